@@ -1,0 +1,1 @@
+"""Multilingual pretraining, fine-tuning and translation."""

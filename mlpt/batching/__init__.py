@@ -1,0 +1,1 @@
+"""Which examples an update holds, and their packed tensors."""

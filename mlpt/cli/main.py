@@ -1,0 +1,60 @@
+"""The entry point: picks the command, and turns a user's mistake into one message and exit status 2."""
+
+import argparse
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from mlpt.errors import UserError
+
+# name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
+COMMANDS = {
+    "prepare": ("prepare", "turn text files into a vocabulary and a token store"),
+}
+# A language code holds no dot, so `de=FILE` is never taken for a setting.
+_SETTING = re.compile(r"[a-z_]+(\.\w+)+=")
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    sys.exit(run(sys.argv[1:] if argv is None else argv))
+
+
+def run(argv: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    arguments = _parse(argv)
+    try:
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (UserError, OSError) as error:
+        is_file_error = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and is_file_error else error
+        print(f"mlpt: error: {message}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="mlpt", description="Multilingual pretraining, fine-tuning and translation.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        module = import_module(f"mlpt.cli.{module_name}")
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command, name)
+    if not argv or argv[0] not in commands.choices:
+        return parser.parse_args(argv or ["--help"])
+    command, words = commands.choices[argv[0]], argv[1:]
+    # Settings may stand anywhere, also right after a list of files.
+    settings = [word for word in words if _SETTING.match(word)] if command.get_default("settings") is not None else []
+    arguments = command.parse_intermixed_args([word for word in words if word not in settings])
+    arguments.command, arguments.settings = argv[0], settings
+    return arguments

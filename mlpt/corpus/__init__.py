@@ -1,0 +1,1 @@
+"""From the user's files to the memory-mapped token store."""

@@ -1,0 +1,1 @@
+"""The whole job on a corpus made at run time."""

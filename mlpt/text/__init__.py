@@ -1,0 +1,1 @@
+"""Language codes, normalisation and the shared vocabulary."""
