@@ -15,7 +15,7 @@ from mlpt.errors import UserError
 class Record(BaseModel):
     """Immutable, validated fields. An unknown key is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class _Header(BaseModel):

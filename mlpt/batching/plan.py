@@ -1,0 +1,84 @@
+"""Which examples each update holds. The seed, the step and the cursors decide; the hardware has no say."""
+
+from collections.abc import Collection, Mapping
+from math import ceil
+
+import numpy as np
+
+from mlpt.batching.shuffle import mix, shuffled_rows
+from mlpt.batching.streams import Examples, Kind, Streams
+from mlpt.config import Config
+from mlpt.errors import UserError
+
+Plan = dict[Kind, Examples]
+Cursors = dict[Kind, np.ndarray]  # how many rows each stream has given
+_MOST_DRAWS = 1 << 22
+
+
+class Planner:
+    def __init__(self, streams: Mapping[Kind, Streams], config: Config) -> None:
+        self._streams, self._config = streams, config
+
+    def first_cursors(self) -> Cursors:
+        return {kind: np.zeros(len(streams), np.int64) for kind, streams in self._streams.items()}
+
+    def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
+        """The tokens of each kind in an update that holds `kinds`."""
+        mono = self._config.sampling.mono_share
+        shares = {kind: share for kind, share in ((Kind.MONO, mono), (Kind.PAIRS, 1 - mono)) if kind in kinds}
+        return {kind: self._config.train.batch_tokens * share / sum(shares.values()) for kind, share in shares.items()}
+
+    def token_shares(self, kind: Kind, step: int, budget: float) -> np.ndarray:
+        steps = self._config.train.steps
+        return self._streams[kind].token_shares(self._config.sampling, step / steps, budget * steps)
+
+    def plan(self, step: int, kinds: Collection[Kind], cursors: Cursors) -> tuple[Plan, Cursors]:
+        """The examples of an update, and the cursors after it."""
+        plan, cursors = {}, dict(cursors)
+        for kind, budget in self.budgets(kinds).items():
+            plan[kind], cursors[kind] = self._draw(kind, step, budget, cursors[kind])
+        return plan, cursors
+
+    def _draw(self, kind: Kind, step: int, budget: float, cursors: np.ndarray) -> tuple[Examples, np.ndarray]:
+        streams, seed, max_length = self._streams[kind], self._config.train.seed, self._config.model.max_length
+        salt = list(Kind).index(kind)
+        expected_rows = budget * self.token_shares(kind, step, budget) / streams.tokens_per_row
+        count = ceil(expected_rows.sum() * 1.1) + 8
+        while True:
+            random = np.random.default_rng([seed, step, salt])
+            drawn = random.choice(len(streams), count, p=expected_rows / expected_rows.sum())
+            stream_keys = mix(mix(drawn, salt), seed)
+            rows = shuffled_rows(cursors[drawn] + _earlier_equals(drawn), streams.rows[drawn], stream_keys)
+            examples = streams.examples(drawn, rows, random.bit_generator.random_raw(count))
+            readable = examples.readable(max_length)
+            spent = np.cumsum(examples.tokens * readable)
+            if spent[-1] > budget:
+                break
+            if count > _MOST_DRAWS and not readable.any():
+                raise UserError(f"No {kind} example fits model.max_length={max_length}. Raise it.")
+            count *= 2
+        taken = max(int(np.searchsorted(spent, budget, side="right")), int(readable.argmax()) + 1)
+        return examples[np.flatnonzero(readable[:taken])], cursors + np.bincount(drawn[:taken], minlength=len(streams))
+
+
+def share_out(plan: Plan, rank: int, ranks: int, micro_batch_tokens: int) -> list[dict[Kind, np.ndarray]]:
+    """This rank's micro-batches, as indexes into the plan, longest first. All ranks get equally many."""
+    tokens = sum(int(examples.tokens.sum()) for examples in plan.values())
+    hands = ranks * ceil(tokens / (ranks * micro_batch_tokens))
+    micro_batches: list[dict[Kind, np.ndarray]] = [{} for _ in range(hands // ranks)]
+    for kind, examples in plan.items():
+        order = np.argsort(-examples.tokens, kind="stable")
+        # Dealing back and forth evens out the hands' tokens.
+        turns, seats = np.divmod(np.arange(len(order)), hands)
+        seats = np.where(turns % 2, hands - 1 - seats, seats)
+        for number, micro_batch in enumerate(micro_batches):
+            micro_batch[kind] = order[seats == number * ranks + rank]
+    return micro_batches
+
+
+def _earlier_equals(values: np.ndarray) -> np.ndarray:
+    """For each value, how many times it has occurred before."""
+    order = np.argsort(values, kind="stable")
+    counts = np.empty_like(values)
+    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return counts

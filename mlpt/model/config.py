@@ -1,0 +1,46 @@
+"""The shape of the Transformer."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from mlpt.storage import Record
+
+Positions = Literal["rotary", "sinusoidal", "learned"]
+
+
+class ModelConfig(Record):
+    """The default block is that of EuroBERT in `transformers`, and CTranslate2 can express it too."""
+
+    width: PositiveInt = 512
+    heads: PositiveInt = 8
+    head_width: PositiveInt | None = None  # width / heads, unless heads were pruned
+    ffn_width: PositiveInt = 1408
+    encoder_layers: PositiveInt = 6
+    decoder_layers: NonNegativeInt = 6
+    dropout: float = Field(0.1, ge=0, lt=1)
+    max_length: int = Field(512, ge=8)
+
+    norm: Literal["rms", "layer"] = "rms"
+    norm_first: bool = True
+    norm_eps: PositiveFloat = 1e-5
+    activation: Literal["silu", "gelu", "relu"] = "silu"
+    gated: bool = True
+    bias: bool = False
+    positions: Positions = "rotary"
+    scale_embeddings: bool = True
+    embedding_norm: bool = False
+    segments: NonNegativeInt = 0
+    mlm_transform: bool = False  # BERT's dense layer and output bias before the tied projection
+
+    @property
+    def attention_width(self) -> int:
+        return self.heads * self.head_width if self.head_width else self.width
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.attention_width % self.heads:
+            raise ValueError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})")
+        if self.positions == "rotary" and self.attention_width // self.heads % 2:
+            raise ValueError("rotary positions need an even head width: change model.width or model.heads")
+        return self

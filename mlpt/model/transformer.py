@@ -1,0 +1,113 @@
+"""The encoder-decoder Transformer, with one embedding for input and output. Shapes: see attention.py."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from mlpt.model.attention import Attend, packed_attention
+from mlpt.model.config import ModelConfig
+from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm
+from mlpt.model.sequences import Sequences
+
+
+class Stack(nn.Module):
+    """The encoder or the decoder: from embedded tokens to final states."""
+
+    def __init__(self, config: ModelConfig, layers: int, is_decoder: bool) -> None:
+        super().__init__()
+        self.config = config
+        self.recompute_activations = False
+        learned, segments = config.positions == "learned", 0 if is_decoder else config.segments
+        self.position_embedding = nn.Embedding(config.max_length, config.width) if learned else None
+        self.segment_embedding = nn.Embedding(segments, config.width) if segments else None
+        self.input_norm = make_norm(config) if config.embedding_norm else nn.Identity()
+        self.layers = nn.ModuleList(Layer(config, reads_source=is_decoder) for _ in range(layers))
+        self.final_norm = make_norm(config) if config.norm_first else nn.Identity()
+
+    def forward(
+        self,
+        hidden_TD: Tensor,
+        positions_T: Tensor,
+        attends: Sequence[tuple[Attend, Attend | None]],
+        source_SD: Tensor | None = None,
+        segments_T: Tensor | None = None,
+    ) -> Tensor:
+        """`attends` has, for each layer, how it attends to its own tokens and to the source."""
+        config, rotation_T1K = self.config, None
+        if config.scale_embeddings:
+            hidden_TD = hidden_TD * config.width**0.5
+        if self.position_embedding is not None:
+            hidden_TD = hidden_TD + self.position_embedding(positions_T)
+        elif config.positions == "sinusoidal":
+            phases = angles(positions_T, config.width)
+            hidden_TD = hidden_TD + torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width].to(hidden_TD)
+        else:
+            phases = angles(positions_T, config.attention_width // config.heads)[:, None]
+            rotation_T1K = torch.complex(phases.cos(), phases.sin())
+        if self.segment_embedding is not None:
+            hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0 if segments_T is None else segments_T)
+        hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
+        for layer, (attend_self, attend_source) in zip(self.layers, attends, strict=True):
+            context = Context(attend_self, rotation_T1K, attend_source, source_SD)
+            if self.recompute_activations and torch.is_grad_enabled():
+                hidden_TD = checkpoint(layer, hidden_TD, context, use_reentrant=False)
+            else:
+                hidden_TD = layer(hidden_TD, context)
+        return self.final_norm(hidden_TD)
+
+
+class MlmTransform(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.dense, self.norm = nn.Linear(config.width, config.width, config.bias), make_norm(config)
+        self.activation = ACTIVATIONS[config.activation]
+
+    def forward(self, hidden_TD: Tensor) -> Tensor:
+        return self.norm(self.activation(self.dense(hidden_TD)))
+
+
+class Transformer(nn.Module):
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__()
+        self.config = config
+        self.embedding = nn.Parameter(torch.empty(vocab_size, config.width))
+        self.encoder = Stack(config, config.encoder_layers, is_decoder=False)
+        self.decoder = Stack(config, config.decoder_layers, is_decoder=True) if config.decoder_layers else None
+        self.mlm_transform = MlmTransform(config) if config.mlm_transform else nn.Identity()
+        self.mlm_bias = nn.Parameter(torch.empty(vocab_size)) if config.mlm_transform else None
+        self._initialize()
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.device
+
+    def embed(self, ids_T: Tensor) -> Tensor:
+        return F.embedding(ids_T, self.embedding)
+
+    def encode(self, source: Sequences, segments_T: Tensor | None = None) -> Tensor:
+        attends = [(self._attention(source, source), None)] * self.config.encoder_layers
+        return self.encoder(self.embed(source.ids_T), source.positions_T, attends, segments_T=segments_T)
+
+    def decode(self, target: Sequences, source: Sequences, source_SD: Tensor) -> Tensor:
+        assert self.decoder is not None
+        attend = self._attention(target, target, causal=True), self._attention(target, source)
+        attends = [attend] * self.config.decoder_layers
+        return self.decoder(self.embed(target.ids_T), target.positions_T, attends, source_SD)
+
+    def _attention(self, queries: Sequences, keys: Sequences, causal: bool = False) -> Attend:
+        return packed_attention(queries, keys, self.embedding, self.config.attention_width // self.config.heads, causal)
+
+    def _initialize(self) -> None:
+        depth = self.config.encoder_layers + self.config.decoder_layers
+        for name, parameter in self.named_parameters():
+            if parameter.is_meta:
+                return
+            if name.endswith("bias"):
+                nn.init.zeros_(parameter)
+            elif parameter.ndim == 2:
+                # Blocks start by adding little, so that the residual stream keeps its scale at any depth.
+                damping = (2 * depth) ** -0.5 if name.endswith("output.weight") else 1.0
+                nn.init.normal_(parameter, std=damping * parameter.shape[1] ** -0.5)
