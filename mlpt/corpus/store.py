@@ -25,6 +25,8 @@ class Column(Record):
     language: str
     sentences: int  # fewer than the rows where a multi-way corpus has empty cells
     tokens: int
+    words: int = 0
+    byte_tokens: int = 0  # tokens that spell a character outside the vocabulary
 
 
 class Shard(Record):
@@ -57,6 +59,7 @@ class Manifest(Description):
     languages: tuple[str, ...]
     shards: tuple[Shard, ...]
     dropped: dict[str, dict[str, int]] = {}  # language -> reason -> sentences
+    notes: tuple[str, ...] = ()  # what the user should look at, such as misaligned stretches
     request: str = ""  # a digest of the inputs and options, by which the same request is recognised
 
 
