@@ -1,30 +1,56 @@
-"""Lines of a text file, plain or compressed."""
+"""Lines of text. Only a line feed ends one: CR, U+0085 and U+2028 occur inside real sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import webencodings
-from xopen import xopen
 
+from mlpt.corpus.files import BLOCK_BYTES, File, files_in
 from mlpt.errors import UserError
+
+MAX_LINE_CHARACTERS = 10_000_000
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    with xopen(path, "rb", threads=0) as stream:
-        yield from stream_lines(stream, str(path))
+    """The lines of a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
+    files = files_in(path)
+    if len(files) != 1:
+        raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
+    return file_lines(files[0])
+
+
+def file_lines(file: File) -> Iterator[str]:
+    return _lines(file.blocks(), str(file))
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
-    """Only a line feed ends a line: CR, U+0085 and U+2028 occur inside real sentences."""
+    """Each line as soon as the stream delivers it."""
+    read = getattr(stream, "read1", stream.read)  # a buffered `read` would wait for a whole block
+    return _lines(iter(lambda: read(BLOCK_BYTES), b""), name)
+
+
+def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:
     count, rest = 0, ""
     try:
-        texts, _ = webencodings.iter_decode(iter(lambda: stream.read(1 << 16), b""), "utf-8", errors="strict")
+        texts, _ = webencodings.iter_decode(blocks, "utf-8", errors="strict")
         for text in texts:
-            *lines, rest = (rest + text).split("\n")
+            if count == 0 and text.count("\0") > 1 + len(text) // 200:
+                raise UserError(f"{name} is binary, or UTF-16 with no byte order mark. Save it as UTF-8 text.")
+            lines = text.split("\n")
+            lines[0] = rest + lines[0]
+            rest = lines.pop()
+            if len(lines[0] if lines else rest) > MAX_LINE_CHARACTERS:
+                raise UserError(
+                    f"{name}, line {count + 1}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                    "Put each sentence or paragraph on a line of its own."
+                )
             count += len(lines)
-            yield from lines
-    except UnicodeDecodeError:
-        raise UserError(f"{name} is not UTF-8, after line {count}. Save it as UTF-8.") from None
+            yield from [line.removesuffix("\r") for line in lines]
+    except UnicodeDecodeError as error:
+        line = count + 1 + error.object[: error.start].count(b"\n")
+        raise UserError(f"{name}, line {line}: the encoding is not UTF-8. Save the file as UTF-8.") from None
+    if count == 0 and rest.count("\r") > 1:
+        raise UserError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
     if rest:
-        yield rest
+        yield rest.removesuffix("\r")

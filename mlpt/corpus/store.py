@@ -5,6 +5,9 @@ Its cells lie row after row in NAME.tokens, and NAME.offsets holds where each st
 """
 
 import hashlib
+import mmap
+import os
+import resource
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -12,13 +15,16 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
+from mlpt.corpus.request import Request
 from mlpt.errors import UserError
 from mlpt.storage import Description, Record
 from mlpt.text.vocabulary import Vocabulary
 
 Split = Literal["train", "valid"]
 _OFFSET = np.dtype("<i8")
+_MOST_MAPPED_SHARDS = 8192  # Linux allows a process 65,530 mappings
 
 
 class Column(Record):
@@ -37,6 +43,7 @@ class Shard(Record):
     longest: int  # tokens in the longest cell
     checksum: str
     one_way: bool = False  # translate only from the first column
+    pairs: tuple[tuple[int, int], ...] = ()  # if any, translate only between these source and target columns
     weight: float = 1.0  # sampled as if it were this many times as large
     sources: tuple[str, ...] = ()
 
@@ -47,6 +54,8 @@ class Shard(Record):
     @property
     def directions(self) -> list[tuple[int, int]]:
         """The source and target columns to translate between."""
+        if self.pairs:
+            return list(self.pairs)
         columns = range(len(self.columns))
         sources = columns[:1] if self.one_way else columns
         return [(source, target) for source in sources for target in columns if source != target]
@@ -58,9 +67,9 @@ class Manifest(Description):
     version: int = 1
     languages: tuple[str, ...]
     shards: tuple[Shard, ...]
-    dropped: dict[str, dict[str, int]] = {}  # language -> reason -> sentences
+    dropped: dict[str, dict[str, int]] = Field(default_factory=dict)  # language -> reason -> sentences
     notes: tuple[str, ...] = ()  # what the user should look at, such as misaligned stretches
-    request: str = ""  # a digest of the inputs and options, by which the same request is recognised
+    request: Request = Request()
 
 
 def token_type(vocabulary: Vocabulary) -> np.dtype:
@@ -72,11 +81,12 @@ class ShardWriter:
 
     def __init__(self, folder: Path, name: str, languages: Sequence[str], vocabulary: Vocabulary) -> None:
         self._name, self._languages, self._type = name, languages, token_type(vocabulary)
+        self._vocabulary = vocabulary
         self._tokens_path, self._offsets_path = _shard_paths(folder, name)
         self._tokens_path.parent.mkdir(parents=True, exist_ok=True)
         self._tokens_path.write_bytes(b"")
         self._offsets_path.write_bytes(np.zeros(1, _OFFSET).tobytes())
-        self._sentences, self._tokens = np.zeros((2, len(languages)), np.int64)
+        self._sentences, self._tokens, self._words, self._byte_tokens = np.zeros((4, len(languages)), np.int64)
         self._token_digest, self._length_digest = hashlib.sha256(), hashlib.sha256()
         self._longest = 0
         self.rows = 0
@@ -84,7 +94,11 @@ class ShardWriter:
     def append(self, rows: Sequence[Sequence[Sequence[int]]]) -> None:
         cells = list(chain.from_iterable(rows))
         lengths = np.fromiter(map(len, cells), _OFFSET, len(cells))
-        tokens = np.fromiter(chain.from_iterable(cells), self._type, lengths.sum())
+        self.append_flat(np.fromiter(chain.from_iterable(cells), self._type, lengths.sum()), lengths)
+
+    def append_flat(self, tokens: np.ndarray, lengths: np.ndarray) -> None:
+        """Append whole rows, given as their cells' tokens end to end and the length of each cell."""
+        tokens, lengths = tokens.astype(self._type, copy=False), lengths.astype(_OFFSET, copy=False)
         with self._tokens_path.open("ab") as token_file, self._offsets_path.open("ab") as offset_file:
             token_file.write(tokens.data)
             offset_file.write((self._tokens.sum() + lengths.cumsum()).astype(_OFFSET).data)
@@ -93,19 +107,41 @@ class ShardWriter:
         table = lengths.reshape(-1, len(self._languages))
         self._sentences += (table > 0).sum(0)
         self._tokens += table.sum(0)
+        filled = np.flatnonzero(lengths)
+        starts = (lengths.cumsum() - lengths)[filled]
+        for counts, flags in (
+            (self._words, self._vocabulary.starts_word),
+            (self._byte_tokens, self._vocabulary.is_byte),
+        ):
+            np.add.at(counts, filled % len(counts), np.add.reduceat(flags[tokens], starts, dtype=np.int64))
         self._longest = max(self._longest, int(lengths.max(initial=0)))
         self.rows += len(table)
 
-    def finish(self, split: Split, sources: Sequence[str] = (), one_way: bool = False, weight: float = 1.0) -> Shard:
-        counts = zip(self._languages, self._sentences.tolist(), self._tokens.tolist(), strict=True)
+    def finish(
+        self,
+        split: Split,
+        sources: Sequence[str] = (),
+        one_way: bool = False,
+        weight: float = 1.0,
+        pairs: Sequence[tuple[int, int]] = (),
+    ) -> Shard:
+        for path in (self._tokens_path, self._offsets_path):
+            with path.open("ab") as file:
+                os.fsync(file)
+        counts = np.stack([self._sentences, self._tokens, self._words, self._byte_tokens], axis=1).tolist()
+        columns = (
+            Column(language=language, sentences=sentences, tokens=tokens, words=words, byte_tokens=byte_tokens)
+            for language, (sentences, tokens, words, byte_tokens) in zip(self._languages, counts, strict=True)
+        )
         return Shard(
             name=self._name,
             split=split,
             rows=self.rows,
-            columns=tuple(Column(language=code, sentences=lines, tokens=tokens) for code, lines, tokens in counts),
+            columns=tuple(columns),
             longest=self._longest,
             checksum=hashlib.sha256(self._token_digest.digest() + self._length_digest.digest()).hexdigest(),
             one_way=one_way,
+            pairs=tuple(pairs),
             weight=weight,
             sources=tuple(sources),
         )
@@ -121,6 +157,8 @@ class Store:
         self.vocabulary = Vocabulary.load(folder, self.manifest.languages)
         self._type = token_type(self.vocabulary)
         self._mapped: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        # A mapped shard holds two file descriptors. Half of the process's stay free.
+        self._most_mapped = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4, _MOST_MAPPED_SHARDS)
         for shard in self.shards:
             self._check_size(shard)
 
@@ -144,7 +182,7 @@ class Store:
 
     def cell(self, shard: int, cell: int) -> np.ndarray:
         tokens, offsets = self._map(shard)
-        return tokens[offsets[cell] : offsets[cell + 1]]
+        return tokens[offsets[cell] : offsets[cell + 1]].copy()  # a view would keep the file open
 
     def examples(self, split: Split) -> Iterator[dict[str, str]]:
         """Each stored row as text, keyed by language."""
@@ -159,14 +197,12 @@ class Store:
                 }
 
     def _map(self, shard: int) -> tuple[np.ndarray, np.ndarray]:
-        if shard not in self._mapped:
+        if (mapped := self._mapped.get(shard)) is None:
+            if len(self._mapped) >= self._most_mapped:
+                self._mapped.popitem()  # shards are read in cycles, where dropping the oldest would miss every time
             tokens, offsets = _shard_paths(self.folder, self.shards[shard].name)
-            # Plain views index several times as fast as np.memmap objects do.
-            self._mapped[shard] = (
-                np.asarray(np.memmap(tokens, self._type, "r")),
-                np.asarray(np.memmap(offsets, _OFFSET, "r")),
-            )
-        return self._mapped[shard]
+            mapped = self._mapped[shard] = _map_file(tokens, self._type), _map_file(offsets, _OFFSET)
+        return mapped
 
     def _check_size(self, shard: Shard) -> None:
         token_bytes = sum(column.tokens for column in shard.columns) * self._type.itemsize
@@ -178,3 +214,9 @@ class Store:
 
 def _shard_paths(folder: Path, name: str) -> tuple[Path, Path]:
     return folder / "shards" / f"{name}.tokens", folder / "shards" / f"{name}.offsets"
+
+
+def _map_file(path: Path, dtype: np.dtype) -> np.ndarray:
+    # A plain array indexes several times as fast as np.memmap does.
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)

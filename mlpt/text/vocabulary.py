@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
@@ -16,6 +17,7 @@ MASK = "<mask>"
 WORD_START = "▁"
 # SentencePiece would read a literal "▁" as a space. Normalised text has no line feed, so that byte stands in for it.
 _LITERAL_WORD_START = "\n"
+_Ids = TypeVar("_Ids", list[int], np.ndarray)
 
 
 class Vocabulary:
@@ -77,20 +79,39 @@ class Vocabulary:
         special = self.processor.is_control, self.processor.is_unknown
         return np.array([index for index in range(self.piece_count) if not any(test(index) for test in special)])
 
-    def split(self, ids: list[int], limit: int) -> list[list[int]]:
+    @cached_property
+    def starts_word(self) -> np.ndarray:
+        """For each piece, whether it follows a space."""
+        return np.array([piece.startswith(WORD_START) for piece in self.pieces])
+
+    @cached_property
+    def is_byte(self) -> np.ndarray:
+        """For each piece, whether it is one byte of a character that has no piece."""
+        return np.array([self.processor.is_byte(index) for index in range(self.piece_count)])
+
+    def split(self, ids: _Ids, limit: int) -> list[_Ids]:
         """Parts of at most `limit` ids, which end at a sentence's end where one is near, else at a word's."""
-        parts, start = [], 0
+        if len(ids) <= limit:
+            return [ids]
+        quality = self._cut_quality(np.asarray(ids))
+        parts: list[_Ids] = []
+        start = 0
         while len(ids) - start > limit:
-            cuts = range(start + limit, start + limit // 2, -1)
-            end = max(cuts, key=lambda cut: self._cut_quality(ids[cut - 1], ids[cut]))
+            end = start + limit - int(quality[start + limit // 2 : start + limit][::-1].argmax())
             parts.append(ids[start:end])
             start = end
         return [*parts, ids[start:]]
 
-    def _cut_quality(self, left: int, right: int) -> int:
-        before, after = self.pieces[left], self.pieces[right]
-        if self.processor.is_byte(right) and 0x80 <= int(after[1:-1], 16) < 0xC0:
-            return 0  # inside a UTF-8 character
-        starts_word = after.startswith(WORD_START)
-        ends_sentence = before[-1] in "。！？" or (starts_word and before[-1] in ".!?।؟።။។")
-        return 1 + starts_word + 2 * ends_sentence
+    def _cut_quality(self, ids: np.ndarray) -> np.ndarray:
+        """How good a cut after each id but the last is."""
+        full_stop, stop_before_space, continues_character = self._piece_edges
+        before, after = ids[:-1], ids[1:]
+        starts_word = self.starts_word[after]
+        ends_sentence = full_stop[before] | (starts_word & stop_before_space[before])
+        return (1 + starts_word + 2 * ends_sentence) * ~continues_character[after]
+
+    @cached_property
+    def _piece_edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        lasts = [piece[-1] for piece in self.pieces]
+        continues = np.isin(self.pieces, [f"<0x{byte:02X}>" for byte in range(0x80, 0xC0)]) & self.is_byte
+        return np.isin(lasts, list("。！？")), np.isin(lasts, list(".!?।؟።။។")), continues

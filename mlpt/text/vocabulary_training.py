@@ -14,6 +14,12 @@ _RESERVED_PIECES = 256 + 5  # bytes and control symbols
 _FEWEST_LEARNED_PIECES = 16
 
 
+def default_size(characters: int, language_count: int) -> int:
+    """8,000 for 4 million characters; on web-sized text, from 32,000 for one language to 250,000 for a hundred."""
+    size = min(4 * characters**0.5, 32_000 * language_count**0.45, 250_000)
+    return 1000 * max(1 + language_count // 200, round(size / 1000))
+
+
 def learn_vocabulary(sentences: Sequence[str], languages: Sequence[str], size: int) -> Vocabulary:
     """A lossless unigram vocabulary of `size` ids, language tags included, or fewer if the text cannot fill it."""
     learned = size - len(languages) - _RESERVED_PIECES

@@ -1,0 +1,86 @@
+"""A user's file as a stream of bytes, whether plain, compressed or inside a zip archive."""
+
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+from xopen import xopen
+
+from mlpt.errors import UserError
+from mlpt.storage import Record
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+BLOCK_BYTES = 1 << 16
+MAX_EXPANSION = 200  # real text shrinks 3 to 10 times
+FREE_EXPANSION_BYTES = 32_000_000
+_COMPRESSIONS = {".gz", ".xz", ".bz2", ".zst", ".zip"}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile, RuntimeError)
+
+
+class File(Record):
+    path: Path
+    member: str = ""  # of a zip archive
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def name(self) -> str:
+        """The name without the suffix of its compression."""
+        path = PurePath(self.member or self.path)
+        return path.stem if path.suffix.lower() in _COMPRESSIONS else path.name
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+    def blocks(self) -> Iterator[bytes]:
+        expanded = 0
+        with self.path.open("rb") as raw, refusing_damage(self):
+            with zipfile.ZipFile(raw).open(self.member) if self.member else xopen(raw, "rb", threads=0) as stream:
+                start = raw.tell() if self.member else 0
+                while block := stream.read(BLOCK_BYTES):
+                    expanded += len(block)
+                    if expanded > FREE_EXPANSION_BYTES:
+                        check_expansion(self, expanded, raw.tell() - start)
+                    yield block
+
+    def probe(self) -> None:
+        """Refuse an archive bomb at the speed of decompression, before any of its lines is worked on."""
+        for count, _ in enumerate(self.blocks()):
+            if count * BLOCK_BYTES > 2 * FREE_EXPANSION_BYTES:
+                return
+
+
+def files_in(path: Path) -> list[File]:
+    """The file itself, or the members of a zip archive."""
+    if path.suffix.lower() != ".zip":
+        return [File(path=path)]
+    with path.open("rb") as raw, refusing_damage(path), zipfile.ZipFile(raw) as archive:
+        names = [info.filename for info in archive.infolist() if not info.is_dir()]
+    return [File(path=path, member=name) for name in names if not PurePath(name).name.startswith(".")]
+
+
+def check_expansion(name: object, expanded_bytes: int, stored_bytes: int) -> None:
+    if expanded_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stored_bytes):
+        raise UserError(
+            f"{name} expands to more than {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is real text, unpack it first."
+        )
+
+
+@contextmanager
+def refusing_damage(name: object, *errors: type[Exception]) -> Iterator[None]:
+    caught: tuple[type[Exception], ...] = (*_DAMAGE, *errors)
+    try:
+        yield
+    except caught as error:
+        raise UserError(f"{name} is damaged or is not what its name says ({error}). Fetch or save it again.") from None

@@ -1,0 +1,145 @@
+"""The stages from raw corpora to a data folder, as tasks in a work folder that outlives an interruption."""
+
+from collections import Counter, defaultdict
+from functools import cached_property, partial
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest
+
+from mlpt.console import say
+from mlpt.corpus.encoding import Joined, direction_columns, encode_part, join_parts
+from mlpt.corpus.job import Job
+from mlpt.corpus.parts import Part, Staged
+from mlpt.corpus.request import Request
+from mlpt.corpus.sample import learn
+from mlpt.corpus.selection import FEWEST_ROWS_TO_SPLIT, Selection
+from mlpt.corpus.sources import Corpus
+from mlpt.corpus.store import Manifest, Shard
+from mlpt.corpus.tasks import Task, complete
+from mlpt.errors import UserError
+from mlpt.storage import whole
+from mlpt.text.vocabulary import FILE, Vocabulary
+
+
+class Pipeline:
+    def __init__(self, job: Job, work: Path, processes: int) -> None:
+        self._job, self._processes = job, processes
+        # Named by what they depend on, so that a changed request reuses the corpora that it shares with the last.
+        self._corpora = [
+            Staged(corpus, work / f"read-{index}-{_key(corpus)}") for index, corpus in enumerate(job.corpora)
+        ]
+        self._stored = [staged for staged in self._corpora if staged.corpus.role != "test"]
+        names = [staged.folder.name for staged in self._corpora]
+        self._folder = work / xxh3_64_hexdigest(repr((job.options, names)).encode())
+        self.result = self._folder / "data"
+
+    def run(self) -> None:
+        """Complete the folder `result`."""
+        self._stage("Reading", [Task(staged.folder, staged.read) for staged in self._corpora])
+        for staged in self._stored:
+            direction_columns(staged)  # a mistake here should not wait for the encoding
+        selection = self._selection
+        groups = range(len(selection.groups))
+        self._stage(
+            "Removing duplicates", [Task(selection.group_path(i), partial(selection.select, i)) for i in groups]
+        )
+        complete([Task(selection.reserved_path, partial(selection.reserve, keep_overlap=self._job.keep_overlap))])
+        self._stage("Making the vocabulary", [Task(self._folder / FILE, self._write_vocabulary)])
+        parts = [(staged, part) for staged in self._stored for part in staged.parts]
+        self._stage(
+            "Encoding", [Task(self._encoded(part), partial(self._encode, staged, part)) for staged, part in parts]
+        )
+        self._stage(
+            "Writing shards", [Task(self._joined(staged), partial(self._join, staged)) for staged in self._stored]
+        )
+        complete([Task(self._folder / "finished", self._finish)])
+
+    def _stage(self, title: str, tasks: list[Task]) -> None:
+        if self._job.is_large:
+            say(f"{title}: {sum(not task.output.exists() for task in tasks):,} of {len(tasks):,} tasks to do.")
+        complete(tasks, self._processes)
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return Selection(self._corpora, self._folder, self._job.one_way)
+
+    @cached_property
+    def _languages(self) -> list[str]:
+        return sorted({language for staged in self._stored for language in staged.contents.languages})
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self._folder, self._languages)
+
+    def _encoded(self, part: Part) -> Path:
+        return self._folder / part.folder.name / f"{part.index}.tokens.npz"
+
+    def _joined(self, staged: Staged) -> Path:
+        return self._folder / staged.folder.name / "joined.json"
+
+    def _write_vocabulary(self, draft: Path) -> None:
+        job = self._job
+        draft.write_bytes(job.pieces or learn(self._corpora, self._selection, self._languages, job.vocab_size).proto)
+
+    def _encode(self, staged: Staged, part: Part, draft: Path) -> None:
+        encode_part(staged, part, *self._selection.verdicts(staged, part), self._vocabulary, draft)
+
+    def _join(self, staged: Staged, draft: Path) -> None:
+        name, encoded = f"{self._stored.index(staged):05}", [self._encoded(part) for part in staged.parts]
+        joined = join_parts(staged, encoded, self.result, name, self._vocabulary, self._job.one_way)
+        draft.write_text(joined.model_dump_json(), encoding="utf-8")
+
+    def _finish(self, draft: Path) -> None:
+        shards: list[Shard] = []
+        dropped: dict[str, Counter[str]] = defaultdict(Counter)
+        notes = [note for staged in self._corpora for note in staged.contents.notes]
+        for staged in self._stored:
+            joined = Joined.model_validate_json(self._joined(staged).read_bytes())
+            shards += joined.shards
+            for language, counts in joined.dropped.items():
+                dropped[language].update(counts)
+            notes += _loss_notes(staged, joined)
+        if not any(shard.split == "train" for shard in shards):
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in sum(dropped.values(), Counter()).items())
+            raise UserError(
+                f"No training text is left after cleaning (sentences dropped: {reasons}). "
+                "Check the files, or use --no-clean or --keep-overlap."
+            )
+        with whole(self.result / FILE) as pieces:
+            pieces.write_bytes(self._vocabulary.proto)
+        files = tuple(file for staged in self._corpora for file in staged.contents.files)
+        Manifest(
+            languages=self._languages,
+            shards=shards,
+            dropped={language: dict(counts) for language, counts in dropped.items() if counts},
+            notes=(*notes, *self._coverage_notes(shards), *self._vocabulary_notes()),
+            request=Request(options=self._job.options, files=files),
+        ).write(self.result)
+        draft.touch()
+
+    def _coverage_notes(self, shards: list[Shard]) -> list[str]:
+        remedies = {
+            "train": "No training text for {}. Check the codes of the validation files.",
+            "valid": f"No validation text for {{}}. None is held out of fewer than {FEWEST_ROWS_TO_SPLIT} examples.",
+        }
+        notes = []
+        for split, note in remedies.items():
+            columns = [column for shard in shards if shard.split == split for column in shard.columns]
+            if missing := set(self._languages) - {column.language for column in columns if column.sentences}:
+                notes.append(note.format(", ".join(sorted(missing))))
+        return notes
+
+    def _vocabulary_notes(self) -> list[str]:
+        size, asked = len(self._vocabulary), self._job.vocab_size
+        return [f"The text fills a vocabulary of only {size:,}, not {asked:,}."] if asked and size < asked else []
+
+
+def _loss_notes(staged: Staged, joined: Joined) -> list[str]:
+    rows = sum(staged.contents.part_rows)
+    lost = min(sum(counts.values()) for counts in joined.dropped.values())
+    return [f"{staged.corpus}: cleaning dropped {lost:,} of its {rows:,} examples."] if 2 * lost > rows else []
+
+
+def _key(corpus: Corpus) -> str:
+    stamps = [(status.st_size, status.st_mtime_ns) for status in (file.path.stat() for file in corpus.files)]
+    return xxh3_64_hexdigest(repr((corpus, stamps)).encode())

@@ -1,0 +1,110 @@
+"""Tables with a header row: CSV, TSV and xlsx."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from xml.etree.ElementTree import ParseError
+
+from mlpt.corpus.files import File, check_expansion, refusing_damage
+from mlpt.corpus.lines import file_lines
+from mlpt.corpus.readers.columns import (
+    Choice,
+    choose_columns,
+    columns_by_position,
+    ignored_columns_note,
+    no_columns_error,
+)
+from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
+from mlpt.corpus.readers.table import Row, Table
+from mlpt.corpus.sources import Corpus
+from mlpt.errors import UserError
+
+_HEADER_WITHIN_ROWS = 10  # a title may stand above it
+_SAMPLE_ROWS = 100
+
+
+def read_delimited(corpus: Corpus) -> Table:
+    lines = file_lines(corpus.files[0])
+    head = list(islice(lines, _SAMPLE_ROWS))
+    filled = [index for index, line in enumerate(head) if line.strip(DELIMITERS + " ")] or [0]
+    for start in filled[:_HEADER_WITHIN_ROWS] if head else []:
+        delimiter = _delimiter(corpus, head[start])
+        titles, *sample = (cells for _, cells in delimited_rows(head[start:], delimiter))
+        if choice := _header_choice(corpus, titles, sample, is_first=start == filled[0]):
+            rows = delimited_rows(chain(head[start:], lines), delimiter, start + 1)
+            return _table(corpus, titles, choice, _no_wider(corpus, islice(rows, 1, None), len(titles)), start + 1)
+    delimiter = _delimiter(corpus, head[filled[0]] if head else "")
+    first = next((cells for _, cells in delimited_rows(head[filled[0] :], delimiter)), [])
+    return _headerless(corpus, first, _no_wider(corpus, delimited_rows(chain(head, lines), delimiter), len(first)))
+
+
+def read_workbook(corpus: Corpus) -> Table:
+    notes: list[str] = []
+    rows = (row for row in _sheet_rows(corpus.files[0], notes) if any(row[1]))
+    head = list(islice(rows, _SAMPLE_ROWS))
+    for start, (number, titles) in enumerate(head[:_HEADER_WITHIN_ROWS]):
+        if choice := _header_choice(corpus, titles, [cells for _, cells in head[start + 1 :]], is_first=start == 0):
+            table = _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
+            break
+    else:
+        table = _headerless(corpus, head[0][1] if head else [], chain(head, rows))
+    table.notes += notes
+    return table
+
+
+def _delimiter(corpus: Corpus, line: str) -> str:
+    if "\t" in line or (corpus.files[0].suffix != ".csv" and columns_by_position(corpus)):
+        return "\t"
+    return max(",;|", key=lambda mark: line.count(mark) - line.count(f"{mark} ") / 2)
+
+
+def _header_choice(corpus: Corpus, titles: Sequence[str], sample: list[Sequence[str]], is_first: bool) -> Choice:
+    # Further down a table with no header, a row such as "German, Deutsch" is text.
+    choice = choose_columns(corpus, titles, sample)
+    return choice if is_first or len(choice) > 1 or corpus.columns else []
+
+
+def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator[Row], header_line: int) -> Table:
+    notes = ignored_columns_note(corpus, titles, choice)
+    if header_line > 1:
+        notes.append(f"{corpus}: line {header_line} was read as the header, and what stands above it was skipped.")
+    return Table([language for language, _ in choice], _chosen(rows, choice), notes)
+
+
+def _headerless(corpus: Corpus, first: Sequence[str], rows: Iterator[Row]) -> Table:
+    choice = columns_by_position(corpus)
+    is_guess = len(choice) == 1 < len(first) and not corpus.columns[0][1]
+    if not choice or is_guess or max(index for _, index in choice) >= len(first):
+        raise no_columns_error(corpus, first)
+    return Table([language for language, _ in choice], _chosen(rows, choice))
+
+
+def _chosen(rows: Iterator[Row], choice: Choice) -> Iterator[Row]:
+    return ((number, [cells[index] if index < len(cells) else "" for _, index in choice]) for number, cells in rows)
+
+
+def _no_wider(corpus: Corpus, rows: Iterator[Row], width: int) -> Iterator[Row]:
+    for number, cells in rows:
+        if len(cells) > width and "".join(cells[width:]).strip():
+            raise UserError(
+                f"{corpus}, line {number}: {len(cells)} cells where the first row has {width}. "
+                "Put quotes around a cell that holds the separator, and double the quotes inside it."
+            )
+        yield number, cells
+
+
+def _sheet_rows(file: File, notes: list[str]) -> Iterator[Row]:
+    from openpyxl import load_workbook
+
+    content = b"".join(file.blocks())
+    with refusing_damage(file, KeyError, ValueError, ParseError):
+        check_expansion(
+            file, sum(info.file_size for info in zipfile.ZipFile(io.BytesIO(content)).infolist()), len(content)
+        )
+        sheet, *others = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+        if others:
+            notes.append(f"{file}: only the first sheet, '{sheet.title}', was read. Save each other one as a file.")
+        sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            yield number, ["" if value is None else str(value) for value in values]

@@ -1,0 +1,56 @@
+"""Finds the language that a file name or a column title states, without taking everyday words for codes."""
+
+import re
+from functools import cache
+
+from babel import Locale
+
+from mlpt.errors import UserError
+from mlpt.text.languages import canonical
+
+# Most of these are also ISO 639-3 codes. Whoever means the language writes LANG=FILE.
+_FILE_WORDS = re.compile(
+    r"\d+|all|bak\d|bin|bpe|clean|csv|dat|data|deduped|detok|dev|devtest|doc|eval|hyp|ids|idx|json|jsonl|key|lc|len|log"
+    r"|mono|mt\d|new|norm|num|old|org|out|parquet|pos|raw|ref|row|seg|set|sgm|sgml|shuf|shuffled|spm|src|sub|tag|tc"
+    r"|test|text|tgt|tmp|tok|top|train|trg|trn|tst|tsv|txt|uid|url|val|valid|web|xlsx|xml"
+)
+_CODE = re.compile(r"(?P<language>[a-z]{2,3})([-_][a-z]{4})?([-_](?P<region>[a-z]{2}|\d{3}))?", re.IGNORECASE)
+_CC100_SUFFIXES = {"_rom": "-Latn", "_zaw": "-Qaag"}  # romanised text, and Burmese in the Zawgyi encoding
+
+
+def language_of_name(name: str) -> str | None:
+    """The language of `train.de`, `sw.txt` or `news.2020.cs.shuffled`. None for `train.src` or `train.en-de`."""
+    words = [word for word in name.split(".") if not _FILE_WORDS.fullmatch(word.lower())]
+    return _language_of_code(words[-1]) if words else None
+
+
+def language_of_title(title: str) -> str | None:
+    """The language of a column called `de`, `SWH_Latn` or `German`."""
+    title = title.strip()
+    if _FILE_WORDS.fullmatch(title.lower()):
+        return None
+    return _language_of_code(title) or _language_of_code(_codes_by_name().get(title.casefold(), ""))
+
+
+def is_well_known(language: str) -> bool:
+    """Whether CLDR names the language. Nearly half of all three-letter words are the code of some other one."""
+    return language.partition("-")[0] in Locale("en").languages
+
+
+def _language_of_code(word: str) -> str | None:
+    for suffix, script in _CC100_SUFFIXES.items():
+        word = word.replace(suffix, script)
+    if not (match := _CODE.fullmatch(word)):
+        return None
+    region = match["region"] or ""
+    if region.islower() and is_well_known(region):
+        return None  # `en-de` is more likely a pair than English in Germany
+    try:
+        return canonical(word)
+    except UserError:
+        return None
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    return {name.casefold(): code for code, name in Locale("en").languages.items()}

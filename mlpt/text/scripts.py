@@ -1,0 +1,31 @@
+"""Whether text is written in the script that its language tag implies."""
+
+import regex
+
+from mlpt.text.languages import script_of
+
+# ISO 15924 codes that stand for a variant or a mixture of Unicode's scripts.
+_UNICODE_SCRIPTS = {
+    "Hans": ["Hani"],
+    "Hant": ["Hani"],
+    "Jpan": ["Hani", "Hira", "Kana"],
+    "Kore": ["Hang", "Hani"],
+    "Aran": ["Arab"],
+    "Qaag": ["Mymr"],
+}
+
+
+def is_dense(language: str) -> bool:
+    """Whether one character says about as much as three letters do."""
+    return "Hani" in _UNICODE_SCRIPTS.get(script_of(language), [])
+
+
+def share_in_other_scripts(sentences: list[str], language: str) -> float:
+    """The share of the sentences with letters that have none in the language's script."""
+    script = script_of(language)
+    try:
+        own = regex.compile("|".join(rf"\p{{Script={name}}}" for name in _UNICODE_SCRIPTS.get(script, [script])))
+    except regex.error:  # Unicode has no such script
+        return 0.0
+    worded = [sentence for sentence in sentences if any(map(str.isalpha, sentence))]
+    return sum(not own.search(sentence) for sentence in worded) / max(1, len(worded))
