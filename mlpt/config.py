@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from mlpt.errors import UserError, suggest
 from mlpt.model.config import ModelConfig
@@ -52,6 +60,7 @@ class AdversarialConfig(ObjectiveConfig):
 
 class ContrastiveConfig(ObjectiveConfig):
     temperature: PositiveFloat = 0.1
+    group_pairs: int = Field(4096, ge=2)  # pairs that serve as each other's negatives; the cost is its square
 
 
 class ObjectivesConfig(Record):

@@ -21,6 +21,7 @@ class Examples:
     """References to stored examples. `S` is their sides: one, or a source and a target."""
 
     shards: np.ndarray  # [N]
+    rows: np.ndarray  # [N]
     cells: np.ndarray  # [N, S]
     lengths: np.ndarray  # [N, S], in pieces
     languages: np.ndarray  # [N, S], indexes into the vocabulary's languages
@@ -80,4 +81,4 @@ class Streams:
     def examples(self, streams: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> Examples:
         shards = self.shards[streams]
         cells = (rows * self._widths[streams])[:, None] + self._columns[streams]
-        return Examples(shards, cells, self._store.lengths(shards, cells), self.languages[streams], keys)
+        return Examples(shards, rows, cells, self._store.lengths(shards, cells), self.languages[streams], keys)

@@ -14,6 +14,11 @@ from mlpt.errors import UserError
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
 COMMANDS = {
     "prepare": ("prepare", "turn text files into a vocabulary and a token store"),
+    "pretrain": ("train", "train a model on many languages"),
+    "finetune": ("train", "train a pretrained model further on your pairs"),
+    "translate": ("translate", "translate lines of text"),
+    "score": ("score", "score translations with BLEU and chrF"),
+    "inspect": ("describe", "show what a data, run or model folder holds"),
 }
 # A language code holds no dot, so `de=FILE` is never taken for a setting.
 _SETTING = re.compile(r"[a-z_]+(\.\w+)+=")

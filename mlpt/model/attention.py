@@ -23,7 +23,9 @@ _BUCKET_GROWTH = 1.35  # the longest sequence of a bucket over its shortest
 _FEWEST_BUCKET_TOKENS = 256  # below this, a call costs more than the padding that it saves
 
 
-def packed_attention(queries: Sequences, keys: Sequences, like: Tensor, head_width: int, causal: bool = False) -> Attend:
+def packed_attention(
+    queries: Sequences, keys: Sequences, like: Tensor, head_width: int, causal: bool = False
+) -> Attend:
     """Each sequence of `queries` attends to its own sequence of `keys`."""
     if not _has_flash_kernel(like, head_width):
         return _BucketedAttention(queries, keys, causal, like.dtype)

@@ -43,7 +43,9 @@ class Stack(nn.Module):
             hidden_TD = hidden_TD + self.position_embedding(positions_T)
         elif config.positions == "sinusoidal":
             phases = angles(positions_T, config.width)
-            hidden_TD = hidden_TD + torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width].to(hidden_TD)
+            hidden_TD = hidden_TD + torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width].to(
+                hidden_TD
+            )
         else:
             phases = angles(positions_T, config.attention_width // config.heads)[:, None]
             rotation_T1K = torch.complex(phases.cos(), phases.sin())

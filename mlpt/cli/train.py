@@ -1,0 +1,107 @@
+"""`mlpt pretrain` and `mlpt finetune`: the same job with different defaults."""
+
+import os
+import signal
+import time
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlpt.cli.prepare import add_input_arguments, inputs_from
+from mlpt.errors import UserError
+from mlpt.training.slurm import adopt_slurm_ranks, report_outcome
+
+if TYPE_CHECKING:
+    from mlpt.training.job import Job
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    tuning = command == "finetune"
+    parser.epilog = "Settings such as train.steps=2000 may stand anywhere. Running the same command again resumes."
+    parser.set_defaults(settings=[])
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    parser.add_argument("--init", type=Path, required=tuning, metavar="MODEL", help="the model or run to start from")
+    parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
+    add_input_arguments(parser)
+    parser.add_argument("--vocab-size", type=int, metavar="N", help=SUPPRESS if tuning else "for raw inputs")
+    parser.add_argument(
+        "--recipe",
+        default="finetune" if tuning else "tiny",
+        help="tiny, tiny-mt, base, large, 100lang, finetune or a YAML file (default: %(default)s)",
+    )
+    parser.add_argument("--deepspeed_config", "--deepspeed-config", type=Path, metavar="FILE", help="see ds_configs/")
+    parser.add_argument("--dry-run", action="store_true", help="check the job and estimate its cost, with no GPU")
+    parser.add_argument("--gpus", type=int, default=8, metavar="N", help="for --dry-run (default: %(default)s)")
+    # What DeepSpeed's launcher and its users pass by habit.
+    parser.add_argument("--local_rank", "--local-rank", help=SUPPRESS)
+    parser.add_argument("--deepspeed", action="store_true", help=SUPPRESS)
+
+
+def run(arguments: Namespace) -> int:
+    adopt_slurm_ranks()
+    try:
+        job = _job(arguments)
+        if arguments.dry_run:
+            return _dry_run(job, arguments.gpus)
+        from mlpt.training.job import train
+
+        stopped_by = train(job)
+    except (UserError, OSError):
+        report_outcome("refused")
+        if os.environ.get("RANK", "0") != "0":
+            time.sleep(5)  # rank 0 most likely has the same message, and the launcher ends this rank after it
+        raise
+    report_outcome({0: "finished", signal.SIGUSR1: "requeue"}.get(stopped_by, "stopped"))
+    return stopped_by and 128 + stopped_by
+
+
+def _job(arguments: Namespace) -> "Job":
+    inputs = inputs_from(arguments)
+    if bool(inputs) == bool(arguments.data):
+        raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
+    if arguments.data and (arguments.one_way or arguments.vocab_size):
+        raise UserError("--one-way and --vocab-size are fixed in --data. Give them to `mlpt prepare`.")
+    if arguments.init and arguments.vocab_size:
+        raise UserError("The vocabulary is that of the --init model. Remove --vocab-size.")
+    from mlpt.training.job import Job
+
+    return Job(
+        out=arguments.out,
+        data=arguments.data or inputs,
+        recipe=arguments.recipe,
+        settings=tuple(arguments.settings),
+        init=arguments.init,
+        deepspeed_config=arguments.deepspeed_config,
+        vocab_size=arguments.vocab_size,
+    )
+
+
+def _dry_run(job: "Job", gpus: int) -> int:
+    from mlpt.console import print_table, say
+    from mlpt.training.estimate import ASSUMED_GPU_FLOPS, estimate
+    from mlpt.training.job import open_job
+    from mlpt.training.run_folder import check_continues
+
+    if gpus < 1:
+        raise UserError("--gpus must be at least 1.")
+    opened = open_job(job)
+    curriculum = opened.curriculum
+    for note in [*curriculum.notes, *check_continues(job.out, opened.description)]:
+        say(note)
+    cost = estimate(curriculum, gpus)
+    languages = zip(curriculum.vocabulary.languages, cost.sizes, cost.drawn, strict=True)
+    print_table(
+        ["language", "tokens in the data", "share", "repeats"],
+        [
+            (code, int(size), f"{drawn / cost.drawn.sum():.2%}", f"{drawn / size:,.2f}")
+            for code, size, drawn in languages
+            if size
+        ],
+    )
+    print(f"\nparameters: {cost.parameters:,}\ntokens: {cost.tokens:,.0f}")
+    for stage in curriculum.stages:
+        print(f"steps {stage[0]:,} to {stage[-1]:,}: {', '.join(curriculum.weights(stage.start))}")
+    memory = ", ".join(f"ZeRO-{stage} {cost.gpu_bytes(stage, gpus) / 1e9:.1f} GB" for stage in (1, 2, 3))
+    print(f"estimated memory on each of {gpus} GPUs: {memory}")
+    print(f"estimated GPU-hours: {cost.flops / ASSUMED_GPU_FLOPS / 3600:,.2f}, at 30% of an H100's peak")
+    return 0

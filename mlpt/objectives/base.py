@@ -1,0 +1,110 @@
+"""What an objective is, and the forward passes that objectives share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlpt.batching.batch import Batch, View
+from mlpt.batching.plan import Plan
+from mlpt.batching.streams import Kind
+from mlpt.config import ObjectiveConfig
+from mlpt.model.config import ModelConfig
+from mlpt.model.sequences import to_device
+from mlpt.model.transformer import Transformer
+
+BY_LANGUAGE = "by_language"
+Settings = TypeVar("Settings", bound=ObjectiveConfig)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the model and the data offer to an objective."""
+
+    model: ModelConfig
+    languages: int
+    has_pairs: bool
+    has_mono_only: bool  # text that is no side of any pair
+    has_target_only: bool  # a language that pairs never have as their source
+
+
+@dataclass
+class Result:
+    """A summed loss, and tallies: each a sum and a count, of shape [2] or [2, languages]."""
+
+    loss: Tensor
+    tallies: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Passes:
+    """Encodes each view of a micro-batch at most once, however many objectives read it."""
+
+    def __init__(self, model: Transformer, batch: Batch, seed: int = 0) -> None:
+        self.model, self.batch, self._seed = model, batch, seed
+        self._encoded: dict[View, Tensor] = {}
+        self._pooled: dict[View, Tensor] = {}
+
+    def encoded(self, view: View) -> Tensor:
+        if view not in self._encoded:
+            if self.model.training:  # a seed for each view, so that a survey meets the same dropout
+                _seed_device(self.model.device, self._seed + list(View).index(view))
+            self._encoded[view] = self.model.encode(self.batch.views[view])
+        return self._encoded[view]
+
+    def pooled(self, view: View) -> Tensor:
+        if view not in self._pooled:
+            self._pooled[view] = self.batch.views[view].mean(self.encoded(view))
+        return self._pooled[view]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return to_device(array, self.model.device)
+
+    def weight(self, kind: Kind) -> float:
+        return self.batch.parts[kind].weight
+
+
+class Objective(nn.Module, ABC, Generic[Settings]):
+    # Whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one.
+    validates: ClassVar[bool] = False
+
+    def __init__(self, config: Settings, setup: Setup) -> None:
+        super().__init__()
+        self.config, self.setup = config, setup
+
+    @staticmethod
+    def obstacle(setup: Setup) -> str | None:
+        """Why this data or model cannot serve the objective, if so."""
+        return None
+
+    @abstractmethod
+    def kinds(self) -> set[Kind]:
+        """The examples that an update must hold for it."""
+
+    @abstractmethod
+    def count(self, plan: Plan) -> int:
+        """What its loss is a sum over, in the whole update."""
+
+    def survey(self, passes: Passes, plan: Plan) -> Tensor | None:
+        """For a loss that couples examples: this micro-batch's part of a table that is summed over the update."""
+        return None
+
+    def conclude(self, table: Tensor) -> Tensor:
+        """What `forward` needs to know of the whole update's survey."""
+        return table
+
+    @abstractmethod
+    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result: ...
+
+
+def tally_by_language(values_N: Tensor, languages_N: Tensor, languages: int) -> Tensor:
+    sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])
+    return values_N.new_zeros(2, languages).index_add_(1, languages_N, sums_and_counts)
+
+
+def _seed_device(device: torch.device, seed: int) -> None:
+    generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    generator.manual_seed(seed)

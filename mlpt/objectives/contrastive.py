@@ -1,0 +1,81 @@
+"""Symmetric InfoNCE on mean-pooled states: a sentence lies closer to its translation than to any other.
+
+Negatives come from the whole update, over all ranks and micro-batches. The loss and its gradient are worked out once
+on the surveyed vectors; each micro-batch then passes its own rows' gradient to the encoder (Gao et al., 2021).
+"""
+
+from collections.abc import Callable
+from itertools import product
+from math import ceil
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mlpt.batching.batch import View
+from mlpt.batching.plan import Plan
+from mlpt.batching.shuffle import mix
+from mlpt.batching.streams import Kind
+from mlpt.config import ContrastiveConfig
+from mlpt.model.sequences import Sequences, positions_in
+from mlpt.objectives.base import Objective, Passes, Result, Setup
+
+_SIDES = View.SOURCE, View.TARGET
+_EXACT = 1 << 24  # float32 holds the integers below this, so an identity travels as two such digits
+_IDENTITY_COLUMNS = 6  # two digits each for the source, the target and the stored row
+
+
+class Contrastive(Objective[ContrastiveConfig]):
+    @staticmethod
+    def obstacle(setup: Setup) -> str | None:
+        return None if setup.has_pairs else "the data has no parallel text"
+
+    def kinds(self) -> set[Kind]:
+        return {Kind.PAIRS}
+
+    def count(self, plan: Plan) -> int:
+        return len(plan[Kind.PAIRS])
+
+    def survey(self, passes: Passes, plan: Plan) -> Tensor:
+        part = passes.batch.parts[Kind.PAIRS]
+        texts = [_text_hashes(passes.batch.views[side]) for side in _SIDES]
+        hashes = np.stack([*texts, mix(mix(part.examples.shards, 0), part.examples.rows)], 1)
+        digits = np.concatenate([hashes % _EXACT, hashes // _EXACT % _EXACT], 1).astype(np.float32)
+        own = torch.cat([passes.tensor(digits), _vectors(passes).detach()], 1)
+        table = own.new_zeros(self.count(plan), own.shape[1])
+        return table.index_copy_(0, passes.tensor(part.indexes), own * part.weight)
+
+    def conclude(self, table: Tensor) -> Tensor:
+        """For each pair: its loss, whether its translation came first, and the gradient of its two vectors."""
+        groups = table.tensor_split(ceil(len(table) / self.config.group_pairs))
+        return torch.cat([self._conclude_group(group) for group in groups])
+
+    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+        part = passes.batch.parts[Kind.PAIRS]
+        own = surveyed()[passes.tensor(part.indexes)] * part.weight
+        pull = (_vectors(passes) * own[:, 2:]).sum()
+        accuracy = torch.stack([own[:, 1].sum(), own.new_full((), len(own) * part.weight)])
+        return Result(own[:, 0].sum() + (pull - pull.detach()), {"accuracy": accuracy})
+
+    @torch.enable_grad()
+    def _conclude_group(self, table: Tensor) -> Tensor:
+        low, high = table[:, :_IDENTITY_COLUMNS].long().chunk(2, 1)
+        source, target, row = (low + high * _EXACT).unbind(1)
+        repeats = row[:, None] == row
+        for first, second in product((source, target), repeat=2):
+            repeats |= first[:, None] == second
+        vectors = table[:, _IDENTITY_COLUMNS:].clone().requires_grad_()
+        sources, targets = vectors.chunk(2, 1)
+        scores = (sources @ targets.T / self.config.temperature).masked_fill(repeats.fill_diagonal_(False), -torch.inf)
+        losses = (scores.logsumexp(0) + scores.logsumexp(1)) / 2 - scores.diagonal()
+        (gradient,) = torch.autograd.grad(losses.sum(), vectors)
+        return torch.column_stack([losses, scores.diagonal() == scores.amax(1), gradient]).detach()
+
+
+def _vectors(passes: Passes) -> Tensor:
+    return torch.cat([F.normalize(passes.pooled(side), dim=1) for side in _SIDES], 1)
+
+
+def _text_hashes(sequences: Sequences) -> np.ndarray:
+    return np.add.reduceat(mix(mix(sequences.ids, 0), positions_in(sequences.lengths)), sequences.starts)

@@ -1,0 +1,86 @@
+"""The model and its objectives behind a single `forward`: a weighted sum, each divided by its own count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from torch import Tensor, nn
+
+from mlpt.batching.batch import Batch
+from mlpt.batching.plan import Plan
+from mlpt.batching.streams import Kind
+from mlpt.model.transformer import Transformer
+from mlpt.objectives.adversarial import Adversarial
+from mlpt.objectives.base import Objective, Passes
+from mlpt.objectives.contrastive import Contrastive
+from mlpt.objectives.mlm import Mlm
+from mlpt.objectives.translation import Translation
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    "mlm": Mlm,
+    "translation": Translation,
+    "adversarial": Adversarial,
+    "contrastive": Contrastive,
+}
+Objectives = dict[str, Objective]
+
+
+def weights_at(objectives: Objectives, step: int, steps: int) -> dict[str, float]:
+    """The objectives that are on at this step."""
+    weights = {name: objective.config.weight_at(step, steps) for name, objective in objectives.items()}
+    return {name: weight for name, weight in weights.items() if weight}
+
+
+def kinds_at(objectives: Objectives, step: int, steps: int) -> set[Kind]:
+    return {kind for name in weights_at(objectives, step, steps) for kind in objectives[name].kinds()}
+
+
+@dataclass
+class Update:
+    """One update as one rank sees it, and what its micro-batches have found so far."""
+
+    plan: Plan
+    weights: dict[str, float]
+    batches: list[Batch]
+    seeds: list[int]  # of each micro-batch's dropout
+    surveys: dict[str, Tensor] = field(default_factory=dict)
+    conclusions: dict[str, Tensor] = field(default_factory=dict)
+    losses: dict[str, Tensor] = field(default_factory=dict)  # this rank's part of each unweighted mean
+    tallies: dict[tuple[str, str], Tensor] = field(default_factory=dict)
+
+
+class Mixture(nn.Module):
+    def __init__(self, model: Transformer, objectives: Objectives, sum_over_ranks: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.model, self._objectives, self._sum_over_ranks = model, objectives, sum_over_ranks
+        self.heads = nn.ModuleDict(objectives)
+
+    def needs_survey(self, update: Update) -> bool:
+        """A single micro-batch is surveyed in passing. Several need a pass of their own, ahead of training."""
+        surveying = (type(self._objectives[name]).survey is not Objective.survey for name in update.weights)
+        return len(update.batches) > 1 and any(surveying)
+
+    def forward(self, update: Update, number: int, survey_only: bool = False) -> Tensor | None:
+        """This micro-batch's part of the update's loss."""
+        passes = Passes(self.model, update.batches[number], update.seeds[number])
+        if survey_only or len(update.batches) == 1:
+            for name in update.weights:
+                if (table := self._objectives[name].survey(passes, update.plan)) is not None:
+                    update.surveys[name] = update.surveys.get(name, 0) + table
+        if survey_only:
+            return None
+        terms = []
+        for name, weight in update.weights.items():
+            objective = self._objectives[name]
+            result = objective(passes, partial(self._conclusion, update, name))
+            loss = result.loss / max(1, objective.count(update.plan))
+            terms.append(weight * loss)
+            update.losses[name] = update.losses.get(name, 0) + loss.detach()
+            for key, tally in result.tallies.items():
+                update.tallies[name, key] = update.tallies.get((name, key), 0) + tally.detach()
+        return sum(terms[1:], terms[0])
+
+    def _conclusion(self, update: Update, name: str) -> Tensor:
+        if name not in update.conclusions:
+            update.conclusions[name] = self._objectives[name].conclude(self._sum_over_ranks(update.surveys[name]))
+        return update.conclusions[name]

@@ -1,0 +1,7 @@
+# The main job, in two stages: the encoder learns by MLM alone, then translation and alignment join in.
+extends: base
+objectives:
+  translation: {start: 0.3}
+  contrastive: {start: 0.3}
+  adversarial: {start: 0.3, ramp: 0.2}
+train: {steps: 200000, batch_tokens: 1048576}

@@ -1,0 +1,104 @@
+"""What a run trains on: the objectives that its data allows, and each update in turn."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+
+from mlpt.batching.batch import BatchReader
+from mlpt.batching.plan import Cursors, Planner, share_out
+from mlpt.batching.streams import Kind, Streams
+from mlpt.config import Config
+from mlpt.corpus.store import Store
+from mlpt.errors import UserError
+from mlpt.objectives.base import Setup
+from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, kinds_at, weights_at
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.training.world import World
+
+
+class Curriculum:
+    def __init__(self, config: Config, store: Store, vocabulary: Vocabulary) -> None:
+        self.config, self.store, self.vocabulary = config, store, vocabulary
+        self.streams = {kind: Streams(store, "train", kind, vocabulary) for kind in Kind}
+        if not len(self.streams[Kind.MONO]):
+            raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
+        self.planner = Planner(self.streams, config)
+        self.notes: list[str] = []
+        self.objectives = self._choose_objectives()
+        longest = max(shard.longest for shard in store.split("train").values())
+        if longest + 2 > config.model.max_length:
+            self.notes.append(
+                f"Examples longer than model.max_length are skipped; the longest has {longest + 2} tokens."
+            )
+
+    def _choose_objectives(self) -> Objectives:
+        sources, targets = self.streams[Kind.PAIRS].languages[:, 0], self.streams[Kind.PAIRS].languages[:, -1]
+        setup = Setup(
+            self.config.model,
+            len(self.vocabulary.languages),
+            has_pairs=len(sources) > 0,
+            has_mono_only=any(len(shard.columns) == 1 for shard in self.store.split("train").values()),
+            has_target_only=bool(set(targets) - set(sources)),
+        )
+        chosen = {}
+        for name, objective in OBJECTIVES.items():
+            if (settings := getattr(self.config.objectives, name)).weight:
+                if obstacle := objective.obstacle(setup):
+                    self.notes.append(f"The {name} objective is off: {obstacle}.")
+                else:
+                    chosen[name] = objective(settings, setup)
+        steps = self.config.train.steps
+        for first in _stage_starts(chosen, steps):
+            if not weights_at(chosen, first, steps):
+                remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
+                raise UserError(" ".join([f"No objective is on at step {first}.", *self.notes, remedy]))
+        return chosen
+
+    @cached_property
+    def stages(self) -> list[range]:
+        """The runs of steps in which the same objectives are on."""
+        starts = _stage_starts(self.objectives, self.config.train.steps)
+        return [range(*span) for span in zip(starts, [*starts[1:], self.config.train.steps + 1], strict=True)]
+
+    def weights(self, step: int) -> dict[str, float]:
+        return weights_at(self.objectives, step, self.config.train.steps)
+
+    def kinds(self, step: int) -> set[Kind]:
+        return kinds_at(self.objectives, step, self.config.train.steps)
+
+    def target_languages(self, step: int) -> set[str]:
+        """The languages that the decoder has been taught to write by this step."""
+        if not any("translation" in self.weights(stage.start) for stage in self.stages if stage.start <= step):
+            return set()
+        return {self.vocabulary.languages[index] for index in self.streams[Kind.PAIRS].languages[:, 1]}
+
+    def reader(self, world: World) -> BatchReader:
+        return BatchReader(self.store, self.vocabulary, self.config.objectives.mlm.rate, world.device)
+
+    def updates(self, first_step: int, cursors: Cursors, world: World) -> Iterator[tuple[int, Update, Cursors]]:
+        """Each step's update with the cursors after it. The next one is read while this one trains."""
+        train, reader = self.config.train, self.reader(world)
+
+        def read(step: int, cursors: Cursors) -> tuple[Update, Cursors]:
+            plan, cursors = self.planner.plan(step, self.kinds(step), cursors)
+            batches = [
+                reader.read(plan, dealt) for dealt in share_out(plan, world.rank, world.size, train.micro_batch_tokens)
+            ]
+            seeds = np.random.SeedSequence([train.seed, step, world.rank]).generate_state(len(batches))
+            return Update(plan, self.weights(step), batches, seeds.tolist()), cursors
+
+        with ThreadPoolExecutor(1) as background:
+            for step in range(first_step, train.steps + 1):
+                if step == first_step:
+                    upcoming = background.submit(read, step, cursors)
+                update, cursors = upcoming.result()
+                if step < train.steps:
+                    upcoming = background.submit(read, step + 1, cursors)
+                yield step, update, cursors
+
+
+def _stage_starts(objectives: Objectives, steps: int) -> list[int]:
+    edges = {round(edge * steps) + 1 for each in objectives.values() for edge in (each.config.start, each.config.stop)}
+    return sorted({1} | {edge for edge in edges if edge <= steps})

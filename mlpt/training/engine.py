@@ -1,0 +1,159 @@
+"""The only file that imports DeepSpeed."""
+
+import copy
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+
+from mlpt.config import TrainConfig
+from mlpt.errors import UserError
+from mlpt.objectives.mixture import Mixture, Update
+from mlpt.training.optimizer import Fragment, ShardedOptimizer
+from mlpt.training.world import World
+from mlpt.training.zero_config import ZeroConfig
+
+WEIGHTS = "weights"
+_SCALER_STATE = "cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis"
+
+
+class Engine:
+    """Takes over a float32 mixture, which ZeRO then casts and shards."""
+
+    def __init__(self, mixture: Mixture, config: TrainConfig, zero: ZeroConfig, world: World, log: Path) -> None:
+        self._mixture, self._world, self._zero = mixture, world, zero
+        self.optimizer = ShardedOptimizer(mixture, config, world)
+        groups = {
+            id(member): index for index, group in enumerate(self.optimizer.param_groups) for member in group["params"]
+        }
+        weights = {name: parameter.detach() for name, parameter in mixture.named_parameters()}
+        with _chatter_to(log):
+            self._engine = self._initialize()
+        parameters = dict(mixture.named_parameters())
+        self._fragments = [
+            self._fragment(name, weights[name].shape, parameter, groups[id(parameter)])
+            for name, parameter in parameters.items()
+        ]
+        muon_names = {
+            name for name, member in parameters.items() if self.optimizer.param_groups[groups[id(member)]]["muon"]
+        }
+        self.optimizer.bind(self._fragments, muon_names)
+        # ZeRO made its float32 masters from the half-precision copy, which has lost their low bits.
+        self.restore(WEIGHTS, weights.__getitem__)
+
+    def _initialize(self) -> Any:
+        import deepspeed
+        from deepspeed.accelerator import get_accelerator
+
+        if self._zero.precision == "fp16" and not get_accelerator().is_fp16_supported():
+            raise UserError('This device cannot train in fp16. In the DeepSpeed file, set fp16\'s "enabled" to "auto".')
+        # Otherwise the first start on a CPU compiles C++ for a minute.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        values = copy.deepcopy(self._zero.values)
+        # DeepSpeed allocates buckets of 500 million values, however small the model.
+        size = sum(parameter.numel() for parameter in self._mixture.parameters())
+        values["zero_optimization"]["reduce_bucket_size"] = min(
+            2 * size, values["zero_optimization"].get("reduce_bucket_size", 50_000_000)
+        )
+        try:
+            engine, *_ = deepspeed.initialize(model=self._mixture, optimizer=self.optimizer, config=values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(f"DeepSpeed refuses {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        # DeepSpeed only looks for overflows in fp16, and raises at the lowest scale; the loop diagnoses both.
+        engine.optimizer.check_grad_overflow = True
+        engine.optimizer.loss_scaler.raise_error_at_min_scale = False
+        if self._zero.stage == 3:  # the objectives use the tied embedding outside any module that owns it
+            for parameter in self._mixture.model.parameters(recurse=False):
+                deepspeed.zero.register_external_parameter(self._mixture, parameter)
+        return engine
+
+    def _fragment(self, name: str, shape: torch.Size, parameter: Any, group: int) -> Fragment:
+        if self._zero.stage == 3:
+            zero = self._engine.optimizer
+            sub_group, offset, share = zero.grad_position[zero.get_param_id(parameter)]
+            start = self._world.rank * share
+            size = max(0, min(share, shape.numel() - start))
+            return Fragment(name, shape, start, size, zero.fp32_partitioned_groups_flat[sub_group], offset)
+        (partition,) = self.optimizer.param_groups[group]["params"]
+        if (mapping := parameter._hp_mapping) is None:
+            return Fragment(name, shape, 0, 0, partition, 0)
+        in_whole, in_flat = mapping.lp_fragment_address, mapping.hp_fragment_address
+        return Fragment(name, shape, in_whole.start, in_whole.numel, partition, in_flat.start)
+
+    def train(self, update: Update, lr: float) -> bool:
+        """Run an update. False if it was skipped, on all ranks, for a gradient that is not finite."""
+        numbers = range(len(update.batches))
+        if self._mixture.needs_survey(update):
+            with torch.no_grad():
+                for number in numbers:
+                    self._engine(update, number, survey_only=True)
+        for number in numbers:
+            # The loss is this rank's part of the whole, and ZeRO averages over ranks where a sum is wanted.
+            self._engine.backward(self._engine(update, number) * self._world.size)
+        self.optimizer.lr = lr
+        self._engine.step()
+        applied = bool(self._engine.was_step_applied())
+        self.optimizer.applied_steps += applied
+        return applied
+
+    @property
+    def inference_dtype(self) -> torch.dtype:
+        return self._zero.dtype if self._world.device.type == "cuda" else torch.float32
+
+    @property
+    def gradient_norm(self) -> float:
+        """Of the last update, before clipping."""
+        return float(self._engine.get_global_grad_norm())
+
+    @property
+    def loss_scaler(self) -> dict[str, float]:
+        """The state of dynamic loss scaling; empty outside fp16."""
+        if self._zero.precision != "fp16":
+            return {}
+        scaler = self._engine.optimizer.loss_scaler
+        return {key: getattr(scaler, key) for key in _SCALER_STATE if hasattr(scaler, key)}
+
+    def restore_loss_scaler(self, state: dict[str, float]) -> None:
+        if state.keys() == self.loss_scaler.keys():
+            for key, value in state.items():
+                setattr(self._engine.optimizer.loss_scaler, key, value)
+
+    @property
+    def state_keys(self) -> list[str]:
+        return [
+            WEIGHTS,
+            *sorted({key for fragment in self._fragments for key in self.optimizer.state[fragment.partition]}),
+        ]
+
+    def assemble(self, key: str) -> Iterator[tuple[str, Tensor]]:
+        """Each parameter's whole float32 weights or optimiser state, on the CPU. All ranks must read to the end."""
+        for fragment, own in self._owned(key):
+            whole = torch.zeros(fragment.shape, device=self._world.device)
+            fragment.in_whole(whole).copy_(own)
+            yield fragment.name, self._world.sum(whole).cpu()
+
+    def restore(self, key: str, read: Callable[[str], Tensor]) -> None:
+        for fragment, own in self._owned(key):
+            if fragment.size:
+                own.copy_(fragment.in_whole(read(fragment.name)))
+
+    def _owned(self, key: str) -> Iterator[tuple[Fragment, Tensor]]:
+        for fragment in self._fragments:
+            flat = fragment.partition if key == WEIGHTS else self.optimizer.state[fragment.partition].get(key)
+            if flat is not None:
+                yield fragment, fragment.in_flat(flat.detach())
+
+
+@contextmanager
+def _chatter_to(log: Path) -> Iterator[None]:
+    """DeepSpeed prints while it starts, and its logger keeps the standard output that it was imported with."""
+    log.parent.mkdir(exist_ok=True)
+    with log.open("a", encoding="utf-8") as file, redirect_stdout(file), redirect_stderr(file):
+        yield
+    logging.getLogger("DeepSpeed").handlers = [logging.FileHandler(log, encoding="utf-8", delay=True)]

@@ -1,0 +1,150 @@
+"""The training loop: train, log, validate, save, and agree on when to stop."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mlpt.console import say
+from mlpt.errors import UserError
+from mlpt.model.stored import Model, transformer_from
+from mlpt.objectives.mixture import Update
+from mlpt.training.checkpoints import Checkpoints, Progress
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.engine import WEIGHTS, Engine
+from mlpt.training.monitor import Monitor
+from mlpt.training.stopping import Stopping
+from mlpt.training.validation import Validator
+from mlpt.training.world import World
+
+
+@dataclass
+class Loop:
+    folder: Path
+    curriculum: Curriculum
+    inherited_targets: tuple[str, ...]  # languages that the initial model could write
+    engine: Engine
+    checkpoints: Checkpoints
+    validator: Validator
+    monitor: Monitor
+    stopping: Stopping
+    world: World
+    progress: Progress
+
+    def run(self) -> int:
+        """Train until the run is finished (0) or a signal stops it (the signal's number)."""
+        config, world = self.curriculum.config, self.world
+        train, stage_ends = config.train, {stage[-1] for stage in self.curriculum.stages}
+        cursors = {kind: np.array(counts, np.int64) for kind, counts in self.progress.cursors.items()}
+        if self.progress.step == 0:
+            cursors = self.curriculum.planner.first_cursors()
+            self._validate()
+        saved_at = began = time.monotonic()
+        for step, update, after in self.curriculum.updates(self.progress.step + 1, cursors, world):
+            applied = self.engine.train(update, train.lr_at(step))
+            self._advance(step, update, applied, time.monotonic() - began)
+            if step % train.log_every == 0 or step == train.steps:
+                self.monitor.log_update(step, update, self._figures())
+            if step % config.valid.every == 0 or step in stage_ends:
+                self._validate()
+
+            signal, is_due = world.highest(self.stopping.signal, time.monotonic() - saved_at > train.save_minutes * 60)
+            finished = is_finished(self.progress, self.curriculum)
+            # While updates fail, the newest checkpoints are the way back, and must not be pushed out.
+            is_routine = applied and (is_due or step % train.save_every == 0)
+            if finished or signal or is_routine:
+                self._change(cursors={kind: counts.tolist() for kind, counts in after.items()})
+                self.checkpoints.save(self.engine, self.progress)
+                saved_at = time.monotonic()
+            if finished or signal:
+                return 0 if finished else signal
+            self.stopping.alive()
+            began = time.monotonic()
+        return 0
+
+    def _advance(self, step: int, update: Update, applied: bool, seconds: float) -> None:
+        self._change(
+            step=step,
+            tokens=self.progress.tokens + self.monitor.count(update, seconds),
+            skipped=self.progress.skipped + (not applied),
+            skipped_in_a_row=0 if applied else self.progress.skipped_in_a_row + 1,
+        )
+        train = self.curriculum.config.train
+        if self.progress.skipped_in_a_row >= train.max_skipped:
+            own = [name for name, loss in update.losses.items() if not loss.isfinite()]
+            broken = sorted({name for names in self.world.gather(own) for name in names})
+            cause = f"the loss of {' and '.join(broken)} is" if broken else "the losses are finite, but gradients are"
+            raise UserError(
+                f"Training has diverged: {self.progress.skipped_in_a_row} updates in a row were skipped up to step "
+                f"{step}, where {cause} not finite. The checkpoints are kept. Run the same command with a lower "
+                f"train.lr (now {train.lr}), or in bf16 if this was fp16."
+            )
+
+    def _figures(self) -> dict[str, float]:
+        progress = self.progress
+        return {
+            "lr": self.curriculum.config.train.lr_at(progress.step),
+            "gradient_norm": math.nan if progress.skipped_in_a_row else self.engine.gradient_norm,
+            "loss_scale": self.engine.loss_scaler.get("cur_scale", 1.0),
+            "skipped_steps": progress.skipped,
+            "tokens": progress.tokens,
+        }
+
+    def _validate(self) -> None:
+        step, model = self.progress.step, self._current_model()
+        weights = {
+            name: tensor.to(self.world.device, self.engine.inference_dtype)
+            for name, tensor in model.transformer.state_dict().items()
+        }
+        on_device = transformer_from(model.transformer.config, len(model.vocabulary), weights)
+        validation = self.validator.run(replace(model, transformer=on_device), step)
+        is_best = step > 0 and self._is_best(validation.criterion) and all(map(_is_finite, weights.values()))
+        if is_best:
+            self.world.on_main(lambda: model.save(self.folder / "model"))
+            self._change(best_step=step, best_criterion=validation.criterion, validations_since_best=0)
+        elif step:
+            self._change(validations_since_best=self.progress.validations_since_best + 1)
+        self.monitor.log_validation(step, validation, is_best)
+        if (
+            self.world.is_main
+            and step < self.curriculum.config.train.steps
+            and is_finished(self.progress, self.curriculum)
+        ):
+            say(f"Stopping early: no better model in {self.progress.validations_since_best} validations.")
+
+    def _is_best(self, criterion: float | None) -> bool:
+        """With nothing to measure, the latest model is kept. Stages measure different things, so each starts anew."""
+        best_step, best = self.progress.best_step, self.progress.best_criterion
+        stage = next(stage for stage in self.curriculum.stages if self.progress.step in stage)
+        if criterion is None:
+            return True
+        return math.isfinite(criterion) and (best is None or best_step not in stage or criterion < best)
+
+    def _current_model(self) -> Model:
+        curriculum = self.curriculum
+        weights = {
+            name.removeprefix("model."): tensor
+            for name, tensor in self.engine.assemble(WEIGHTS)
+            if name.startswith("model.")
+        }
+        targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
+        transformer = transformer_from(curriculum.config.model, len(curriculum.vocabulary), weights)
+        return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)))
+
+    def _change(self, **fields: Any) -> None:
+        self.progress = self.progress.model_copy(update=fields)
+
+
+def is_finished(progress: Progress, curriculum: Curriculum) -> bool:
+    """Early stopping waits for the last stage."""
+    config = curriculum.config
+    is_stale = 0 < config.valid.patience <= progress.validations_since_best
+    return progress.step >= config.train.steps or (is_stale and (progress.best_step or 0) in curriculum.stages[-1])
+
+
+def _is_finite(tensor: torch.Tensor) -> bool:
+    return bool(tensor.isfinite().all())

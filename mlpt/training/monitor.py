@@ -1,0 +1,157 @@
+"""What a run shows: metrics.jsonl, validation.jsonl, TensorBoard and the terminal. Only rank 0 writes."""
+
+import re
+import resource
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from torch.utils.tensorboard import SummaryWriter
+
+from mlpt.console import messages, say
+from mlpt.objectives.base import BY_LANGUAGE
+from mlpt.objectives.mixture import Update
+from mlpt.storage import remove
+from mlpt.training.cost import matmul_ceiling, update_flops
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.run_folder import METRICS, VALIDATION, append_record, forget_after, read_records
+from mlpt.training.validation import Validation
+from mlpt.training.world import World
+
+
+class Monitor:
+    def __init__(self, run: Path, curriculum: Curriculum, world: World, dtype: torch.dtype, resumed_step: int) -> None:
+        self._run, self._curriculum, self._world, self._resumed_step = run, curriculum, world, resumed_step
+        self._steps = curriculum.config.train.steps
+        self._ceiling = sum(world.gather(matmul_ceiling(world.device, dtype)))
+        self._bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.description}", markup=False),
+            TimeRemainingColumn(),
+            console=messages,
+            disable=not (world.is_main and messages.is_terminal),
+            refresh_per_second=2,
+            speed_estimate_period=600,
+        )
+        self._task = self._bar.add_task("", total=self._steps, completed=resumed_step)
+        self._board: SummaryWriter | None = None
+        self._tokens = self._flops = self._seconds = 0.0
+
+    def __enter__(self) -> Self:
+        self._world.on_main(self._open_logs)
+        if not self._bar.disable:
+            self._bar.start()
+        self._started = time.monotonic()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        if self._board:
+            self._board.close()
+
+    def _open_logs(self) -> None:
+        """TensorBoard's files are written anew from the logs, so that every reader finds each step once."""
+        for path in self._run.glob("tensorboard/events.out.tfevents.*"):
+            remove(path)
+        self._board = SummaryWriter(str(self._run / "tensorboard"), flush_secs=20)
+        for name in (METRICS, VALIDATION):
+            forget_after(self._run / name, self._resumed_step or -1)
+            for record in read_records(self._run / name):
+                self._draw(name, record)
+
+    def count(self, update: Update, seconds: float) -> int:
+        """Note a finished update, and return its tokens."""
+        tokens = sum(int(examples.tokens.sum()) for examples in update.plan.values())
+        self._tokens += tokens
+        self._flops += update_flops(
+            self._curriculum.config, len(self._curriculum.vocabulary), update.plan, update.weights
+        )
+        self._seconds += seconds
+        self._bar.advance(self._task)
+        return tokens
+
+    def log_update(self, step: int, update: Update, figures: dict[str, float]) -> None:
+        """Losses are this update's own. Speeds are means since the last line."""
+        own = {key: value.cpu().numpy() for key, value in [*update.losses.items(), *update.tallies.items()]}
+        gathered = self._world.gather((own, _peak_memory_gb(self._world.device)))
+        totals = {key: np.sum([part[key] for part, _ in gathered], 0, dtype=float) for key in own}
+        record: dict[str, float] = {"loss": sum(weight * totals[name] for name, weight in update.weights.items())}
+        record |= {f"loss/{name}": totals[name] for name in update.weights} | figures
+        record |= {
+            "tokens_per_second": self._tokens / self._seconds,
+            "utilisation": self._flops / self._seconds / self._ceiling,
+            "memory_gb": max(memory for _, memory in gathered),
+        }
+        self._tokens = self._flops = self._seconds = 0.0
+        record |= {f"weight/{name}": weight for name, weight in update.weights.items()}
+        languages = self._curriculum.vocabulary.languages
+        for name, key in update.tallies:
+            sums, counts = totals[name, key]
+            if key == BY_LANGUAGE:
+                record |= {f"{name}_by_language/{languages[at]}": sums[at] / counts[at] for at in counts.nonzero()[0]}
+            else:
+                record[f"{name}/{key}"] = sums / counts
+        self._write(METRICS, step, record)
+
+        status = f"loss {record['loss']:.3f}  {record['tokens_per_second']:,.0f} tokens/s"
+        self._bar.update(self._task, description=status)
+        if self._world.is_main and self._bar.disable:
+            left = (time.monotonic() - self._started) / (step - self._resumed_step) * (self._steps - step)
+            parts = "".join(
+                f"  {name} {record[f'loss/{name}']:.3f}" for name in update.weights if len(update.weights) > 1
+            )
+            say(f"step {step}/{self._steps}  {status}{parts}  {timedelta(seconds=round(left))} left")
+
+    def log_validation(self, step: int, validation: Validation, is_best: bool) -> None:
+        if not validation.scores:
+            return
+        self._write(VALIDATION, step, validation.scores | {"samples": validation.samples})
+        if self._world.is_main:
+            means = {key: value for key, value in validation.scores.items() if re.fullmatch(r"loss/\w+|bleu", key)}
+            figures = "  ".join(
+                f"{key.replace('loss/', '').replace('bleu', 'BLEU')} {value:.2f}" for key, value in means.items()
+            )
+            say(f"validation at step {step}  {figures}{'  (best so far)' if is_best else ''}")
+
+    def _write(self, name: str, step: int, values: dict[str, Any]) -> None:
+        def write() -> None:
+            record = {"step": step, **values, "time": time.time()}
+            append_record(self._run / name, record)
+            self._draw(name, record)
+
+        self._world.on_main(write)
+
+    def _draw(self, name: str, record: dict[str, Any]) -> None:
+        assert self._board is not None
+        step, when = record["step"], record["time"]
+        for key, value in record.items():
+            if key == "samples":
+                for direction, texts in value.items():
+                    # TensorBoard renders Markdown. In an indented block, the user's text stays text.
+                    lines = zip(("source:     ", "translation:", "reference:  "), texts, strict=True)
+                    self._board.add_text(
+                        f"samples/{direction}", "\n".join(f"    {a} {b}" for a, b in lines), step, when
+                    )
+            elif key not in ("step", "time") and value is not None:
+                self._board.add_scalar(_tag(name, key), value, step, when)
+
+
+def _tag(log: str, key: str) -> str:
+    """TensorBoard groups charts by what precedes the first slash. A hundred languages get a group of their own."""
+    if log == METRICS:
+        return key
+    if detail := re.fullmatch(r"(?:loss/(\w+)|(bleu))/(.+)", key):
+        return f"valid_{detail[1] or detail[2]}/{detail[3]}"
+    return f"valid/{key}"
+
+
+def _peak_memory_gb(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

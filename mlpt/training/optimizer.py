@@ -1,0 +1,123 @@
+"""Muon and AdamW on ZeRO's flat partitions.
+
+DeepSpeed's own Muon orthogonalises before the gradient norm is taken. Clipping then all but stops training, the
+logged norm means nothing, and its fp16 momentum carries the loss scale. This one runs after unscaling and clipping,
+and keeps all state in float32 in the layout of the partition, which is what lets a checkpoint store it by parameter.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+from mlpt.config import TrainConfig
+from mlpt.training.world import World
+
+_MOST_STACKED_VALUES = 1 << 26
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """The run of a parameter's values that this rank owns, which may be empty, and its place in a flat partition."""
+
+    name: str
+    shape: torch.Size
+    start: int
+    size: int
+    partition: Tensor
+    offset: int
+
+    def in_whole(self, whole: Tensor) -> Tensor:
+        return whole.view(-1)[self.start : self.start + self.size]
+
+    def in_flat(self, flat: Tensor) -> Tensor:
+        return flat[self.offset : self.offset + self.size]
+
+
+class ShardedOptimizer(torch.optim.Optimizer):
+    def __init__(self, module: nn.Module, config: TrainConfig, world: World) -> None:
+        groups = defaultdict(list)
+        for name, parameter in module.named_parameters():
+            is_matrix = parameter.ndim == 2
+            groups[is_matrix, is_matrix and ".layers." in name and config.optimizer == "muon"].append(parameter)
+        super().__init__(
+            [{"params": members, "decays": decays, "muon": muon} for (decays, muon), members in groups.items()],
+            {"lr": config.lr},
+        )
+        self.config, self.world = config, world
+        self.lr, self.applied_steps = config.lr, 0
+        self._stacks: dict[Tensor, list[tuple[bool, list[Fragment]]]] = defaultdict(list)
+
+    def bind(self, fragments: Sequence[Fragment], muon_names: set[str]) -> None:
+        """Learn how ZeRO has cut the parameters up, and create the state."""
+        partial = {fragment.name for fragment in fragments if 0 < fragment.size < fragment.shape.numel()}
+        split = set().union(*self.world.gather(partial))
+        alike = defaultdict(list)
+        for fragment in fragments:
+            keys = ("momentum",) if fragment.name in muon_names else ("exp_avg", "exp_avg_sq")
+            if not self.state[fragment.partition]:
+                self.state[fragment.partition] = {key: torch.zeros_like(fragment.partition) for key in keys}
+            if fragment.name in muon_names and (fragment.size or fragment.name in split):
+                alike[fragment.partition, fragment.shape, fragment.name in split].append(fragment)
+        for (partition, shape, is_split), members in alike.items():
+            most = max(1, _MOST_STACKED_VALUES // shape.numel())
+            self._stacks[partition] += [
+                (is_split, members[first : first + most]) for first in range(0, len(members), most)
+            ]
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """ZeRO calls this once for each partition, on all ranks in the same order."""
+        for group in self.param_groups:
+            lr = self.lr * (self.config.muon_lr_factor if group["muon"] else 1)
+            for partition in group["params"]:
+                # Parts that an update leaves unused, such as the decoder in an MLM stage, must not decay or drift.
+                used = partition.grad != 0
+                if group["decays"]:
+                    partition.addcmul_(partition, used, value=-lr * self.config.weight_decay)
+                if group["muon"]:
+                    self._muon(partition, partition.grad, used, lr)
+                else:
+                    self._adam(partition, partition.grad, lr)
+
+    def _adam(self, partition: Tensor, gradient: Tensor, lr: float) -> None:
+        state, (beta1, beta2) = self.state[partition], self.config.betas
+        steps = partition.new_full((), self.applied_steps)
+        adamw(
+            [partition], [gradient], [state["exp_avg"]], [state["exp_avg_sq"]], [], [steps],
+            fused=True, amsgrad=False, beta1=beta1, beta2=beta2, lr=lr, weight_decay=0.0, eps=1e-8, maximize=False,
+        )  # fmt: skip
+
+    def _muon(self, partition: Tensor, gradient: Tensor, used: Tensor, lr: float) -> None:
+        beta, device = self.config.muon_momentum, self.world.device
+        momentum = self.state[partition]["momentum"].lerp_(gradient, 1 - beta)
+        direction = gradient.lerp(momentum, beta).mul_(used)
+        for is_split, fragments in self._stacks[partition]:
+            rows, columns = fragments[0].shape
+            stack = torch.zeros(len(fragments), rows, columns, device=device)
+            for fragment, matrix in zip(fragments, stack, strict=True):
+                fragment.in_whole(matrix).copy_(fragment.in_flat(direction))
+            if is_split:
+                self.world.sum(stack)
+            if owned := [index for index, fragment in enumerate(fragments) if fragment.size]:
+                updates = orthogonalize(torch.stack([stack[index] for index in owned])).to(partition)
+                for index, update in zip(owned, updates, strict=True):
+                    own = fragments[index].in_whole(update)
+                    fragments[index].in_flat(partition).sub_(own, alpha=lr * max(1, rows / columns) ** 0.5)
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Bring all singular values of each matrix near 1, by Muon's five Newton-Schulz steps (Jordan et al., 2024)."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    wide = matrices.mT if tall else matrices
+    wide = wide / wide.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    if wide.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+        wide = wide.bfloat16()
+    for _ in range(5):
+        gram = wide @ wide.mT
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+    return (wide.mT if tall else wide).contiguous()

@@ -1,0 +1,107 @@
+"""The folder of a run. It belongs to one job at a time, and to one corpus and configuration for good."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from mlpt.config import Config
+from mlpt.errors import UserError
+from mlpt.storage import Description, remove, whole
+
+METRICS, VALIDATION = "metrics.jsonl", "validation.jsonl"
+# These change how a run is carried out or watched, not what it learns.
+_FREE_SETTINGS = {
+    "train.micro_batch_tokens",
+    "train.activation_checkpointing",
+    "train.log_every",
+    "train.save_every",
+    "train.save_minutes",
+    "train.keep_checkpoints",
+    "train.timeout_minutes",
+    "train.max_skipped",
+    "valid.every",
+    "valid.patience",
+}
+# A longer run and a lower rate are how users go on from a finished or a diverged run.
+_ADJUSTABLE_SETTINGS = {"train.steps", "train.lr", "train.clip_norm"}
+
+
+class RunDescription(Description):
+    FILE = "run.json"
+    format: str = "mlpt run"
+    version: int = 1
+    config: Config
+    data: str
+    data_fingerprint: str
+    init: str | None = None
+    init_fingerprint: str | None = None
+
+
+def check_is_free(folder: Path) -> None:
+    """Refuse a folder that holds anything but a run. Until a run has begun, it has at most data and Slurm's log."""
+    if folder.exists() and not (folder / RunDescription.FILE).exists():
+        names = (path.name for path in folder.iterdir() if path.suffix not in (".log", ".out", ".err"))
+        if foreign := sorted(name for name in names if not name.startswith(".") and name != "data"):
+            raise UserError(f"{folder} is no run folder, and holds {foreign[0]}. Choose a new or empty --out.")
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(timeout=2)
+    except Timeout:
+        raise UserError(f"Another job is training in {folder}. Wait for it, or choose another --out.") from None
+    with held:
+        yield
+
+
+def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
+    """Refuse what contradicts the folder's checkpoints. Returns notes on the changes that are allowed."""
+    if not (folder / RunDescription.FILE).exists():
+        return []
+    stored = RunDescription.read(folder)
+    if not (folder / "model").exists() and not any(folder.glob("checkpoints/step-*")):
+        return []
+    remedy = "Choose another --out; with --init, the new run starts from this one's model."
+    if stored.data_fingerprint != wanted.data_fingerprint:
+        raise UserError(
+            f"{folder} was trained on {stored.data} (fingerprint {stored.data_fingerprint[:8]}), "
+            f"and {wanted.data} now holds another corpus ({wanted.data_fingerprint[:8]}). {remedy}"
+        )
+    if stored.init_fingerprint != wanted.init_fingerprint:
+        raise UserError(f"{folder} started from {stored.init or 'no model'}, which is not this --init. {remedy}")
+    before, now = stored.config.flat(), wanted.config.flat()
+    changes = {key: f"{key} was {before[key]} and is now {now[key]}" for key in now if now[key] != before[key]}
+    if refused := [change for key, change in changes.items() if key not in _FREE_SETTINGS | _ADJUSTABLE_SETTINGS]:
+        raise UserError(f"The settings contradict the run in {folder}: {'; '.join(refused)}. {remedy}")
+    return [f"{change}." for key, change in changes.items() if key in _ADJUSTABLE_SETTINGS]
+
+
+def append_record(path: Path, record: dict[str, Any]) -> None:
+    # JSON has no word for a value that is not finite.
+    finite = {key: None if isinstance(value, float) and value - value != 0 else value for key, value in record.items()}
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(finite, ensure_ascii=False) + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    """The whole lines of a log. A killed job may have left half of one more."""
+    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+
+
+def forget_after(path: Path, step: int) -> None:
+    """Drop what was logged after a checkpoint, since those steps will run again."""
+    kept = [record for record in read_records(path) if record["step"] <= step]
+    if not kept:
+        return remove(path)
+    with whole(path) as draft:
+        draft.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in kept), encoding="utf-8")
+    return None

@@ -1,0 +1,113 @@
+"""The ranks of a job, and every collective of mlpt's own."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from mlpt.errors import UserError
+
+T = TypeVar("T")
+_LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int
+    size: int
+    device: torch.device
+    control: Any  # a group on the CPUs, so that agreeing on something never waits for a GPU
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        """Sum in place over all ranks."""
+        if self.size > 1:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def highest(self, *values: int) -> list[int]:
+        agreed = torch.tensor(values)
+        if self.size > 1:
+            dist.all_reduce(agreed, dist.ReduceOp.MAX, self.control)
+        return agreed.tolist()
+
+    def gather(self, value: T) -> list[T]:
+        """Each rank's value, on every rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value, self.control)
+        return values
+
+    def on_main(self, action: Callable[[], T]) -> T:
+        """Run on rank 0 alone. Every rank gets the result, or the user's error, so none is left waiting."""
+        outcome: list[Any] = [None]
+        if self.is_main:
+            try:
+                outcome = [action()]
+            except (UserError, OSError) as error:
+                outcome = [error]
+        if self.size > 1:
+            dist.broadcast_object_list(outcome, 0, self.control)
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
+
+
+@contextmanager
+def join_world(timeout_minutes: float) -> Iterator[World]:
+    """Meet the other ranks that a launcher started, if any."""
+    environment = os.environ
+    for name, alone in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": _LOOPBACK}.items():
+        environment.setdefault(name, alone)
+    rank, size, timeout = int(environment["RANK"]), int(environment["WORLD_SIZE"]), timedelta(minutes=timeout_minutes)
+    device = _choose_device()
+    on_loopback = size == 1 or environment["MASTER_ADDR"] in (_LOOPBACK, "localhost")
+    if on_loopback:
+        environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
+        environment.setdefault("NCCL_SOCKET_IFNAME", "lo")
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    store = _rendezvous(rank, size, timeout, on_loopback)
+    dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=timeout)
+    world = World(rank, size, device, dist.new_group(backend="gloo", timeout=timeout))
+    neighbours = world.gather(socket.gethostname()).count(socket.gethostname())
+    if "OMP_NUM_THREADS" not in environment and neighbours > 1:
+        torch.set_num_threads(max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // neighbours)))
+    yield world
+    # Not after an error: the other ranks may never arrive.
+    dist.destroy_process_group()
+
+
+def _choose_device() -> torch.device:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if torch.cuda.device_count() == 1 and "SLURM_PROCID" in os.environ:  # Slurm bound one GPU to each task
+        os.environ["LOCAL_RANK"] = "0"
+    index = int(os.environ["LOCAL_RANK"])
+    if index >= torch.cuda.device_count():
+        raise UserError(f"This node has {torch.cuda.device_count()} GPUs but more ranks. Start one rank for each GPU.")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def _rendezvous(rank: int, size: int, timeout: timedelta, on_loopback: bool) -> dist.Store | None:
+    """None leaves it to torch, whose store listens on all interfaces, or to torchrun's, which is open already."""
+    if size == 1:
+        return dist.HashStore()
+    if not on_loopback or os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
+        return None
+    port = int(os.environ["MASTER_PORT"])
+    try:
+        listener = socket.create_server((_LOOPBACK, port)).detach() if rank == 0 else None
+    except OSError:
+        raise UserError(f"Port {port} is taken. Choose another with --master_port or MASTER_PORT.") from None
+    return dist.TCPStore(_LOOPBACK, port, size, rank == 0, timeout, master_listen_fd=listener)
