@@ -2,7 +2,10 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
+
+_PORTS = range(20000, 29000)  # below those that the kernel hands out
 
 
 def adopt_slurm_ranks() -> None:
@@ -14,8 +17,7 @@ def adopt_slurm_ranks() -> None:
     environment["RANK"] = environment["SLURM_PROCID"]
     environment["WORLD_SIZE"] = environment["SLURM_STEP_NUM_TASKS"]
     environment["LOCAL_RANK"] = environment["SLURM_LOCALID"]
-    # Below the ephemeral range, and the job's own, so that jobs can share a node.
-    environment.setdefault("MASTER_PORT", str(20000 + int(environment["SLURM_JOB_ID"]) % 9000))
+    environment.setdefault("MASTER_PORT", str(_own_port()))
     if environment["SLURM_STEP_NUM_NODES"] == "1":
         environment.setdefault("MASTER_ADDR", "127.0.0.1")
     elif "MASTER_ADDR" not in environment:
@@ -23,7 +25,17 @@ def adopt_slurm_ranks() -> None:
         environment["MASTER_ADDR"] = subprocess.check_output(command, text=True).split()[0]
 
 
+def _own_port() -> int:
+    """Differs between jobs and steps, which may share a node, and after a restart, in case the port was the trouble."""
+    job, step, restarts = (int(os.environ.get(f"SLURM_{name}", 0)) for name in ("JOB_ID", "STEP_ID", "RESTART_COUNT"))
+    return _PORTS[(job + 1009 * step + 3001 * restarts) % len(_PORTS)]
+
+
 def report_outcome(outcome: str) -> None:
     """Tell slurm/common.sh why the task ends. srun's own status cannot: it is that of whichever task it killed."""
     if path := os.environ.get("MLPT_OUTCOME_FILE"):
-        Path(path).write_text(outcome)
+        # Every task reports, and may be killed while it does, so the file appears in one move.
+        draft = Path(f"{path}.{os.environ.get('SLURM_PROCID', 0)}")
+        with suppress(OSError):  # a full disk must not hide the error that is being reported
+            draft.write_text(outcome)
+            draft.replace(path)

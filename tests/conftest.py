@@ -1,0 +1,49 @@
+"""What tests need from outside the checkout: real corpora and a Slurm cluster."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.slurm.cluster import Cluster, running_cluster, why_unavailable
+
+# The same examples in every run, and no clock: a busy machine must not fail a test.
+settings.register_profile(
+    "quick", max_examples=50, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """With --dist loadgroup, one worker runs all that needs the cluster, so that only one is started."""
+    for item in items:
+        if "slurm" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("slurm"))
+
+
+@pytest.fixture(scope="session")
+def corpora() -> Path:
+    if not (folder := os.environ.get("MLPT_DATA")):
+        _unavailable("set MLPT_DATA to the folder of the real corpora")
+    if not Path(folder).is_dir():
+        pytest.fail(f"MLPT_DATA is {folder}, which is no folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def slurm() -> Iterator[Cluster]:
+    if reason := why_unavailable():
+        _unavailable(reason)
+    with running_cluster() as cluster:
+        yield cluster
+
+
+def _unavailable(reason: str) -> NoReturn:
+    """CI has everything, so a skip there would hide a broken set-up."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
