@@ -62,7 +62,7 @@ class BatchReader:
     def read(self, plan: Plan, dealt: dict[Kind, np.ndarray]) -> Batch:
         parts = {}
         for kind, indexes in dealt.items():
-            read = indexes if len(indexes) else plan[kind].tokens.argmin(keepdims=True)
+            read = indexes if len(indexes) else plan[kind].tokens.argmin(0, keepdims=True)
             parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
         views = {view: self._sequences(parts[view.kind].examples, view.side) for view in View if view.kind in parts}
         masked = decoder_input = decoder_targets = None

@@ -13,6 +13,7 @@ from mlpt.errors import UserError
 
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
 COMMANDS = {
+    "demo": ("demo", "pretrain, fine-tune and translate in minutes on a CPU"),
     "prepare": ("prepare", "turn text files into a vocabulary and a token store"),
     "pretrain": ("train", "train a model on many languages"),
     "finetune": ("train", "train a pretrained model further on your pairs"),

@@ -29,8 +29,8 @@ def packed_attention(
     """Each sequence of `queries` attends to its own sequence of `keys`."""
     if not _has_flash_kernel(like, head_width):
         return _BucketedAttention(queries, keys, causal, like.dtype)
-    return partial(
-        varlen_attn,  # type: ignore[arg-type]
+    return partial(  # type: ignore[return-value]
+        varlen_attn,
         cu_seq_q=queries.offsets,
         cu_seq_k=keys.offsets,
         max_q=int(queries.lengths.max()),

@@ -27,7 +27,7 @@ def update_flops(config: Config, vocab_size: int, plan: Plan, weights: dict[str,
             encoder(lengths + 2) + ("mlm" in weights) * config.objectives.mlm.rate * lengths.sum() * per_prediction
         )
     if Kind.PAIRS in plan:
-        source, target = plan[Kind.PAIRS].lengths.T + [[2.0], [1.0]]
+        source, target = plan[Kind.PAIRS].lengths.T + np.array([[2.0], [1.0]])
         products += encoder(source) + ("contrastive" in weights) * encoder(target + 1)
         if "translation" in weights:
             projections = layer * target + attention * (source + target) / 2

@@ -2,8 +2,9 @@
 
 import copy
 import logging
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -152,8 +153,14 @@ class Engine:
 
 @contextmanager
 def _chatter_to(log: Path) -> Iterator[None]:
-    """DeepSpeed prints while it starts, and its logger keeps the standard output that it was imported with."""
+    """DeepSpeed prints as it starts, and so does the linker that it asks about optional libraries."""
     log.parent.mkdir(exist_ok=True)
-    with log.open("a", encoding="utf-8") as file, redirect_stdout(file), redirect_stderr(file):
-        yield
+    with log.open("a", encoding="utf-8") as file, redirect_stdout(file):
+        standard_error = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
     logging.getLogger("DeepSpeed").handlers = [logging.FileHandler(log, encoding="utf-8", delay=True)]

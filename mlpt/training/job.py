@@ -98,8 +98,8 @@ def train(job: Job) -> int:
                 raise
             tokens = min(config.train.micro_batch_tokens, config.train.batch_tokens // world.size)
             raise UserError(
-                f"Rank {world.rank} ran out of memory. Set train.micro_batch_tokens={max(1, tokens // 2)}, which leaves "
-                "the result as it is; or train.activation_checkpointing=true; or use ds_configs/zero3.json."
+                f"Rank {world.rank} ran out of memory. Set train.micro_batch_tokens={max(1, tokens // 2)}, which "
+                "leaves the result as it is; or train.activation_checkpointing=true; or use ds_configs/zero3.json."
             ) from None
 
 
@@ -138,7 +138,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         stopped_by = loop.run()
     if stopped_by:
         tell(
-            f"Stopped by {signal.Signals(stopped_by).name} and saved at step {loop.progress.step}. The same command resumes."
+            f"{signal.Signals(stopped_by).name}: saved at step {loop.progress.step}. The same command resumes."
         )
     elif loop.progress.best_step is None:
         raise UserError(

@@ -92,7 +92,7 @@ class Validator:
             self._alive()
         gathered = self._world.gather((tallies, self._translate(model) if Kind.PAIRS in plan else {}))
 
-        scores = {}
+        scores: dict[str, float] = {}
         for name in objectives:
             sums, counts = np.sum([part[name] for part, _ in gathered], 0)
             losses = {self._languages[index]: float(sums[index] / counts[index]) for index in counts.nonzero()[0]}

@@ -1,5 +1,6 @@
 """The ranks of a job, and every collective of mlpt's own."""
 
+import atexit
 import os
 import socket
 from collections.abc import Callable, Iterator
@@ -63,9 +64,21 @@ class World:
         return outcome[0]
 
 
+# DeepSpeed keeps its groups for the life of the process, so all jobs of a process share one world.
+_joined: list[World] = []
+
+
 @contextmanager
 def join_world(timeout_minutes: float) -> Iterator[World]:
     """Meet the other ranks that a launcher started, if any."""
+    if not _joined:
+        _joined.append(_meet(timeout_minutes))
+    atexit.unregister(dist.destroy_process_group)
+    yield _joined[0]
+    atexit.register(dist.destroy_process_group)  # not after an error, when the other ranks may never arrive
+
+
+def _meet(timeout_minutes: float) -> World:
     environment = os.environ
     for name, alone in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": _LOOPBACK}.items():
         environment.setdefault(name, alone)
@@ -82,9 +95,7 @@ def join_world(timeout_minutes: float) -> Iterator[World]:
     neighbours = world.gather(socket.gethostname()).count(socket.gethostname())
     if "OMP_NUM_THREADS" not in environment and neighbours > 1:
         torch.set_num_threads(max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // neighbours)))
-    yield world
-    # Not after an error: the other ranks may never arrive.
-    dist.destroy_process_group()
+    return world
 
 
 def _choose_device() -> torch.device:
