@@ -20,6 +20,7 @@ COMMANDS = {
     "translate": ("translate", "translate lines of text"),
     "score": ("score", "score translations with BLEU and chrF"),
     "inspect": ("describe", "show what a data, run or model folder holds"),
+    "doctor": ("doctor", "check that a machine, or every task of a job, is fit to train"),
 }
 # A language code holds no dot, so `de=FILE` is never taken for a setting.
 _SETTING = re.compile(r"[a-z_]+(\.\w+)+=")

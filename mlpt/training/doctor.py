@@ -1,0 +1,173 @@
+"""Checks that every rank runs before a long job is trusted to them. None leaves anything behind."""
+
+import os
+import platform
+import shutil
+import socket
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+
+from mlpt.config import TrainConfig
+from mlpt.corpus.store import Store
+from mlpt.errors import UserError
+from mlpt.model.config import ModelConfig
+from mlpt.model.sequences import Sequences
+from mlpt.model.transformer import Transformer
+from mlpt.training.run_folder import check_is_free, exclusive
+from mlpt.training.world import World, join_world
+from mlpt.training.zero_config import resolve_zero_config
+
+_TIMEOUT_MINUTES = 3
+_PACKAGES = "mlpt", "torch", "deepspeed", "sentencepiece", "numpy"
+_REDUCED_VALUES = 1 << 24
+_MOST_NAMED_NODES = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    is_ok: bool
+    text: str
+
+
+def examine(data: Path | None, out: Path | None) -> Iterator[Finding]:
+    """The same findings on every rank, as they come, so that a check that hangs follows the last one shown."""
+    try:
+        with join_world(_TIMEOUT_MINUTES) as world:
+            yield from _on_all(world, "versions", _versions, must_agree=True)
+            yield from _on_all(world, "devices", lambda: _device(world.device))
+            yield from _on_all(world, "precision", lambda: _precision(world), must_agree=True)
+            yield _collective(world)
+            if data:
+                yield from _on_all(world, "data", lambda: _data(data), must_agree=True)
+            if out:
+                yield from _run_folder(world, out)
+    except dist.DistError as error:
+        raise UserError(
+            f"The ranks cannot reach each other: {str(error).splitlines()[0]} Check that every node reaches port "
+            f"{os.environ.get('MASTER_PORT')} of {os.environ['MASTER_ADDR']}, and name the cluster's network in "
+            "NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME."
+        ) from None
+
+
+def _on_all(world: World, check: str, probe: Callable[[], str], must_agree: bool = False) -> list[Finding]:
+    """One finding for each distinct answer, with the nodes that gave it."""
+    try:
+        own = True, probe()
+    except (UserError, OSError, RuntimeError) as error:
+        own = False, str(error)
+    nodes = defaultdict(list)
+    for answer, node in world.gather((own, os.environ.get("SLURMD_NODENAME") or socket.gethostname())):
+        nodes[answer].append(node)
+    findings = [
+        Finding(check, is_ok, f"{text} [{_where(names)}]" if world.size > 1 else text)
+        for (is_ok, text), names in nodes.items()
+    ]
+    if must_agree and sum(finding.is_ok for finding in findings) > 1:
+        findings.append(Finding(check, False, "The nodes differ. Give them one environment and one file system."))
+    return findings
+
+
+def _where(nodes_of_ranks: list[str]) -> str:
+    nodes = list(dict.fromkeys(nodes_of_ranks))
+    more = f" and {len(nodes) - _MOST_NAMED_NODES} more" if len(nodes) > _MOST_NAMED_NODES else ""
+    return (
+        f"{len(nodes_of_ranks)} rank{'s' * (len(nodes_of_ranks) > 1)} on {', '.join(nodes[:_MOST_NAMED_NODES])}{more}"
+    )
+
+
+def _versions() -> str:
+    try:
+        return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)])
+    except PackageNotFoundError as error:
+        raise UserError(f"{error.name} is not installed. Run `make install`.") from None
+
+
+def _device(device: torch.device) -> str:
+    if device.type == "cuda":
+        gpu = torch.cuda.get_device_properties(device)
+        return f"{gpu.name}, {gpu.total_memory / 1e9:.0f} GB, CUDA {torch.version.cuda}"
+    reason = "torch finds no GPU" if torch.version.cuda else "this build of torch has no CUDA"
+    return f"CPU only, since {reason}; threads per rank: {torch.get_num_threads()}"
+
+
+def _precision(world: World) -> str:
+    """A real pass finds what a list of capabilities would not, such as a kernel that the driver is too old for."""
+    zero = resolve_zero_config(None, TrainConfig(), world.device.type == "cuda", world.size)
+    dtypes = {zero.precision: zero.dtype} | ({"fp16": torch.float16} if world.device.type == "cuda" else {})
+    shape = ModelConfig(width=64, heads=2, ffn_width=64, encoder_layers=1, decoder_layers=1)
+    text = Sequences.of([[1, 2, 3], [4, 5]], world.device)
+    for name, dtype in dtypes.items():
+        model = Transformer(shape, vocab_size=8).to(world.device, dtype)
+        model.decode(text, text, model.encode(text)).float().mean().backward()
+        if model.embedding.grad is None or not model.embedding.grad.isfinite().all():
+            raise UserError(f"A small model has no finite gradient in {name}. Check the device and its driver.")
+    return f"a forward and backward pass works in {' and '.join(dtypes)}"
+
+
+def _collective(world: World) -> Finding:
+    if world.size == 1:
+        return Finding("collective", True, "one rank, so none is needed")
+    for _ in range(2):  # the first also opens the connections
+        values = torch.full((_REDUCED_VALUES,), world.rank + 1.0, device=world.device)
+        world.highest(0)
+        began = time.perf_counter()
+        is_wrong = not (world.sum(values) == world.size * (world.size + 1) / 2).all()
+        seconds = time.perf_counter() - began
+    if world.highest(is_wrong)[0]:
+        return Finding("collective", False, "An all-reduce gave a wrong sum. Report the nodes to your administrator.")
+    sent = 2 * values.nbytes * (world.size - 1) / world.size  # by each rank, in a ring
+    text = f"all-reduce of {values.nbytes / 1e6:.0f} MB over {world.size} ranks with {dist.get_backend()}"
+    return Finding("collective", True, f"{text}: {sent / max(world.gather(seconds)) / 1e9:.2f} GB/s from each")
+
+
+def _data(folder: Path) -> str:
+    store = Store(folder)
+    return f"{folder}: {len(store.vocabulary.languages)} languages, fingerprint {store.fingerprint[:8]}"
+
+
+def _run_folder(world: World, out: Path) -> list[Finding]:
+    """Rank 0 locks a scratch folder where the run would be. The others must see it, write to it, and be kept out."""
+    place = next(path for path in (out, *out.parents) if path.exists())
+    scratch = place / world.on_main(lambda: f".mlpt-doctor-{uuid.uuid4().hex}")
+    with ExitStack() as held:
+
+        def lock() -> str:
+            check_is_free(out)
+            scratch.mkdir()
+            held.callback(shutil.rmtree, scratch)
+            held.enter_context(exclusive(scratch))
+            return f"{out}: writable, with {shutil.disk_usage(scratch).free / 1e9:,.0f} GB free"
+
+        try:
+            text = world.on_main(lock)
+        except (UserError, OSError) as error:
+            return [Finding("run folder", False, str(error))]
+
+        def join() -> str:
+            if not world.is_main:
+                _check_is_shared(scratch, world.rank)
+            return text
+
+        return _on_all(world, "run folder", join)
+
+
+def _check_is_shared(scratch: Path, rank: int) -> None:
+    if not scratch.is_dir():
+        raise UserError(f"{scratch.parent} is not the folder that rank 0 sees. Put --out on a shared file system.")
+    (scratch / str(rank)).touch()
+    try:
+        with exclusive(scratch):
+            pass
+    except UserError:  # kept out, as a second job would be
+        return
+    raise UserError(f"A lock in {scratch.parent} does not hold across nodes. Have it mounted with `flock`.")
