@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from mlpt.errors import UserError
+from mlpt.training.slurm import report_outcome
 
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
 COMMANDS = {
@@ -24,6 +25,12 @@ COMMANDS = {
 }
 # A language code holds no dot, so `de=FILE` is never taken for a setting.
 _SETTING = re.compile(r"[a-z_]+(\.\w+)+=")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report_outcome("refused")  # or a batch script would take a mistyped flag for a crash, and restart the job
+        super().error(message)
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -50,7 +57,7 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="mlpt", description="Multilingual pretraining, fine-tuning and translation.")
+    parser = _Parser(prog="mlpt", description="Multilingual pretraining, fine-tuning and translation.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         module = import_module(f"mlpt.cli.{module_name}")
