@@ -33,7 +33,7 @@ class Discriminator(nn.Module):
 def _logits(states_BD: Tensor, hidden_weight: Tensor, output_weight: Tensor, output_bias: Tensor) -> Tensor:
     # Normalised, so that the encoder cannot hide a language by shrinking its states.
     states_BD = F.layer_norm(states_BD, states_BD.shape[1:]).to(hidden_weight.dtype)
-    return F.linear(F.leaky_relu(F.linear(states_BD, hidden_weight), 0.2), output_weight, output_bias).float()
+    return F.linear(F.silu(F.linear(states_BD, hidden_weight)), output_weight, output_bias).float()
 
 
 class Adversarial(Objective[AdversarialConfig]):
