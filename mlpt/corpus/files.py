@@ -44,14 +44,17 @@ class File(Record):
 
     def blocks(self) -> Iterator[bytes]:
         expanded = 0
-        with self.path.open("rb") as raw, refusing_damage(self):
-            with zipfile.ZipFile(raw).open(self.member) if self.member else xopen(raw, "rb", threads=0) as stream:
-                start = raw.tell() if self.member else 0
-                while block := stream.read(BLOCK_BYTES):
-                    expanded += len(block)
-                    if expanded > FREE_EXPANSION_BYTES:
-                        check_expansion(self, expanded, raw.tell() - start)
-                    yield block
+        with (
+            self.path.open("rb") as raw,
+            refusing_damage(self),
+            zipfile.ZipFile(raw).open(self.member) if self.member else xopen(raw, "rb", threads=0) as stream,
+        ):
+            start = raw.tell() if self.member else 0
+            while block := stream.read(BLOCK_BYTES):
+                expanded += len(block)
+                if expanded > FREE_EXPANSION_BYTES:
+                    check_expansion(self, expanded, raw.tell() - start)
+                yield block
 
     def probe(self) -> None:
         """Refuse an archive bomb at the speed of decompression, before any of its lines is worked on."""

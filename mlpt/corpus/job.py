@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from mlpt.corpus.sources import Corpus
 
-_LARGE_BYTES = 16_000_000
+_LARGE_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)

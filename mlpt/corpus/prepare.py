@@ -40,7 +40,7 @@ def _is_prepared(out: Path) -> bool:
 
 
 def _build(job: Job, out: Path) -> None:
-    work, users = out.with_name(f".{out.name}.work"), out.with_name(f".{out.name}.lock")
+    work, trash, users = (out.with_name(f".{out.name}.{kind}") for kind in ("work", "trash", "lock"))
     cores = sorted(os.sched_getaffinity(0))
     # Ranks that share the same cores take turns, so the first does the work with a process on each core.
     crew = xxh3_64_hexdigest(repr((socket.gethostname(), cores)).encode())
@@ -55,5 +55,7 @@ def _build(job: Job, out: Path) -> None:
     finally:
         if (out / Manifest.FILE).exists() or not job.is_large:
             with suppress(BlockingIOError), locked(users, fcntl.LOCK_EX | fcntl.LOCK_NB):  # the last to leave
-                remove(work)
+                remove(trash)
+                if work.exists():
+                    remove(work.rename(trash))  # a half-deleted work folder must never be continued from
                 users.unlink()

@@ -50,5 +50,5 @@ class Review:
                     "Check the language, or keep scripts apart with a tag such as sr-Latn=FILE."
                 )
         if self._marked_up:
-            notes.append(f"HTML markup in {self._marked_up:,} sentences. --strip-html removes it.")
+            notes.append(f"HTML markup in {self._marked_up:,} of its sentences. --strip-html removes it.")
         return [f"{self._corpus}: {note}" for note in notes]

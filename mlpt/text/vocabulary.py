@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
@@ -17,7 +16,6 @@ MASK = "<mask>"
 WORD_START = "▁"
 # SentencePiece would read a literal "▁" as a space. Normalised text has no line feed, so that byte stands in for it.
 _LITERAL_WORD_START = "\n"
-_Ids = TypeVar("_Ids", list[int], np.ndarray)
 
 
 class Vocabulary:
@@ -89,13 +87,12 @@ class Vocabulary:
         """For each piece, whether it is one byte of a character that has no piece."""
         return np.array([self.processor.is_byte(index) for index in range(self.piece_count)])
 
-    def split(self, ids: _Ids, limit: int) -> list[_Ids]:
+    def split(self, ids: list[int], limit: int) -> list[list[int]]:
         """Parts of at most `limit` ids, which end at a sentence's end where one is near, else at a word's."""
         if len(ids) <= limit:
             return [ids]
         quality = self._cut_quality(np.asarray(ids))
-        parts: list[_Ids] = []
-        start = 0
+        parts, start = [], 0
         while len(ids) - start > limit:
             end = start + limit - int(quality[start + limit // 2 : start + limit][::-1].argmax())
             parts.append(ids[start:end])

@@ -12,6 +12,7 @@ from mlpt.text.vocabulary import MASK, WORD_START, Vocabulary
 
 _RESERVED_PIECES = 256 + 5  # bytes and control symbols
 _FEWEST_LEARNED_PIECES = 16
+_CANDIDATES_PER_PIECE = 6  # more take longer to prune and give no shorter encodings
 
 
 def default_size(characters: int, language_count: int) -> int:
@@ -34,6 +35,7 @@ def learn_vocabulary(sentences: Sequence[str], languages: Sequence[str], size: i
         model_writer=proto,
         vocab_size=size - len(languages),
         hard_vocab_limit=False,
+        seed_sentencepiece_size=min(size * _CANDIDATES_PER_PIECE, 1_000_000),
         character_coverage=1.0,
         byte_fallback=True,
         normalization_rule_name="identity",

@@ -17,8 +17,10 @@ def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sequence[Seque
     titled = [
         (language, index)
         for index, title in enumerate(titles)
-        if (language := language_of_title(title)) and not _holds_identifiers(folded[index], index, sample)
+        if (language := language_of_title(title)) and _holds_sentences(folded[index], index, sample)
     ]
+    if "from" in folded:  # then `to` is not Tongan
+        titled = [(language, index) for language, index in titled if folded[index] != "to"]
     if corpus.columns:
         return _requested(corpus, folded, titled)
     fewest = 2 if corpus.role == "parallel" else 1
@@ -75,9 +77,10 @@ def _requested(corpus: Corpus, folded: list[str], titled: Choice) -> Choice:
     return choice
 
 
-def _holds_identifiers(title: str, index: int, sample: Sequence[Sequence[str]]) -> bool:
-    """`id` and `no` title columns of row numbers more often than of Indonesian and Norwegian."""
-    if title not in ("id", "no"):
-        return False
+def _holds_sentences(title: str, index: int, sample: Sequence[Sequence[str]]) -> bool:
     cells = [row[index].strip() for row in sample if index < len(row) and row[index].strip()]
-    return 2 * sum(" " not in cell and not cell.strip(".!?").isalpha() for cell in cells) >= len(cells)
+    if 2 * sum(cell.casefold() == title for cell in cells) > len(cells):
+        return False  # each row states its language here, so this is no title
+    # `id` and `no` stand above row numbers more often than above Indonesian and Norwegian.
+    is_number = [" " not in cell and any(map(str.isdigit, cell)) for cell in cells]
+    return title not in ("id", "no") or 2 * sum(is_number) < len(cells)

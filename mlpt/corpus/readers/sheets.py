@@ -19,9 +19,11 @@ from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
 from mlpt.corpus.readers.table import Row, Table
 from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
+from mlpt.text.language_names import is_well_known, language_of_title
 
 _HEADER_WITHIN_ROWS = 10  # a title may stand above it
 _SAMPLE_ROWS = 100
+Cells = Sequence[str]
 
 
 def read_delimited(corpus: Corpus) -> Table:
@@ -30,8 +32,9 @@ def read_delimited(corpus: Corpus) -> Table:
     filled = [index for index, line in enumerate(head) if line.strip(DELIMITERS + " ")] or [0]
     for start in filled[:_HEADER_WITHIN_ROWS] if head else []:
         delimiter = _delimiter(corpus, head[start])
-        titles, *sample = (cells for _, cells in delimited_rows(head[start:], delimiter))
-        if choice := _header_choice(corpus, titles, sample, is_first=start == filled[0]):
+        above = [cells for _, cells in delimited_rows(head[:start], delimiter)]
+        titles, *below = (cells for _, cells in delimited_rows(head[start:], delimiter))
+        if choice := _header_choice(corpus, titles, above, below):
             rows = delimited_rows(chain(head[start:], lines), delimiter, start + 1)
             return _table(corpus, titles, choice, _no_wider(corpus, islice(rows, 1, None), len(titles)), start + 1)
     delimiter = _delimiter(corpus, head[filled[0]] if head else "")
@@ -43,8 +46,9 @@ def read_workbook(corpus: Corpus) -> Table:
     notes: list[str] = []
     rows = (row for row in _sheet_rows(corpus.files[0], notes) if any(row[1]))
     head = list(islice(rows, _SAMPLE_ROWS))
+    cells = [row for _, row in head]
     for start, (number, titles) in enumerate(head[:_HEADER_WITHIN_ROWS]):
-        if choice := _header_choice(corpus, titles, [cells for _, cells in head[start + 1 :]], is_first=start == 0):
+        if choice := _header_choice(corpus, titles, cells[:start], cells[start + 1 :]):
             table = _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
             break
     else:
@@ -59,10 +63,11 @@ def _delimiter(corpus: Corpus, line: str) -> str:
     return max(",;|", key=lambda mark: line.count(mark) - line.count(f"{mark} ") / 2)
 
 
-def _header_choice(corpus: Corpus, titles: Sequence[str], sample: list[Sequence[str]], is_first: bool) -> Choice:
-    # Further down a table with no header, a row such as "German, Deutsch" is text.
-    choice = choose_columns(corpus, titles, sample)
-    return choice if is_first or len(choice) > 1 or corpus.columns else []
+def _header_choice(corpus: Corpus, titles: Cells, above: list[Cells], below: list[Cells]) -> Choice:
+    """The columns to read if this row is the header. Only a title, which fills fewer cells, may stand above it."""
+    choice = choose_columns(corpus, titles, below)
+    width, *widths_above = (sum(bool(cell.strip()) for cell in row) for row in (titles, *above))
+    return choice if max(widths_above, default=0) < width or 1 < len(choice) == width else []
 
 
 def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator[Row], header_line: int) -> Table:
@@ -75,9 +80,15 @@ def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator
 def _headerless(corpus: Corpus, first: Sequence[str], rows: Iterator[Row]) -> Table:
     choice = columns_by_position(corpus)
     is_guess = len(choice) == 1 < len(first) and not corpus.columns[0][1]
-    if not choice or is_guess or max(index for _, index in choice) >= len(first):
+    if not choice or is_guess or max(index for _, index in choice) >= len(first) or _titles_others(first, choice):
         raise no_columns_error(corpus, first)
     return Table([language for language, _ in choice], _chosen(rows, choice))
+
+
+def _titles_others(first: Cells, choice: Choice) -> bool:
+    """Whether the first row is a header after all, of other languages than the user named."""
+    titled = {language_of_title(first[index]) for _, index in choice}
+    return len(titled) > 1 and all(language and is_well_known(language) for language in titled)
 
 
 def _chosen(rows: Iterator[Row], choice: Choice) -> Iterator[Row]:

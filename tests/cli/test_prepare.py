@@ -1,0 +1,61 @@
+import pytest
+
+from mlpt.cli.data_summary import summarize
+from mlpt.cli.main import run
+from mlpt.corpus.store import Store
+from tests.corpus.helpers import pairs, prepared, vocabulary, write, write_pairs
+
+
+def test_prepare_prints_a_row_for_each_language(tmp_path, capsys):
+    files = write_pairs(tmp_path, pairs(10) * 2)
+    assert run(["prepare", "--parallel", *files, "--vocab-size", "50000", "--out", str(tmp_path / "data")]) == 0
+    output = capsys.readouterr()
+    rows = [line.split() for line in output.out.splitlines()[2:]]
+    assert [(row[0], row[1], row[-2:]) for row in rows] == [(code, "10", ["10", "duplicate"]) for code in ("de", "en")]
+
+
+def test_the_summary_counts_words_bytes_shares_and_repeats(tmp_path):
+    files = [write(tmp_path / "a.en", ["the red dog " * 40]), write(tmp_path / "a.el", ["αβ"])]
+    summary = summarize(prepared(tmp_path, mono=files))["by_language"]
+    english, greek = summary["en"], summary["el"]
+    assert english["pieces_per_word"] == len(vocabulary().encode(["the red dog"])[0]) / 3
+    assert (english["byte_fallback_share"], greek["byte_fallback_share"]) == (0, 4 / 5)
+    assert english["sampling_share"] + greek["sampling_share"] == pytest.approx(1)
+    assert english["repeats"] < 1 < greek["repeats"]
+
+
+def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
+    (tmp_path / "run" / "model").mkdir(parents=True)
+    vocabulary().save(tmp_path / "run" / "model")
+    text = write(tmp_path / "a.swa", ["Habari"])
+    assert run(["prepare", "--mono", text, "--vocab", str(tmp_path / "run"), "--out", str(tmp_path / "data")]) == 0
+    reused = Store(tmp_path / "data").vocabulary
+    assert (reused.proto, reused.languages) == (vocabulary().proto, ("sw",))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "no training text"),
+        ("--mono missing.en", "missing.en does not exist"),
+        ("--mono .", "is a folder"),
+        ("--mono train.src", "Write it as LANG=train.src"),
+        ("--mono english=train.src", "'english' is not a language code"),
+        ("--mono empty.en", "empty.en holds no text"),
+        ("--mono en=train.src --vocab-size 0", "Use at least 278"),
+        ("--mono en=train.src --vocab .", "holds no sentencepiece.model"),
+        ("--manifest missing.yaml", "missing.yaml"),
+        ("--parallel bad.xlsx", "bad.xlsx is damaged"),
+        ("--parallel bad.parquet", "bad.parquet is damaged"),
+        ("--parallel bad.zip", "bad.zip is damaged"),
+        ("--parallel bad.tmx", "not well-formed"),
+        ("--parallel empty.csv", "does not show two languages"),
+    ],
+)
+def test_a_mistake_gives_one_message(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    for name in ("train.src", "bad.xlsx", "bad.parquet", "bad.zip", "bad.tmx", "empty.en", "empty.csv"):
+        write(tmp_path / name, [] if "empty" in name else ["Some text"])
+    assert run(["prepare", "--out", "data", *arguments.split()]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
