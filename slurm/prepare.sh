@@ -14,11 +14,7 @@
 #
 # The jobs of the array share the work through the output's folder, so any number of them will do. After a failure
 # or the time limit, submit the same command again. Inputs in ARGS replace the default manifest.
-set -euo pipefail
 source "${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh"
 
-inputs=(--manifest "$MLPT_HOME/manifests/100lang.yaml")
-for argument; do
-    case ${argument%%=*} in --mono | --parallel | --manifest) inputs=() ;; esac
-done
-exec mlpt prepare --out data/100lang "${inputs[@]}" "$@"
+has_option 'mono|parallel|manifest' "$@" || set -- --manifest "$MLPT_HOME/manifests/100lang.yaml" "$@"
+exec mlpt prepare --out data/100lang "$@"

@@ -9,7 +9,7 @@ from tests.corpus.helpers import prepared, read
     ("prefix", "pattern", "languages", "rows"),
     [
         ("", "multi30k/train.*", 4, 29_000),
-        ("", "ntrex128/*.gz", 120, 1_997),
+        ("", "ntrex128/*.gz", 122, 1_997),  # 120 languages, two of them in two scripts
         ("", "mafand/en-swa/train.*", 2, 30_782),
         ("", "mafand/en-yor/train.*", 2, 6_644),
         ("", "mafand/en-hau/train.*", 2, 3_098),
