@@ -44,7 +44,7 @@ class Checkpoints:
         self._folder, self._keep, self._world = run / "checkpoints", keep, world
 
     def save(self, engine: Engine, progress: Progress) -> None:
-        world, folder = self._world, self._folder / f"step-{progress.step:08}"
+        world, folder = self._world, self._folder / _name(progress.step)
         try:
             with ExitStack() as writing:
                 draft = world.on_main(lambda: writing.enter_context(whole(folder)))
@@ -76,6 +76,16 @@ class Checkpoints:
         engine.restore_loss_scaler(description.loss_scaler)
         engine.optimizer.applied_steps = description.progress.step - description.progress.skipped
 
+    def distrust_from(self, step: int) -> None:
+        """Set aside the checkpoints that no update has succeeded from, provided that an older one is left."""
+
+        def set_aside() -> None:
+            for folder in stored_checkpoints(self._folder)[1:]:
+                if folder.name >= _name(step):
+                    _set_aside(folder, "diverged")
+
+        self._world.on_main(set_aside)
+
     def _newest_intact(self) -> tuple[Path, CheckpointDescription] | None:
         damaged = {}
         for folder in reversed(stored_checkpoints(self._folder)):
@@ -87,10 +97,8 @@ class Checkpoints:
                 damaged[folder] = error
                 continue
             for broken, reason in damaged.items():
-                aside = broken.with_name(f"damaged-{broken.name}")
+                aside = _set_aside(broken, "damaged")
                 say(f"{reason} Falling back to {folder.name}; the damaged checkpoint is now {aside}.")
-                remove(aside)
-                broken.rename(aside)
             return folder, description
         if damaged:
             reasons = " ".join(map(str, damaged.values()))
@@ -106,6 +114,16 @@ class Checkpoints:
 
 def stored_checkpoints(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-" + "[0-9]" * 8))
+
+
+def _name(step: int) -> str:
+    return f"step-{step:08}"
+
+
+def _set_aside(folder: Path, label: str) -> Path:
+    aside = folder.with_name(f"{label}-{folder.name}")
+    remove(aside)
+    return folder.rename(aside)
 
 
 def _describe(draft: Path, progress: Progress, loss_scaler: dict[str, float]) -> None:

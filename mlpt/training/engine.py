@@ -35,15 +35,11 @@ class Engine:
         weights = {name: parameter.detach() for name, parameter in mixture.named_parameters()}
         with _chatter_to(log):
             self._engine = self._initialize()
-        parameters = dict(mixture.named_parameters())
         self._fragments = [
             self._fragment(name, weights[name].shape, parameter, groups[id(parameter)])
-            for name, parameter in parameters.items()
+            for name, parameter in mixture.named_parameters()
         ]
-        muon_names = {
-            name for name, member in parameters.items() if self.optimizer.param_groups[groups[id(member)]]["muon"]
-        }
-        self.optimizer.bind(self._fragments, muon_names)
+        self.optimizer.bind(self._fragments)
         # ZeRO made its float32 masters from the half-precision copy, which has lost their low bits.
         self.restore(WEIGHTS, weights.__getitem__)
 

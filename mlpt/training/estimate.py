@@ -9,6 +9,7 @@ from mlpt.batching.streams import Kind
 from mlpt.model.transformer import Transformer
 from mlpt.training.cost import update_flops
 from mlpt.training.curriculum import Curriculum
+from mlpt.training.optimizer import uses_muon
 
 ASSUMED_GPU_FLOPS = 0.3 * 989e12  # 30% of an H100's dense half-precision peak
 
@@ -32,8 +33,8 @@ class Estimate:
 def estimate(curriculum: Curriculum, gpus: int) -> Estimate:
     config, vocab_size, planner = curriculum.config, len(curriculum.vocabulary), curriculum.planner
     with torch.device("meta"):
-        sizes = {name: tensor.numel() for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
-    under_muon = sum(size for name, size in sizes.items() if ".layers." in name and config.train.optimizer == "muon")
+        shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
+    under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
     languages = len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
     for stage in curriculum.stages:
@@ -58,5 +59,5 @@ def estimate(curriculum: Curriculum, gpus: int) -> Estimate:
     per_token = layers * model.width + layer_values if train.activation_checkpointing else layers * layer_values
     loss_bytes = vocab_size * (2 * 4 * model.width + 6 * 1024)
     activation_bytes = 2 * per_token * min(train.micro_batch_tokens, train.batch_tokens / gpus) + loss_bytes
-    parameters = sum(sizes.values())
+    parameters = sum(shape.numel() for shape in shapes.values())
     return Estimate(parameters, 12 * parameters - 4 * under_muon, activation_bytes, tokens, flops, drawn, stored)

@@ -75,13 +75,14 @@ class Loop:
         )
         train = self.curriculum.config.train
         if self.progress.skipped_in_a_row >= train.max_skipped:
+            self.checkpoints.distrust_from(step - self.progress.skipped_in_a_row)
             own = [name for name, loss in update.losses.items() if not loss.isfinite()]
             broken = sorted({name for names in self.world.gather(own) for name in names})
             cause = f"the loss of {' and '.join(broken)} is" if broken else "the losses are finite, but gradients are"
             raise UserError(
                 f"Training has diverged: {self.progress.skipped_in_a_row} updates in a row were skipped up to step "
-                f"{step}, where {cause} not finite. The checkpoints are kept. Run the same command with a lower "
-                f"train.lr (now {train.lr}), or in bf16 if this was fp16."
+                f"{step}, where {cause} not finite. The last good checkpoint is kept. Run the same command with "
+                f"a lower train.lr (now {train.lr}), or in bf16 if this was fp16."
             )
 
     def _figures(self) -> dict[str, float]:

@@ -38,12 +38,16 @@ class Fragment:
         return flat[self.offset : self.offset + self.size]
 
 
+def uses_muon(name: str, shape: torch.Size, config: TrainConfig) -> bool:
+    """Muon suits the layers' matrices. Embeddings, heads and vectors stay with AdamW."""
+    return config.optimizer == "muon" and len(shape) == 2 and ".layers." in name
+
+
 class ShardedOptimizer(torch.optim.Optimizer):
     def __init__(self, module: nn.Module, config: TrainConfig, world: World) -> None:
         groups = defaultdict(list)
         for name, parameter in module.named_parameters():
-            is_matrix = parameter.ndim == 2
-            groups[is_matrix, is_matrix and ".layers." in name and config.optimizer == "muon"].append(parameter)
+            groups[parameter.ndim == 2, uses_muon(name, parameter.shape, config)].append(parameter)
         super().__init__(
             [{"params": members, "decays": decays, "muon": muon} for (decays, muon), members in groups.items()],
             {"lr": config.lr},
@@ -52,16 +56,17 @@ class ShardedOptimizer(torch.optim.Optimizer):
         self.lr, self.applied_steps = config.lr, 0
         self._stacks: dict[Tensor, list[tuple[bool, list[Fragment]]]] = defaultdict(list)
 
-    def bind(self, fragments: Sequence[Fragment], muon_names: set[str]) -> None:
+    def bind(self, fragments: Sequence[Fragment]) -> None:
         """Learn how ZeRO has cut the parameters up, and create the state."""
         partial = {fragment.name for fragment in fragments if 0 < fragment.size < fragment.shape.numel()}
         split = set().union(*self.world.gather(partial))
         alike = defaultdict(list)
         for fragment in fragments:
-            keys = ("momentum",) if fragment.name in muon_names else ("exp_avg", "exp_avg_sq")
+            muon = uses_muon(fragment.name, fragment.shape, self.config)
+            keys = ("momentum",) if muon else ("exp_avg", "exp_avg_sq")
             if not self.state[fragment.partition]:
                 self.state[fragment.partition] = {key: torch.zeros_like(fragment.partition) for key in keys}
-            if fragment.name in muon_names and (fragment.size or fragment.name in split):
+            if muon and (fragment.size or fragment.name in split):
                 alike[fragment.partition, fragment.shape, fragment.name in split].append(fragment)
         for (partition, shape, is_split), members in alike.items():
             most = max(1, _MOST_STACKED_VALUES // shape.numel())

@@ -20,6 +20,8 @@ _RECIPE_KEYS = {
     "scheduler": "train.warmup and train.decay",
     "activation_checkpointing": "train.activation_checkpointing",
 }
+# The optimiser and the checkpoints rely on plain ZeRO's partitions, and the model on having one dtype.
+_OTHER_LAYOUTS = "zero_hpz_partition_size", "mics_shard_size", "zenflow", "tensor_parallel", "torch_autocast", "amp"
 _DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
 
 
@@ -36,33 +38,12 @@ class ZeroConfig:
 
 
 def resolve_zero_config(path: Path | None, train: TrainConfig, on_gpu: bool, ranks: int) -> ZeroConfig:
-    has_bf16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-    given = _read(path) if path else {"bf16" if has_bf16 else "fp16": {"enabled": "auto"}}
-    if "bfloat16" in given:  # DeepSpeed's older name
-        given["bf16"] = given.pop("bfloat16")
+    given = _read(path) if path else {"bf16": {"enabled": "auto"}}
+    precision = _precision(given, on_gpu)
     values = _without_auto(given)
-    notes = [
-        f"{path}: {key} is ignored, since {owner} decides it." for key, owner in _RECIPE_KEYS.items() if key in values
-    ]
-    values = {key: value for key, value in values.items() if key not in _RECIPE_KEYS}
-
-    asked = {name: given.get(name, {}).get("enabled", False) for name in ("fp16", "bf16")}
-    if all(choice is True for choice in asked.values()):
-        raise UserError(f"{path} enables both fp16 and bf16. Keep one.")
-    # "auto" means half precision on GPUs only: a CPU is many times slower in it.
-    suited = {"bf16": has_bf16, "fp16": on_gpu}
-    chosen = [name for name in asked if asked[name] is True] or [
-        name for name in suited if asked[name] and suited[name]
-    ]
-    precision = chosen[0] if chosen else "fp32"
-    for name in asked:
-        values[name] = values.get(name, {}) | {"enabled": name == precision}
-
+    ignored = [key for key in _RECIPE_KEYS if values.pop(key, None) is not None]
     zero = {"stage": 2 if ranks > 1 else 1, "overlap_comm": on_gpu} | values.get("zero_optimization", {})
-    if zero["stage"] not in (1, 2, 3):
-        raise UserError(f"{path}: zero_optimization.stage is {zero['stage']!r}. Use 1, 2 or 3.")
-    if any((zero.get(key) or {}).get("device") == "nvme" for key in ("offload_optimizer", "offload_param")):
-        raise UserError(f'{path}: mlpt does not offload to NVMe. Use "device": "cpu".')
+    values |= {name: values.get(name, {}) | {"enabled": name == precision} for name in ("fp16", "bf16")}
     values |= {
         "zero_optimization": zero,
         # Updates are sized in tokens, so the loop, not DeepSpeed, decides when one is complete.
@@ -73,7 +54,18 @@ def resolve_zero_config(path: Path | None, train: TrainConfig, on_gpu: bool, ran
         "zero_allow_untested_optimizer": True,
         "zero_force_ds_cpu_optimizer": False,
     }
+    notes = [f"{path}: {key} is ignored, since {_RECIPE_KEYS[key]} decides it." for key in ignored]
     return ZeroConfig(values, zero["stage"], precision, notes)
+
+
+def _precision(given: dict[str, Any], on_gpu: bool) -> str:
+    """In a file, "auto" asks for half precision on GPUs only: a CPU is many times slower in it."""
+    fp16, bf16 = (given.get(name, {}).get("enabled", False) for name in ("fp16", "bf16"))
+    if fp16 is True or bf16 is True:
+        return "fp16" if fp16 is True else "bf16"
+    if not on_gpu or not (fp16 or bf16):
+        return "fp32"
+    return "bf16" if bf16 and torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -84,7 +76,23 @@ def _read(path: Path) -> dict[str, Any]:
     sections = "fp16", "bf16", "bfloat16", "zero_optimization"
     if not isinstance(values, dict) or not all(isinstance(values.get(key, {}), dict) for key in sections):
         raise UserError(f"{path} is not a DeepSpeed configuration. Start from one in ds_configs/.")
+    if "bfloat16" in values:  # DeepSpeed's older name
+        values["bf16"] = values.pop("bfloat16")
+    _refuse_unsupported(path, values)
     return values
+
+
+def _refuse_unsupported(path: Path, values: dict[str, Any]) -> None:
+    zero = values.get("zero_optimization", {})
+    if all(values.get(name, {}).get("enabled") is True for name in ("fp16", "bf16")):
+        raise UserError(f"{path} enables both fp16 and bf16. Keep one.")
+    if zero.get("stage", "auto") not in (1, 2, 3, "auto"):
+        raise UserError(f"{path}: zero_optimization.stage is {zero['stage']!r}. Use 1, 2 or 3.")
+    if any((zero.get(key) or {}).get("device") == "nvme" for key in ("offload_optimizer", "offload_param")):
+        raise UserError(f'{path}: mlpt does not offload to NVMe. Use "device": "cpu".')
+    for key in _OTHER_LAYOUTS:
+        if key in values or key in zero:
+            raise UserError(f"{path}: mlpt does not support {key}. Remove it.")
 
 
 def _without_auto(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,54 @@
+"""One rank of a test: runs `mlpt` command lines in turn, each with the faults that the test asks for."""
+
+import json
+import os
+import signal
+import sys
+import time
+
+import torch
+from deepspeed.accelerator import get_accelerator
+
+from mlpt.cli.main import run
+from mlpt.training.engine import Engine
+
+# DeepSpeed refuses fp16 on most CPUs only because it is slow there.
+get_accelerator().is_fp16_supported = lambda: True
+real_train = Engine.train
+
+
+def strike(fault, engine):
+    """Cause the fault in the coming update, and return what undoes it."""
+    if fault == "overflow":
+        weight = engine._mixture.model.encoder.layers[0].ffn.up.weight
+        return weight.register_hook(lambda gradient: gradient * torch.inf).remove
+    if fault == "hang":
+        time.sleep(600)
+    elif fault == "memory":
+        torch.empty(1 << 50)
+    else:
+        os.kill(os.getpid(), signal.Signals[fault])
+    return lambda: None
+
+
+def with_faults(faults):
+    """`faults` maps the number of an update, counted in this command, to a fault of the last rank."""
+    updates = 0
+
+    def train(engine, update, lr):
+        nonlocal updates
+        updates += 1
+        is_struck = str(updates) in faults and engine._world.rank == engine._world.size - 1
+        undos = [strike(fault, engine) for fault in faults[str(updates)].split("+")] if is_struck else []
+        applied = real_train(engine, update, lr)
+        for undo in undos:
+            undo()
+        return applied
+
+    return train
+
+
+if __name__ == "__main__":
+    for words, faults in json.loads(sys.argv[1]):
+        Engine.train = with_faults(faults)
+        print("status", run(words), flush=True)
