@@ -45,6 +45,9 @@ train() {
     ((status)) || outcome=finished
     # Slurm is cancelling, preempting or requeuing the job. A requeue from here would undo a scancel.
     [[ $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) != @(COMPLETING|CANCELLED) ]] || outcome=stopped
+    if [[ $outcome == crashed ]] && ((status == 128 + $(kill -l USR1))); then
+        say "the time-limit signal came before training began. Ask for more --time, or a later --signal=USR1@SECONDS."
+    fi
     if [[ $outcome == crashed ]] && ((failures < limit)); then
         echo $((failures + 1)) >"$failures_file"
         requeue "a task died or got stuck. Requeuing: restart $((failures + 1)) of at most $limit."

@@ -11,7 +11,7 @@
 #SBATCH --cpus-per-task=8
 #SBATCH --mem-per-cpu=6G
 #SBATCH --time=04:00:00
-#SBATCH --signal=USR1@600
+#SBATCH --signal=USR1@300
 #SBATCH --requeue
 #SBATCH --output=mlpt-%j.log
 #SBATCH --open-mode=append

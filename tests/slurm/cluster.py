@@ -32,11 +32,13 @@ def why_unavailable() -> str | None:
     return None
 
 
-def wait_until(condition: Callable[[], object], seconds: float, explain: Callable[[], str]) -> None:
+def wait_until(
+    condition: Callable[[], object], seconds: float, explain: Callable[[], str], poll_seconds: float = 0.2
+) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"Still waiting after {seconds} s.\n{explain()}"
-        time.sleep(0.2)
+        time.sleep(poll_seconds)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Job:
 
     @property
     def log(self) -> str:
-        return "".join(path.read_text(errors="replace") for path in self.folder.glob(f"mlpt*-{self.id}.log"))
+        return "".join(path.read_text(errors="replace") for path in self.folder.glob(f"mlpt*-{self.id}*.log"))
 
     @property
     def has_ended(self) -> bool:
@@ -93,13 +95,13 @@ class Job:
         wait_until(lambda: self.has_ended, seconds, lambda: self.log)
         return self.field("JobState")
 
-    def task_pid(self, rank: int) -> int:
+    def task_pid(self, rank: int) -> int | None:
         for node in NODES:
             for line in self.cluster.call("scontrol", "listpids", self.id, node).stdout.splitlines()[1:]:
                 pid, _, step, _, task = line.split()
                 if step != "batch" and task == str(rank):
                     return int(pid)
-        raise AssertionError(f"Job {self.id} has no task {rank}.\n{self.log}")
+        return None
 
 
 @contextmanager
