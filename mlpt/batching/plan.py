@@ -52,9 +52,9 @@ class Planner:
             examples = streams.examples(drawn, rows, random.bit_generator.random_raw(count))
             readable = examples.readable(max_length)
             spent = np.cumsum(examples.tokens * readable)
-            if spent[-1] > budget:
+            if spent[-1] > budget or (count > _MOST_DRAWS and readable.any()):
                 break
-            if count > _MOST_DRAWS and not readable.any():
+            if count > _MOST_DRAWS:
                 raise UserError(f"No {kind} example fits model.max_length={max_length}. Raise it.")
             count *= 2
         taken = max(int(np.searchsorted(spent, budget, side="right")), int(readable.argmax()) + 1)

@@ -6,12 +6,19 @@ from mlpt.config import SamplingConfig
 
 
 def language_shares(
-    sizes: np.ndarray, config: SamplingConfig, progress: float = 0.0, budget_tokens: float = np.inf
+    sizes: np.ndarray,
+    config: SamplingConfig,
+    progress: float = 0.0,
+    budget_tokens: float = np.inf,
+    epoch_costs: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each language's share of the tokens, given its size in tokens, at `progress` (0 to 1) through the run."""
+    """Each language's share of the text, given its size in tokens, at `progress` (0 to 1) through the run.
+
+    `epoch_costs` is what one epoch of each language takes from the budget, where that is not just its size.
+    """
     sizes = np.asarray(sizes, np.float64)
     if config.method == "unimax":
-        amounts = _unimax(sizes * config.max_epochs, budget_tokens)
+        amounts = _unimax(sizes, sizes if epoch_costs is None else epoch_costs, config.max_epochs, budget_tokens)
     else:
         final = config.final_temperature or config.temperature
         temperature = config.temperature + (final - config.temperature) * progress
@@ -19,10 +26,12 @@ def language_shares(
     return amounts / amounts.sum()
 
 
-def _unimax(limits: np.ndarray, budget: float) -> np.ndarray:
-    """Spend the budget as evenly as each language's limit allows (Chung et al., 2023)."""
-    amounts = np.empty_like(limits)
-    for served, language in enumerate(np.argsort(limits)):
-        amounts[language] = min(limits[language], budget / (len(limits) - served))
-        budget -= amounts[language]
-    return amounts
+def _unimax(sizes: np.ndarray, epoch_costs: np.ndarray, max_epochs: float, budget: float) -> np.ndarray:
+    """Read equally much of each language, but none for more than `max_epochs` (Chung et al., 2023)."""
+    order = np.argsort(sizes)
+    limits, prices = sizes[order] * max_epochs, (epoch_costs / sizes)[order]
+    for limit, price, price_of_rest in zip(limits, prices, prices[::-1].cumsum()[::-1], strict=True):
+        if budget < limit * price_of_rest:
+            return np.minimum(sizes * max_epochs, budget / price_of_rest)
+        budget = max(0.0, budget - limit * price)
+    return sizes

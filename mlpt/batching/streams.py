@@ -57,13 +57,19 @@ class Streams:
                 if filled := min(side.sentences for side in sides):
                     # A multi-way corpus holds each sentence once, however many directions read it.
                     readers = len(languages) - 1 if kind is Kind.PAIRS else 1
-                    tokens = [side.tokens * filled / side.sentences * shard.weight / readers for side in sides]
-                    cost = (sum(side.tokens / side.sentences for side in sides) + 1 + len(sides)) * filled / shard.rows
+                    epoch_rows = shard.rows * shard.weight / readers
+                    pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
+                    cost = sum(pieces) + (1 + len(sides)) * filled / shard.rows
                     codes = [languages[column] for column in columns]
-                    described.append((index, shard.rows, len(languages), columns, codes, tokens, cost))
-        arrays = [np.array(values) for values in zip(*described, strict=True)] or [np.empty((0, 1), int)] * 7
-        self.shards, self.rows, self._widths, self._columns, self.languages, self._tokens, self.tokens_per_row = arrays
-        self.language_sizes = np.bincount(self.languages.ravel(), self._tokens.ravel(), len(vocabulary.languages))
+                    described.append((index, shard.rows, len(languages), columns, codes, epoch_rows, cost, pieces))
+        *arrays, row_pieces = [np.array(values) for values in zip(*described, strict=True)] or [
+            np.empty((0, 1), int)
+        ] * 8
+        self.shards, self.rows, self._widths, self._columns, self.languages, self._epoch_rows, self.tokens_per_row = (
+            arrays
+        )
+        epoch_pieces = row_pieces * self._epoch_rows.reshape(-1, 1)
+        self.language_sizes = np.bincount(self.languages.ravel(), epoch_pieces.ravel(), len(vocabulary.languages))
 
     def __len__(self) -> int:
         return len(self.shards)
@@ -72,10 +78,12 @@ class Streams:
         """Each stream's share of the tokens. A direction is boosted as its rarer language is."""
         present = self.language_sizes > 0
         sizes = self.language_sizes[present]
-        boosts = np.zeros(len(present))
-        boosts[present] = language_shares(sizes, config, progress, budget_tokens) / sizes
         rarer = self.languages[np.arange(len(self)), self.language_sizes[self.languages].argmin(1)]
-        amounts = self._tokens.sum(1) * boosts[rarer]
+        costs = self.tokens_per_row * self._epoch_rows
+        epoch_costs = np.bincount(rarer, costs, len(present))[present]
+        boosts = np.zeros(len(present))
+        boosts[present] = language_shares(sizes, config, progress, budget_tokens, epoch_costs) / sizes
+        amounts = costs * boosts[rarer]
         return amounts / amounts.sum()
 
     def examples(self, streams: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> Examples:
