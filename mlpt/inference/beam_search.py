@@ -47,7 +47,7 @@ def beam_search(
         # An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it.
         threshold_B1 = torch.cat([scores_BW, ending_BW], 1).topk(beam).values[:, -1:]
         at_limit = [written >= limits[sentence] for sentence in sentences]
-        ends_BW = (ending_BW >= threshold_B1) | torch.tensor(at_limit, device=device)[:, None]
+        ends_BW = (ending_BW >= threshold_B1) & ending_BW.isfinite() | torch.tensor(at_limit, device=device)[:, None]
         ended = ends_BW.flatten().nonzero()[:, 0]
         ended_scores = (ending_BW.flatten()[ended] / (written + 1)).tolist()
         for row, ids, score in zip(ended.tolist(), history_TL[ended, 1:].tolist(), ended_scores, strict=True):

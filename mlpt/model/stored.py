@@ -60,7 +60,7 @@ class Model:
         description = ModelDescription(
             model=self.transformer.config, languages=self.vocabulary.languages, target_languages=self.target_languages
         )
-        if folder.exists():
+        if (folder / description.FILE).exists():
             with whole(folder / WEIGHTS) as draft:
                 save_tensors(self.transformer.state_dict(), draft)
             description.write(folder)

@@ -1,0 +1,48 @@
+"""Runs one update through the Mixture, as the engine does on one rank."""
+
+import torch
+
+from mlpt.batching.batch import BatchReader
+from mlpt.batching.plan import share_out
+from mlpt.batching.streams import Kind
+from mlpt.config import ObjectivesConfig
+from mlpt.objectives.base import Setup
+from mlpt.objectives.mixture import OBJECTIVES, Mixture, Update
+from tests.toy import take_gradients, toy_planner, toy_transformer
+
+
+class Bench:
+    def __init__(self, store, block="default", tokens=600, objectives=None, has_target_only=False, **shape):
+        self.store, self.model = store, toy_transformer(block, len(store.vocabulary), **shape)
+        setup = Setup(self.model.config, len(store.vocabulary.languages), True, True, has_target_only)
+        config = ObjectivesConfig.model_validate(objectives or {})
+        self.objectives = {name: objective(getattr(config, name), setup) for name, objective in OBJECTIVES.items()}
+        self.mixture = Mixture(self.model, self.objectives, lambda table: table)
+        planner = toy_planner(store, f"train.batch_tokens={tokens}")
+        self.plan, _ = planner.plan(1, set(Kind), planner.first_cursors())
+
+    def update(self, weights, micro_batch_tokens=10**6):
+        reader = BatchReader(self.store, self.store.vocabulary, self.objectives["mlm"].config.rate, torch.device("cpu"))
+        batches = [reader.read(self.plan, dealt) for dealt in share_out(self.plan, 0, 1, micro_batch_tokens)]
+        return Update(self.plan, weights, batches, [100 * number for number in range(len(batches))])
+
+    def run(self, weights, micro_batch_tokens=10**6):
+        """The finished update, and its gradients."""
+        update = self.update(weights, micro_batch_tokens)
+        if self.mixture.needs_survey(update):
+            with torch.no_grad():
+                for number in range(len(update.batches)):
+                    self.mixture(update, number, survey_only=True)
+        for number in range(len(update.batches)):
+            self.mixture(update, number).backward()
+        return update, take_gradients(self.mixture)
+
+    def gradients_of(self, loss):
+        loss.backward()
+        return take_gradients(self.mixture)
+
+    def sentences(self, kind, side):
+        """The planned sentences as the encoder reads them, straight from the store."""
+        examples, vocabulary = self.plan[kind], self.store.vocabulary
+        cells = map(self.store.cell, examples.shards, examples.cells[:, side])
+        return [[vocabulary.bos, *ids.tolist(), vocabulary.eos] for ids in cells]

@@ -1,0 +1,78 @@
+import pytest
+
+from mlpt.config import RECIPES, ObjectiveConfig, TrainConfig, load_config
+from mlpt.errors import UserError
+from mlpt.model.config import ModelConfig
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+def test_each_shipped_recipe_trains_something_from_its_first_step_to_its_last(name):
+    config = load_config(name)
+    for step in (1, config.train.steps):
+        assert any(objective.weight_at(step, config.train.steps) for _, objective in config.objectives)
+
+
+def test_settings_win_over_a_recipe_which_wins_over_its_parent(tmp_path):
+    (tmp_path / "parent.yaml").write_text("train: {steps: 5, seed: 5, log_every: 5}")
+    (tmp_path / "child.yaml").write_text("extends: parent.yaml\ntrain: {steps: 6, seed: 6}")
+    settings = ["train.steps=1", "train.steps=7", "train.lr=3e-4", "train.betas=[0.8, 0.9]"]
+    train = load_config(str(tmp_path / "child.yaml"), settings).train
+    assert (train.steps, train.seed, train.log_every, train.lr, train.betas) == (7, 6, 5, 3e-4, (0.8, 0.9))
+
+
+def test_an_initial_model_gives_its_shape_but_not_its_dropout():
+    model = load_config("tiny", shape=ModelConfig(width=48, dropout=0.4)).model
+    assert (model.width, model.dropout) == (48, load_config("tiny").model.dropout)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("train.stpes=5", "train.stpes. Did you mean train.steps?"),
+        ("objectives.mlm=1", "no setting objectives.mlm."),
+        ("train.steps=0", "train.steps=0"),
+        ("train.steps=many", "train.steps=many"),
+        ("train.steps=", "train.steps"),
+        ("train.steps=[1", "train.steps"),
+        ("train.lr=.nan", "train.lr"),
+        ("train.betas=[0.9, 1.5]", "train.betas"),
+        ("train.optimizer=sgd", "train.optimizer=sgd: Input should be 'muon' or 'adamw'"),
+        ("objectives.mlm.weight=-1", "objectives.mlm.weight=-1"),
+        ("objectives.mlm.stop=0", "objectives.mlm: start must be less than stop"),
+        ("model.heads=3", "model.width (128) must be a multiple of model.heads (3)"),
+        ("model.heads=128", "even head width"),
+    ],
+)
+def test_a_mistake_names_its_key(setting, message):
+    with pytest.raises(UserError) as raised:
+        load_config("tiny", [setting])
+    assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"train: {steps: [", "mine.yaml is not valid YAML"),
+        (b"train: \xff\xfe", "mine.yaml is not valid YAML"),
+        (b"- train", "mine.yaml must hold sections"),
+        (b"extends: mine.yaml", "mine.yaml extends itself"),
+        (b"extends: tiyn", "Did you mean tiny?"),
+        (b"model: {widht: 4}", "Did you mean model.width?"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_explained(tmp_path, content, message):
+    (tmp_path / "mine.yaml").write_bytes(content)
+    with pytest.raises(UserError) as raised:
+        load_config(str(tmp_path / "mine.yaml"))
+    assert message in str(raised.value)
+
+
+def test_an_objective_ramps_up_within_its_span():
+    objective = ObjectiveConfig(weight=2, start=0.2, stop=0.8, ramp=0.4)
+    assert [objective.weight_at(step, 10) for step in range(1, 11)] == [0, 0, 0.5, 1, 1.5, 2, 2, 2, 0, 0]
+
+
+def test_the_learning_rate_warms_up_holds_and_decays_without_a_wasted_step():
+    train = TrainConfig(steps=10, lr=1, warmup=0.2, decay=0.4)
+    assert [train.lr_at(step) for step in range(1, 11)] == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+    assert TrainConfig(steps=1, lr=1).lr_at(1) == 1
