@@ -1,0 +1,18 @@
+"""`mlpt demo`: the whole job on a CPU, with nothing to download."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    parser.epilog = "Settings such as train.steps=2 go to both training runs. Running the same demo again resumes it."
+    parser.set_defaults(settings=[])
+    parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--languages", type=int, default=24, metavar="N", help="to pretrain on (default: %(default)s)")
+
+
+def run(arguments: Namespace) -> int:
+    from mlpt.cli import main
+    from mlpt.demo.tour import run_demo
+
+    return run_demo(arguments.out, arguments.languages, arguments.settings, main.run)
