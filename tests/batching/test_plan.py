@@ -81,7 +81,7 @@ def test_one_way_pairs_train_one_direction(tmp_path):
     assert np.unique(plan[Kind.PAIRS].languages, axis=0).tolist() == [[0, 1], [0, 2]]
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30)
 @given(st.integers(1, 5000), st.integers(1, 9), st.integers(100, 2000))
 def test_ranks_share_out_each_example_once_in_equally_many_even_micro_batches(store, tokens, ranks, micro_tokens):
     ((plan, _),) = plans(toy_planner(store, f"train.batch_tokens={tokens}"), [1])

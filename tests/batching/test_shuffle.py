@@ -11,7 +11,7 @@ def epoch_order(size, epoch, key=7, count=None):
     return shuffled_rows(positions, np.full(len(positions), size), np.full(len(positions), key, np.uint64))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(1, 3000), st.integers(0, 10**9), st.integers(0, 2**64 - 1))
 def test_each_epoch_reads_every_row_once(size, epoch, key):
     assert np.array_equal(np.sort(epoch_order(size, epoch, key)), np.arange(size))

@@ -40,7 +40,7 @@ def test_packed_equals_padded(block):
     assert_packed_equals_padded(toy_transformer(block), lengths)
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(1, 100), st.integers(1, 100)), min_size=1, max_size=12))
 def test_packed_equals_padded_at_any_lengths(lengths):
     assert_packed_equals_padded(toy_transformer(encoder_layers=1, decoder_layers=1), lengths)
