@@ -1,6 +1,7 @@
 """A user's file as a stream of bytes, whether plain, compressed or inside a zip archive."""
 
 import lzma
+import math
 import sys
 import zipfile
 import zlib
@@ -21,6 +22,7 @@ else:
 BLOCK_BYTES = 1 << 16
 MAX_EXPANSION = 200  # real text shrinks 3 to 10 times
 FREE_EXPANSION_BYTES = 32_000_000
+_PROBED_BYTES = 2_000_000  # several times what a decompressor reads ahead
 _COMPRESSIONS = {".gz", ".xz", ".bz2", ".zst", ".zip"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile, RuntimeError)
 
@@ -42,7 +44,8 @@ class File(Record):
     def suffix(self) -> str:
         return PurePath(self.name).suffix.lower()
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, stored_bytes: float = math.inf) -> Iterator[bytes]:
+        """The unpacked content, or what about the first `stored_bytes` of the file unpack to."""
         expanded = 0
         with (
             self.path.open("rb") as raw,
@@ -51,16 +54,16 @@ class File(Record):
         ):
             start = raw.tell() if self.member else 0
             while block := stream.read(BLOCK_BYTES):
-                expanded += len(block)
-                if expanded > FREE_EXPANSION_BYTES:
-                    check_expansion(self, expanded, raw.tell() - start)
+                expanded, stored = expanded + len(block), raw.tell() - start
+                check_expansion(self, expanded, stored)
                 yield block
+                if stored > stored_bytes:
+                    return
 
     def probe(self) -> None:
         """Refuse an archive bomb at the speed of decompression, before any of its lines is worked on."""
-        for count, _ in enumerate(self.blocks()):
-            if count * BLOCK_BYTES > 2 * FREE_EXPANSION_BYTES:
-                return
+        for _ in self.blocks(_PROBED_BYTES):
+            pass
 
 
 def files_in(path: Path) -> list[File]:

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import unicodedata
@@ -11,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.readers.delimited import delimited_rows
+from mlpt.corpus.readers.formats import open_table
 from mlpt.errors import UserError
 from tests.corpus.helpers import pairs, prepared, read, write, write_pairs
 
@@ -173,11 +176,11 @@ def test_a_workbook_with_a_title_and_numbers(tmp_path):
         [9, 12, 12],
     ]:
         book.active.append(row)
-    book.create_sheet("More")
+    book.create_sheet("Cover", 0).append(["Made in spring"])
     book.save(tmp_path / "a.xlsx")
     store = prepared(tmp_path, parallel=[[str(tmp_path / "a.xlsx")]])
     assert list(store.examples("train")) == [*ROWS, {"en": "12", "de": "12"}]
-    assert any("only the first sheet" in note for note in store.manifest.notes)
+    assert any("only the sheet 'Sheet'" in note for note in store.manifest.notes)
 
 
 def test_zipped_tmx_with_properties_and_inline_codes(tmp_path):
@@ -210,6 +213,18 @@ def test_xml_entities_that_grow_without_bound_are_refused(tmp_path):
     text = f'<!DOCTYPE tmx [<!ENTITY e0 "ha">{entities}]><tmx><tu><tuv lang="en"><seg>&e10;</seg></tuv></tu></tmx>'
     with pytest.raises(UserError, match="limit"):
         read(write(tmp_path / "a.tmx", [text]))
+
+
+def test_xml_that_never_ends_a_unit_is_refused(tmp_path):
+    with pytest.raises(UserError, match="limit of 8,000,000 bytes"):
+        read(write(tmp_path / "a.tmx", ["<tmx>", *["<a>" + "text " * 20 + "</a>"] * 100_000]))
+
+
+def test_a_bomb_of_short_lines_is_refused_before_its_first_line(tmp_path):
+    (tmp_path / "a.en.gz").write_bytes(gzip.compress(b"a\n" * 1_000_000) * 2000)
+    (corpus,) = Inputs(mono=[str(tmp_path / "a.en.gz")]).corpora()
+    with pytest.raises(UserError, match="more than 200 times"):
+        open_table(corpus)
 
 
 def test_sgml_that_is_not_xml(tmp_path):

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from mlpt.corpus.files import File, check_expansion, refusing_damage
@@ -23,6 +24,7 @@ from mlpt.text.language_names import is_well_known, language_of_title
 
 _HEADER_WITHIN_ROWS = 10  # a title may stand above it
 _SAMPLE_ROWS = 100
+_WORKBOOK_DAMAGE = KeyError, ValueError, ParseError
 Cells = Sequence[str]
 
 
@@ -43,18 +45,28 @@ def read_delimited(corpus: Corpus) -> Table:
 
 
 def read_workbook(corpus: Corpus) -> Table:
-    notes: list[str] = []
-    rows = (row for row in _sheet_rows(corpus.files[0], notes) if any(row[1]))
+    """The first sheet that has the corpus's columns."""
+    file, failures = corpus.files[0], []
+    sheets = _sheets(file)
+    for sheet in sheets:
+        try:
+            table = _read_sheet(corpus, _sheet_rows(file, sheet))
+        except UserError as error:
+            failures.append(error)
+            continue
+        if len(sheets) > 1:
+            table.notes.append(f"{file}: only the sheet '{sheet.title}' was read. Save any other as a file.")
+        return table
+    raise failures[0] if failures else no_columns_error(corpus, [])
+
+
+def _read_sheet(corpus: Corpus, rows: Iterator[Row]) -> Table:
     head = list(islice(rows, _SAMPLE_ROWS))
     cells = [row for _, row in head]
     for start, (number, titles) in enumerate(head[:_HEADER_WITHIN_ROWS]):
         if choice := _header_choice(corpus, titles, cells[:start], cells[start + 1 :]):
-            table = _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
-            break
-    else:
-        table = _headerless(corpus, head[0][1] if head else [], chain(head, rows))
-    table.notes += notes
-    return table
+            return _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
+    return _headerless(corpus, cells[0] if cells else [], chain(head, rows))
 
 
 def _delimiter(corpus: Corpus, line: str) -> str:
@@ -105,17 +117,19 @@ def _no_wider(corpus: Corpus, rows: Iterator[Row], width: int) -> Iterator[Row]:
         yield number, cells
 
 
-def _sheet_rows(file: File, notes: list[str]) -> Iterator[Row]:
+def _sheets(file: File) -> list[Any]:
     from openpyxl import load_workbook
 
     content = b"".join(file.blocks())
-    with refusing_damage(file, KeyError, ValueError, ParseError):
-        check_expansion(
-            file, sum(info.file_size for info in zipfile.ZipFile(io.BytesIO(content)).infolist()), len(content)
-        )
-        sheet, *others = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
-        if others:
-            notes.append(f"{file}: only the first sheet, '{sheet.title}', was read. Save each other one as a file.")
+    with refusing_damage(file, *_WORKBOOK_DAMAGE):
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        check_expansion(file, sum(member.file_size for member in members), len(content))
+        return load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+
+
+def _sheet_rows(file: File, sheet: Any) -> Iterator[Row]:
+    with refusing_damage(file, *_WORKBOOK_DAMAGE):
         sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, ["" if value is None else str(value) for value in values]
+            if any(cells := ["" if value is None else str(value) for value in values]):
+                yield number, cells

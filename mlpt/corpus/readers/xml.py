@@ -10,6 +10,7 @@ from mlpt.corpus.readers.records import Records
 from mlpt.errors import UserError
 from mlpt.text.languages import canonical
 
+MAX_UNIT_BYTES = 8_000_000
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING = ("{*}bpt", "{*}ept", "{*}it", "{*}ph", "{*}ut")  # TMX keeps the original file's markup in these
 
@@ -29,10 +30,18 @@ def xml_records(file: File) -> Records:
 
 def _units(file: File) -> Iterator[etree._Element]:
     parser = etree.XMLPullParser(tag=("{*}tu", "{*}doc"), resolve_entities=False, remove_comments=True)
+    pending_bytes = 0
     try:
         for block in file.blocks():
+            pending_bytes += len(block)
+            if pending_bytes > MAX_UNIT_BYTES:
+                raise UserError(
+                    f"{file} passes the limit of {MAX_UNIT_BYTES:,} bytes with no end of a <tu> or <doc>. "
+                    "Check that it is TMX or WMT XML."
+                )
             parser.feed(block)
             for _, element in parser.read_events():
+                pending_bytes = 0
                 if next(element.iter(etree.Entity), None) is not None:
                     raise UserError(
                         f"{file}, line {element.sourceline}: mlpt expands no entities beyond XML's own five, "
@@ -45,7 +54,7 @@ def _units(file: File) -> Iterator[etree._Element]:
         parser.close()
     except etree.XMLSyntaxError as error:
         raise UserError(
-            f"{file} is not well-formed XML, or passes the limits on entities and on 10 MB of text in one element: "
+            f"{file} is not well-formed XML, or passes the limit on entity expansion: "
             f"{error.msg}. Mend it or export it again."
         ) from None
 
