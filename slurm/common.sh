@@ -43,8 +43,14 @@ train() {
     rm -f "$MLPT_OUTCOME_FILE" "$MLPT_OUTCOME_FILE".*
 
     ((status)) || outcome=finished
-    # Slurm is cancelling, preempting or requeuing the job. A requeue from here would undo a scancel.
-    [[ $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) != @(COMPLETING|CANCELLED) ]] || outcome=stopped
+    if [[ $outcome != @(finished|refused) ]]; then
+        case $(squeue --noheader --jobs="$SLURM_JOB_ID" --Format=State,PreemptTime) in
+        # Slurm is cancelling or requeuing the job. A requeue from here would undo a scancel.
+        COMPLETING* | CANCELLED*) outcome=stopped ;;
+        # Slurm takes a job that ends within its grace time for failed, and would not restart it.
+        RUNNING*[0-9]*) outcome=preempted ;;
+        esac
+    fi
     if [[ $outcome == crashed ]] && ((status == 128 + $(kill -l USR1))); then
         say "the time-limit signal came before training began. Ask for more --time, or a later --signal=USR1@SECONDS."
     fi
@@ -57,6 +63,7 @@ train() {
     finished) exit 0 ;;
     refused) exit 2 ;;
     requeue) requeue "saved ahead of the time limit. Requeuing." ;;
+    preempted) requeue "preempted. Requeuing." ;;
     stopped) say "stopped. Unless Slurm restarts the job, submit the same command to resume." ;;
     *) say "a task died or got stuck, with $limit restarts used up. Mend the cause, then submit the same command." ;;
     esac

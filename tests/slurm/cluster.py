@@ -166,7 +166,7 @@ def _configure(folder: Path) -> Path:
     lines = [f"{key}={value}" for key, value in settings.items()]
     for node, port in zip(NODES, node_ports, strict=True):
         lines.append(f"NodeName={node} NodeAddr={address} Port={port} CPUs=96 RealMemory=1000000 Gres=gpu:{_GPUS}")
-    lines += ["PartitionName=main Nodes=ALL Default=YES", "PartitionName=urgent Nodes=ALL PriorityTier=2"]
+    lines += ["PartitionName=main Nodes=ALL Default=YES GraceTime=60", "PartitionName=urgent Nodes=ALL PriorityTier=2"]
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     return folder / "slurm.conf"
 
