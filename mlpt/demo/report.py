@@ -43,9 +43,9 @@ def print_report(folder: DemoFolder, trials: list[Trial]) -> None:
     print("\nScores on phrases that no training file holds:")
     print_table(["direction", "fine-tuning", "exactly right", "BLEU", "chrF"], map(_scores, trials))
     print(
-        "\nBefore fine-tuning, the model had read Swahili but seen no translation of it, and could not write it."
-        "\nThe corpus is formulaic: dates, durations, quantities and lists of places. The scores show that the system"
-        "\nworks, not how well it translates free text."
+        "\nBefore fine-tuning, the model had read Swahili, but had seen no translation of it"
+        "\nand could not write it. The corpus is formulaic (dates, durations, quantities, lists"
+        "\nof places): the scores show that the system works, not how it translates free text."
         f"\n\nSee the training curves with: tensorboard --logdir {shlex.quote(str(folder.root))}"
     )
 

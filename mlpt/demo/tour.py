@@ -16,7 +16,6 @@ from mlpt.demo.folder import DemoDescription, DemoFolder
 from mlpt.demo.languages import NEW, PIVOT, choose_languages
 from mlpt.demo.report import Trial, print_report
 from mlpt.storage import whole
-from mlpt.text.languages import script_of
 from mlpt.training.run_folder import exclusive
 
 _PRETRAINING, _TUNING = "demo", "demo-finetune"
@@ -37,8 +36,7 @@ def run_demo(out: Path, language_count: int, settings: Sequence[str], run: Calla
     folder.check_is_free()
     with exclusive(out):
         folder.claim(DemoDescription(cldr=get_cldr_version(), languages=tuple(locales), recipes=recipes))
-        scripts = len(set(map(script_of, locales)))
-        say(f"Writing phrases from Unicode's CLDR to {folder.corpus}: {len(locales)} languages, {scripts} script(s).")
+        say(f"Phrases from Unicode's CLDR go to {folder.corpus}, in {len(locales)} languages: {' '.join(locales)}.")
         if not folder.corpus.exists():
             with whole(folder.corpus) as draft:
                 write_corpus(draft, locales)
