@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -151,6 +152,8 @@ class Engine:
 def _chatter_to(log: Path) -> Iterator[None]:
     """DeepSpeed prints as it starts, and so does the linker that it asks about optional libraries."""
     log.parent.mkdir(exist_ok=True)
+    # torch's notices about the collectives that DeepSpeed calls are not the user's to act on.
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"torch\.distributed|deepspeed")
     with log.open("a", encoding="utf-8") as file, redirect_stdout(file):
         standard_error = os.dup(2)
         os.dup2(file.fileno(), 2)

@@ -137,9 +137,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         loop = Loop(out, curriculum, inherited, engine, checkpoints, validator, monitor, stopping, world, progress)
         stopped_by = loop.run()
     if stopped_by:
-        tell(
-            f"{signal.Signals(stopped_by).name}: saved at step {loop.progress.step}. The same command resumes."
-        )
+        tell(f"{signal.Signals(stopped_by).name}: saved at step {loop.progress.step}. The same command resumes.")
     elif loop.progress.best_step is None:
         raise UserError(
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
