@@ -219,4 +219,6 @@ def _shard_paths(folder: Path, name: str) -> tuple[Path, Path]:
 def _map_file(path: Path, dtype: np.dtype) -> np.ndarray:
     # A plain array indexes several times as fast as np.memmap does.
     with path.open("rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    mapped.madvise(mmap.MADV_RANDOM)  # rows are read in shuffled order, so reading ahead only fills the cache
+    return np.frombuffer(mapped, dtype)

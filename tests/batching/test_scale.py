@@ -18,7 +18,7 @@ from tests.toy import toy_planner, toy_vocabulary
 
 LANGUAGES = ["".join(letters) for letters in product("q", "abcd", "abcdefghijklmnopqrstuvwxy")]
 SHARDS, ROWS, LENGTH = 200, 50_000_000, 30
-BATCH_TOKENS, RANKS = 262_144, 8
+BATCH_TOKENS, RANKS = 1_048_576, 8
 
 
 class StretchedStore(Store):
