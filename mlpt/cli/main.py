@@ -19,7 +19,16 @@ COMMANDS = {
     "pretrain": ("train", "train a model on many languages"),
     "finetune": ("train", "train a pretrained model further on your pairs"),
     "translate": ("translate", "translate lines of text"),
-    "score": ("score", "score translations with BLEU and chrF"),
+    "backtranslate": ("backtranslate", "write a synthetic parallel corpus from monolingual text"),
+    "embed": ("embed", "write a vector for each line of text"),
+    "search": ("search", "find the lines closest to a query, in any language"),
+    "align": ("align", "align the words of sentence pairs"),
+    "fill-mask": ("fill_mask", "suggest words for <mask>"),
+    "predict": ("predict", "label sentences or words with a trained head"),
+    "score": ("score", "score translations with BLEU, chrF and ROUGE"),
+    "evaluate": ("evaluate", "measure how well models transfer across languages"),
+    "prune": ("prune", "make a model smaller"),
+    "export": ("export", "write a model for CTranslate2 or transformers"),
     "inspect": ("describe", "show what a data, run or model folder holds"),
     "doctor": ("doctor", "check that a machine, or every task of a job, is fit to train"),
 }
@@ -60,10 +69,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="mlpt", description="Multilingual pretraining, fine-tuning and translation.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
-        module = import_module(f"mlpt.cli.{module_name}")
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.set_defaults(run=module.run)
-        module.add_arguments(command, name)
+        if name in argv[:1]:
+            module = import_module(f"mlpt.cli.{module_name}")
+            command.set_defaults(run=module.run)
+            module.add_arguments(command, name)
     if not argv or argv[0] not in commands.choices:
         return parser.parse_args(argv or ["--help"])
     command, words = commands.choices[argv[0]], argv[1:]

@@ -59,7 +59,7 @@ class CachedDecoder:
         model = self._model
         assert model.decoder is not None
         position = ids_T.new_full((1,), self._position)
-        hidden_TD = model.decoder(model.embed(ids_T), position, self._caches, self._unread_source_SD)
+        hidden_TD = model.decoder(model.embed(ids_T), position, self._caches, self._unread_source_SD)[-1]
         self._position += 1
         self._unread_source_SD = self._unread_source_SD[:0]
         return F.linear(hidden_TD, model.embedding).float()

@@ -34,8 +34,8 @@ class Stack(nn.Module):
         attends: Sequence[tuple[Attend, Attend | None]],
         source_SD: Tensor | None = None,
         segments_T: Tensor | None = None,
-    ) -> Tensor:
-        """`attends` has, for each layer, how it attends to its own tokens and to the source."""
+    ) -> list[Tensor]:
+        """The embeddings and each layer's states. `attends` has how each layer attends to itself and to the source."""
         config, rotation_T1K = self.config, None
         if config.scale_embeddings:
             hidden_TD = hidden_TD * config.width**0.5
@@ -52,13 +52,15 @@ class Stack(nn.Module):
         if self.segment_embedding is not None:
             hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0 if segments_T is None else segments_T)
         hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
+        states = []
         for layer, (attend_self, attend_source) in zip(self.layers, attends, strict=True):
+            states.append(hidden_TD)
             context = Context(attend_self, rotation_T1K, attend_source, source_SD)
             if self.recompute_activations and torch.is_grad_enabled():
                 hidden_TD = checkpoint(layer, hidden_TD, context, use_reentrant=False)
             else:
                 hidden_TD = layer(hidden_TD, context)
-        return self.final_norm(hidden_TD)
+        return [*states, self.final_norm(hidden_TD)]
 
 
 class MlmTransform(nn.Module):
@@ -90,6 +92,10 @@ class Transformer(nn.Module):
         return F.embedding(ids_T, self.embedding)
 
     def encode(self, source: Sequences, segments_T: Tensor | None = None) -> Tensor:
+        return self.encode_layers(source, segments_T)[-1]
+
+    def encode_layers(self, source: Sequences, segments_T: Tensor | None = None) -> list[Tensor]:
+        """The states by layer, numbered as in `transformers`: 0 is the embeddings."""
         attends = [(self._attention(source, source), None)] * self.config.encoder_layers
         return self.encoder(self.embed(source.ids_T), source.positions_T, attends, segments_T=segments_T)
 
@@ -97,7 +103,7 @@ class Transformer(nn.Module):
         assert self.decoder is not None
         attend = self._attention(target, target, causal=True), self._attention(target, source)
         attends = [attend] * self.config.decoder_layers
-        return self.decoder(self.embed(target.ids_T), target.positions_T, attends, source_SD)
+        return self.decoder(self.embed(target.ids_T), target.positions_T, attends, source_SD)[-1]
 
     def _attention(self, queries: Sequences, keys: Sequences, causal: bool = False) -> Attend:
         return packed_attention(queries, keys, self.embedding, self.config.attention_width // self.config.heads, causal)
