@@ -1,0 +1,110 @@
+"""One face for the encoder of an mlpt model and for those of `transformers`. Shapes: see model/attention.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mlpt.errors import UserError
+from mlpt.model.sequences import Sequences
+from mlpt.model.stored import Model
+
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 8192}
+_UNJOINED = "\U0010fffd"  # a private-use character, which no piece joins to its neighbours
+
+
+class Encoder(ABC):
+    device: torch.device
+    parameters: int
+    width: int
+    layers: int  # states are numbered from 0, the embeddings, to this
+    neutral_layer: int  # where languages are expected to lie closest together
+    limit: int  # pieces in one sequence, beside the two that enclose it
+    bos: int
+    eos: int
+    unknown: int
+    mask: int
+    text_ids: np.ndarray
+    fills_masks: bool = True
+
+    @abstractmethod
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """The pieces of each text, in which <mask> and the like are plain text."""
+
+    @abstractmethod
+    def tokenize_around_masks(self, segments: Sequence[str]) -> list[int]:
+        """The pieces of a text that has a mask between each two segments."""
+
+    @abstractmethod
+    def piece(self, index: int) -> tuple[str, str]:
+        """A piece as the vocabulary spells it, and as text."""
+
+    @abstractmethod
+    def split(self, ids: list[int]) -> list[list[int]]:
+        """Parts of at most `limit` pieces, and always at least one."""
+
+    @abstractmethod
+    def states(self, batch: Sequences) -> list[Tensor]:
+        """The states [T, D] of every layer."""
+
+    @abstractmethod
+    def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
+        """Logits over the vocabulary at these positions of the flat layout."""
+
+    def check_layer(self, layer: int | None) -> int:
+        """None is the last layer, and negative numbers count back from it."""
+        if layer is not None and not -self.layers - 1 <= layer <= self.layers:
+            raise UserError(f"The model has no layer {layer}. Choose from 0, the embeddings, to {self.layers}.")
+        return self.layers if layer is None else layer % (self.layers + 1)
+
+    def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
+        """Parts of similar lengths, each between <s> and </s>, and their places in `parts`."""
+        order, start = sorted(range(len(parts)), key=lambda index: -len(parts[index])), 0
+        while start < len(order):
+            size = max(1, _BATCH_TOKENS.get(self.device.type, 2048) // (len(parts[order[start]]) + 2))
+            chosen = order[start : start + size]
+            yield chosen, Sequences.of([[self.bos, *parts[index], self.eos] for index in chosen], self.device)
+            start += size
+
+
+class ModelEncoder(Encoder):
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._transformer, self._vocabulary = transformer, vocabulary = model.transformer, model.vocabulary
+        self.device, self.width = transformer.device, transformer.config.width
+        self.parameters = sum(parameter.numel() for parameter in transformer.parameters())
+        self.layers = self.neutral_layer = transformer.config.encoder_layers  # alignment objectives act on the last
+        self.limit = transformer.config.max_length - 2
+        self.bos, self.eos, self.mask = vocabulary.bos, vocabulary.eos, vocabulary.mask
+        self.unknown, self.text_ids = vocabulary.processor.unk_id(), vocabulary.text_ids
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._vocabulary.encode(texts)
+
+    def tokenize_around_masks(self, segments: Sequence[str]) -> list[int]:
+        # By itself, what follows a mask would get a space before it: the full stop of "a <mask>." for one.
+        ids, lead, *followers = self.tokenize([segments[0], _UNJOINED, *(_UNJOINED + text for text in segments[1:])])
+        return ids + [index for follower in followers for index in (self.mask, *follower[len(lead) :])]
+
+    def piece(self, index: int) -> tuple[str, str]:
+        return self._vocabulary.pieces[index], self._vocabulary.decode([index])
+
+    def split(self, ids: list[int]) -> list[list[int]]:
+        return self._vocabulary.split(ids, self.limit)
+
+    @torch.no_grad()
+    def states(self, batch: Sequences) -> list[Tensor]:
+        return self._transformer.encode_layers(batch)
+
+    @torch.no_grad()
+    def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
+        transformer = self._transformer
+        hidden_TD = transformer.mlm_transform(transformer.encode(batch)[positions])
+        return F.linear(hidden_TD, transformer.embedding, transformer.mlm_bias).float()
+
+
+def as_encoder(model: Model | Encoder) -> Encoder:
+    return model if isinstance(model, Encoder) else ModelEncoder(model)
