@@ -1,7 +1,7 @@
 """The parts of a Transformer layer. Shapes follow the legend in attention.py."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mlpt.model.attention import Attend
 from mlpt.model.config import ModelConfig
+from mlpt.model.fusion import fused
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"silu": F.silu, "gelu": F.gelu, "relu": F.relu}
 
@@ -22,9 +23,35 @@ class Context(NamedTuple):
     source_SD: Tensor | None = None
 
 
+class RmsNorm(nn.RMSNorm):
+    def forward(self, hidden_TD: Tensor) -> Tensor:
+        if hidden_TD.is_cpu and hidden_TD.dtype == torch.float32 and hidden_TD.requires_grad:
+            return _RmsNormOnCpu.apply(hidden_TD, self.weight, self.eps)
+        return super().forward(hidden_TD)
+
+
+class _RmsNormOnCpu(torch.autograd.Function):
+    """torch has a kernel for GPUs only. This makes half as many passes over the states as its fallback."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden_TD: Tensor, weight_D: Tensor, eps: float) -> Tensor:
+        scales_T1 = hidden_TD.norm(dim=1, keepdim=True).square_().div_(len(weight_D)).add_(eps).rsqrt_()
+        normed_TD = hidden_TD * scales_T1
+        ctx.save_for_backward(normed_TD, scales_T1, weight_D)
+        return normed_TD * weight_D
+
+    @staticmethod
+    def backward(ctx: Any, gradient_TD: Tensor) -> tuple[Tensor, Tensor, None]:
+        normed_TD, scales_T1, weight_D = ctx.saved_tensors
+        products_TD = gradient_TD * normed_TD
+        along_T1 = (products_TD @ weight_D)[:, None]
+        across_TD = (gradient_TD * weight_D).addcmul_(normed_TD, along_T1, value=-1 / len(weight_D))
+        return across_TD.mul_(scales_T1), products_TD.sum(0), None
+
+
 def make_norm(config: ModelConfig) -> nn.Module:
     if config.norm == "rms":
-        return nn.RMSNorm(config.width, config.norm_eps)
+        return RmsNorm(config.width, config.norm_eps)
     return nn.LayerNorm(config.width, config.norm_eps, bias=config.bias)
 
 
@@ -44,9 +71,19 @@ def angles(positions_T: Tensor, width: int) -> Tensor:
     return positions_T[:, None] * 10000 ** (-torch.arange(0, width, 2, device=positions_T.device) / width)
 
 
+@fused
 def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
-    pairs = torch.view_as_complex(heads_THK.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * rotation_T1K).flatten(-2).to(heads_THK.dtype)
+    """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`."""
+    if torch.compiler.is_compiling():  # the compiler has no complex numbers
+        (x, y), (cos, sin) = (pairs.unflatten(-1, (-1, 2)).unbind(-1) for pairs in (heads_THK, rotation_T1K))
+        return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(heads_THK.dtype)
+    heads, turns = (torch.view_as_complex(pairs.unflatten(-1, (-1, 2))) for pairs in (heads_THK.float(), rotation_T1K))
+    return torch.view_as_real(heads * turns).flatten(-2).to(heads_THK.dtype)
+
+
+@fused
+def _gate(gate_TF: Tensor, values_TF: Tensor, activation: str) -> Tensor:
+    return ACTIVATIONS[activation](gate_TF) * values_TF
 
 
 class Attention(nn.Module):
@@ -71,15 +108,15 @@ class Attention(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.activation = ACTIVATIONS[config.activation]
+        self.activation = config.activation
         self.gate = nn.Linear(config.width, config.ffn_width, config.bias) if config.gated else None
         self.up = nn.Linear(config.width, config.ffn_width, config.bias)
         self.output = nn.Linear(config.ffn_width, config.width, config.bias)
 
     def forward(self, hidden_TD: Tensor) -> Tensor:
         if self.gate is None:
-            return self.output(self.activation(self.up(hidden_TD)))
-        return self.output(self.activation(self.gate(hidden_TD)) * self.up(hidden_TD))
+            return self.output(ACTIVATIONS[self.activation](self.up(hidden_TD)))
+        return self.output(_gate(self.gate(hidden_TD), self.up(hidden_TD), self.activation))
 
 
 class Layer(nn.Module):

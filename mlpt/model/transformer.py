@@ -35,7 +35,7 @@ class Stack(nn.Module):
         source_SD: Tensor | None = None,
         segments_T: Tensor | None = None,
     ) -> list[Tensor]:
-        """The embeddings and each layer's states. `attends` has how each layer attends to itself and to the source."""
+        """The embeddings, then each layer's states. `attends` has how each layer attends to itself and the source."""
         config, rotation_T1K = self.config, None
         if config.scale_embeddings:
             hidden_TD = hidden_TD * config.width**0.5
@@ -48,7 +48,7 @@ class Stack(nn.Module):
             )
         else:
             phases = angles(positions_T, config.attention_width // config.heads)[:, None]
-            rotation_T1K = torch.complex(phases.cos(), phases.sin())
+            rotation_T1K = torch.stack([phases.cos(), phases.sin()], -1).flatten(-2)
         if self.segment_embedding is not None:
             hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0 if segments_T is None else segments_T)
         hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
