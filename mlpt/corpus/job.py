@@ -8,6 +8,7 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.corpus.sources import Corpus
+from mlpt.text.vocabulary import Vocabulary
 
 _LARGE_BYTES = 32_000_000
 
@@ -18,7 +19,9 @@ class Job:
     one_way: bool
     keep_overlap: bool
     vocab_size: int | None
-    pieces: bytes | None  # a SentencePiece model to use
+    vocabulary: Vocabulary | None  # to use instead of learning one
+    extend: bool = False
+    trim: bool = False
 
     @property
     def paths(self) -> list[Path]:
@@ -36,7 +39,9 @@ class Job:
         options: dict[str, object] = {
             "the number of corpora": len(self.corpora),
             "--vocab-size": self.vocab_size,
-            "the given vocabulary": self.pieces and xxh3_64_hexdigest(self.pieces),
+            "the given vocabulary": self.vocabulary and xxh3_64_hexdigest(self.vocabulary.proto),
+            "adding pieces": "on" if self.extend else None,
+            "--trim-vocab": "on" if self.trim else None,
             "--one-way": self.one_way,
             "--keep-overlap": self.keep_overlap,
         }

@@ -11,7 +11,7 @@ from mlpt.corpus.encoding import Joined, direction_columns, encode_part, join_pa
 from mlpt.corpus.job import Job
 from mlpt.corpus.parts import Part, Staged
 from mlpt.corpus.request import Request
-from mlpt.corpus.sample import learn
+from mlpt.corpus.sample import make_vocabulary
 from mlpt.corpus.selection import FEWEST_ROWS_TO_SPLIT, Selection
 from mlpt.corpus.sources import Corpus
 from mlpt.corpus.store import Manifest, Shard
@@ -31,6 +31,7 @@ class Pipeline:
         self._stored = [staged for staged in self._corpora if staged.corpus.role != "test"]
         names = [staged.folder.name for staged in self._corpora]
         self._folder = work / xxh3_64_hexdigest(repr((job.options, names)).encode())
+        self._vocabulary_notes = self._folder / "vocabulary-notes.txt"
         self.result = self._folder / "data"
 
     def run(self) -> None:
@@ -78,8 +79,9 @@ class Pipeline:
         return self._folder / staged.folder.name / "joined.json"
 
     def _write_vocabulary(self, draft: Path) -> None:
-        job = self._job
-        draft.write_bytes(job.pieces or learn(self._corpora, self._selection, self._languages, job.vocab_size).proto)
+        vocabulary, notes = make_vocabulary(self._job, self._corpora, self._selection, self._languages)
+        self._vocabulary_notes.write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
+        draft.write_bytes(vocabulary.proto)
 
     def _encode(self, staged: Staged, part: Part, draft: Path) -> None:
         encode_part(staged, part, *self._selection.verdicts(staged, part), self._vocabulary, draft)
@@ -112,7 +114,7 @@ class Pipeline:
             languages=self._languages,
             shards=shards,
             dropped={language: dict(counts) for language, counts in dropped.items() if counts},
-            notes=(*notes, *self._coverage_notes(shards), *self._vocabulary_notes()),
+            notes=(*notes, *self._coverage_notes(shards), *self._vocabulary_notes.read_text("utf-8").splitlines()),
             request=Request(options=self._job.options, files=files),
         ).write(self.result)
         draft.touch()
@@ -128,10 +130,6 @@ class Pipeline:
             if missing := set(self._languages) - {column.language for column in columns if column.sentences}:
                 notes.append(note.format(", ".join(sorted(missing))))
         return notes
-
-    def _vocabulary_notes(self) -> list[str]:
-        size, asked = len(self._vocabulary), self._job.vocab_size
-        return [f"The text fills a vocabulary of only {size:,}, not {asked:,}."] if asked and size < asked else []
 
 
 def _loss_notes(staged: Staged, joined: Joined) -> list[str]:

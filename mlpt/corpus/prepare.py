@@ -18,12 +18,25 @@ from mlpt.storage import remove
 from mlpt.text.vocabulary import Vocabulary
 
 
-def prepare(inputs: Inputs, out: Path, *, vocab_size: int | None = None, vocabulary: Vocabulary | None = None) -> Store:
-    """Write `out`, or open it if it already holds this request. Processes that call this at once share the work."""
+def prepare(
+    inputs: Inputs,
+    out: Path,
+    *,
+    vocab_size: int | None = None,
+    vocabulary: Vocabulary | None = None,
+    extend: bool = False,
+    trim: bool = False,
+) -> Store:
+    """Write `out`, or open it if it already holds this request. Processes that call this at once share the work.
+
+    To a given vocabulary, `extend` appends the pieces that the text needs. `trim` drops those that it has no use for.
+    """
     if vocabulary and vocab_size is not None:
         raise UserError("--vocab-size cannot change a vocabulary that is given. Leave it out.")
-    pieces = vocabulary.proto if vocabulary else None
-    job = Job(inputs.corpora(), inputs.one_way, inputs.keep_overlap, vocab_size, pieces)
+    if trim and not vocabulary:
+        raise UserError("--trim-vocab needs a model's vocabulary to trim. Name the model, or leave it out.")
+    extend = extend and vocabulary is not None
+    job = Job(inputs.corpora(), inputs.one_way, inputs.keep_overlap, vocab_size, vocabulary, extend, trim)
     if not _is_prepared(out):
         _build(job, out.resolve())
     store = Store(out)

@@ -1,15 +1,20 @@
-"""The third stage: a vocabulary, learned from a bounded sample of the training text that is balanced by language."""
+"""The third stage: a vocabulary, made from a bounded sample of the training text that is balanced by language."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from mlpt.corpus.cleaning import Fate
+from mlpt.corpus.job import Job
 from mlpt.corpus.parts import Part, Staged
 from mlpt.corpus.selection import Selection
+from mlpt.text.pieces import count_pieces
 from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.vocabulary_growth import grow_vocabulary
 from mlpt.text.vocabulary_training import default_size, learn_vocabulary
+from mlpt.text.vocabulary_trimming import trim_vocabulary
 
 _CHARACTERS_PER_PIECE = 500
 _FEWEST_CHARACTERS, _MOST_CHARACTERS = 2_000_000, 125_000_000
@@ -18,15 +23,42 @@ _PARTS_PER_LANGUAGE = 32
 _LONGEST_SENTENCE = 2000
 
 
-def learn(corpora: Sequence[Staged], selection: Selection, languages: Sequence[str], size: int | None) -> Vocabulary:
+def make_vocabulary(
+    job: Job, corpora: Sequence[Staged], selection: Selection, languages: Sequence[str]
+) -> tuple[Vocabulary, list[str]]:
+    """The vocabulary that the job asks for, with notes for the user."""
+    given = job.vocabulary
+    if given and not job.extend and not job.trim:
+        return given, []
     training = [staged for staged in corpora if staged.corpus.is_training]
     characters: Counter[str] = Counter()
     for staged in training:
         characters.update(dict(zip(staged.contents.languages, staged.contents.characters, strict=True)))
-    if size is None:
-        size = default_size(characters.total(), len(languages))
+    size = default_size(characters.total(), len(languages)) if job.vocab_size is None else job.vocab_size
+    if given and job.trim:
+        size = len(given)
     budget = min(max(size * _CHARACTERS_PER_PIECE, _FEWEST_CHARACTERS), _MOST_CHARACTERS)
-    return learn_vocabulary(_sample(training, selection, quotas(+characters, budget)), languages, size)
+    texts = _sample(training, selection, quotas(+characters, budget))
+    sentences = sorted(chain.from_iterable(texts.values()))
+    if given:
+        grown = grow_vocabulary(given, texts) if job.extend else given
+        vocabulary = trim_vocabulary(grown, sentences) if job.trim else grown
+        return vocabulary, _change_notes(given, vocabulary, texts)
+    vocabulary = learn_vocabulary(sentences, languages, size)
+    is_short = job.vocab_size and len(vocabulary) < size
+    return vocabulary, [f"The text fills a vocabulary of only {len(vocabulary):,}, not {size:,}."] if is_short else []
+
+
+def _change_notes(old: Vocabulary, new: Vocabulary, texts: dict[str, list[str]]) -> list[str]:
+    if new.proto == old.proto:
+        return []
+    added = len(set(new.pieces) - set(old.pieces))
+    notes = [f"The vocabulary keeps {new.piece_count - added:,} of its {old.piece_count:,} pieces and gains {added:,}."]
+    for language, sentences in texts.items():
+        words = max(1, sum(len(sentence.split()) for sentence in sentences))
+        before, after = (count_pieces(vocabulary, sentences).sum() / words for vocabulary in (old, new))
+        notes.append(f"{language}: {before:.2f} pieces per word before, {after:.2f} after.")
+    return notes
 
 
 def quotas(characters: dict[str, int], budget: float) -> dict[str, float]:
@@ -39,7 +71,7 @@ def quotas(characters: dict[str, int], budget: float) -> dict[str, float]:
     return shares
 
 
-def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, float]) -> list[str]:
+def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, float]) -> dict[str, list[str]]:
     rates: dict[Part, dict[str, float]] = defaultdict(dict)
     for language, quota in wanted.items():
         sizes = _part_sizes(corpora, language)
@@ -50,7 +82,7 @@ def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, f
             sizes = {parts[i]: sizes[parts[i]] for i in np.searchsorted(np.cumsum(list(sizes.values())), marks)}
         for part in sizes:
             rates[part][language] = quota / sum(sizes.values())
-    sample = []
+    sample: dict[str, list[str]] = defaultdict(list)
     for staged in corpora:
         languages = staged.contents.languages
         for part in filter(rates.__contains__, staged.parts):
@@ -58,9 +90,12 @@ def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, f
             draws = np.random.default_rng(part.index).random(len(held))
             for column, language in enumerate(languages):
                 rows = np.flatnonzero((fates[:, column] == Fate.KEPT) & ~held & (draws < rates[part].get(language, 0)))
-                sample += [texts[cell] for cell in rows * len(languages) + column]
-    pieces = (text[at : at + _LONGEST_SENTENCE] for text in sample for at in range(0, len(text), _LONGEST_SENTENCE))
-    return sorted(pieces)  # the order of files and columns must not change the vocabulary
+                for text in (texts[cell] for cell in rows * len(languages) + column):
+                    sample[language] += (
+                        text[at : at + _LONGEST_SENTENCE] for at in range(0, len(text), _LONGEST_SENTENCE)
+                    )
+    # The order of files and columns must not change the vocabulary.
+    return {language: sorted(sample[language]) for language in sorted(sample)}
 
 
 def _part_sizes(corpora: Sequence[Staged], language: str) -> dict[Part, float]:

@@ -31,8 +31,10 @@ class Vocabulary:
     @classmethod
     def load(cls, folder: Path, languages: Sequence[str]) -> "Vocabulary":
         path = folder / FILE
+        if not (proto := path.read_bytes()):  # SentencePiece would take it for a model that is yet to be loaded
+            raise UserError(f"{path} is empty. Restore it from a copy.")
         try:
-            return cls(path.read_bytes(), languages)
+            return cls(proto, languages)
         except RuntimeError:
             raise UserError(f"{path} is not a SentencePiece model. Restore it from a copy.") from None
 
@@ -45,6 +47,10 @@ class Vocabulary:
     def with_languages(self, languages: Sequence[str]) -> "Vocabulary":
         """This vocabulary with a tag for each new language. Existing ids stay as they are."""
         return Vocabulary(self.proto, list(dict.fromkeys([*self.languages, *languages])))
+
+    def is_extension_of(self, parent: "Vocabulary") -> bool:
+        """Whether each of the parent's pieces has the same id here, so that its stored tokens can be read."""
+        return self.pieces[: parent.piece_count] == parent.pieces
 
     def language_index(self, code: str) -> int:
         language = canonical(code)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from mlpt.corpus.sample import quotas
 from mlpt.errors import UserError
 from mlpt.text.normalize import normalize
+from mlpt.text.vocabulary import FILE, Vocabulary
 from mlpt.text.vocabulary_training import default_size, learn_vocabulary
 from tests.corpus.helpers import vocabulary
 
@@ -61,3 +62,10 @@ def test_the_sample_is_bounded_and_favours_small_languages():
     assert sum(shares.values()) == pytest.approx(10**6)
     assert shares["ee"] == 1000
     assert shares["sw"] < shares["en"] < 10 * shares["sw"]
+
+
+@pytest.mark.parametrize(("content", "message"), [(b"", "is empty"), (b"text", "is not a SentencePiece model")])
+def test_a_damaged_file_is_named(tmp_path, content, message):
+    (tmp_path / FILE).write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        Vocabulary.load(tmp_path, ())
