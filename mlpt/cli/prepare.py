@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     add_input_arguments(parser)
     vocabulary = parser.add_mutually_exclusive_group()
     vocabulary.add_argument("--vocab-size", type=int, metavar="N", help="default: to suit the corpus")
-    vocabulary.add_argument("--vocab", type=Path, metavar="MODEL", help="use this model's vocabulary")
+    vocabulary.add_argument("--vocab", metavar="MODEL", help="use this model's vocabulary, with new pieces if needed")
+    parser.add_argument("--fixed-vocab", action="store_true", help="with --vocab: add no pieces")
+    parser.add_argument("--trim-vocab", action="store_true", help="with --vocab: drop the pieces of other languages")
 
 
 def add_input_arguments(parser: ArgumentParser) -> None:
@@ -42,16 +44,40 @@ def run(arguments: Namespace) -> None:
     from mlpt.cli.data_summary import print_summary
     from mlpt.corpus.prepare import prepare
 
-    vocabulary = _vocabulary_in(arguments.vocab) if arguments.vocab else None
-    print_summary(
-        prepare(inputs_from(arguments), arguments.out, vocab_size=arguments.vocab_size, vocabulary=vocabulary)
+    if arguments.fixed_vocab and not arguments.vocab:
+        raise UserError("--fixed-vocab needs --vocab MODEL.")
+    store = prepare(
+        inputs_from(arguments),
+        arguments.out,
+        vocab_size=arguments.vocab_size,
+        vocabulary=_vocabulary_of(arguments.vocab) if arguments.vocab else None,
+        extend=not arguments.fixed_vocab,
+        trim=arguments.trim_vocab,
     )
+    print_summary(store)
 
 
-def _vocabulary_in(folder: Path) -> "Vocabulary":
+def _vocabulary_of(spec: str) -> "Vocabulary":
     from mlpt.text.vocabulary import FILE, Vocabulary
 
-    for place in (folder, folder / "model"):
-        if (place / FILE).is_file():
-            return Vocabulary.load(place, ())
-    raise UserError(f"{folder} holds no {FILE}. Give --vocab a model, run or data folder.")
+    for folder in (Path(spec), Path(spec) / "model"):
+        if (folder / FILE).is_file():
+            return Vocabulary.load(folder, _languages_in(folder))
+    from mlpt.surgery.importing import imported_vocabulary, is_imported  # only now, since it loads torch
+
+    if not is_imported(spec):
+        raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
+    return imported_vocabulary(spec)
+
+
+def _languages_in(folder: Path) -> tuple[str, ...]:
+    """Those of a data or model folder. A SentencePiece model on its own has none."""
+    from mlpt.corpus.store import Manifest
+
+    if (folder / Manifest.FILE).is_file():
+        return Manifest.read(folder).languages
+    if not (folder / "config.json").is_file():
+        return ()
+    from mlpt.model.stored import ModelDescription
+
+    return ModelDescription.read(folder).languages
