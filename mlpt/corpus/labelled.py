@@ -10,7 +10,7 @@ from mlpt.corpus.files import File, files_in
 from mlpt.corpus.lines import file_lines
 from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
 from mlpt.corpus.readers.records import json_records, parquet_records
-from mlpt.corpus.readers.sheets import _sheet_rows, _sheets
+from mlpt.corpus.readers.sheets import sheet_rows, workbook_sheets
 from mlpt.corpus.readers.table import Row
 from mlpt.errors import UserError
 from mlpt.text.normalize import normalize
@@ -111,7 +111,7 @@ def _readings(file: File) -> Iterator[Iterator[Row]]:
         rows = ((number, [_cell(record.get(title)) for title in titles]) for number, record in records)
         yield chain([(0, titles)], rows)
     elif file.suffix == ".xlsx":
-        yield from (_sheet_rows(file, sheet) for sheet in _sheets(file))
+        yield from (sheet_rows(file, sheet) for sheet in workbook_sheets(file))
     else:
         yield from (delimited_rows(file_lines(file), delimiter) for delimiter in DELIMITERS)
 

@@ -47,10 +47,10 @@ def read_delimited(corpus: Corpus) -> Table:
 def read_workbook(corpus: Corpus) -> Table:
     """The first sheet that has the corpus's columns."""
     file, failures = corpus.files[0], []
-    sheets = _sheets(file)
+    sheets = workbook_sheets(file)
     for sheet in sheets:
         try:
-            table = _read_sheet(corpus, _sheet_rows(file, sheet))
+            table = _read_sheet(corpus, sheet_rows(file, sheet))
         except UserError as error:
             failures.append(error)
             continue
@@ -117,7 +117,7 @@ def _no_wider(corpus: Corpus, rows: Iterator[Row], width: int) -> Iterator[Row]:
         yield number, cells
 
 
-def _sheets(file: File) -> list[Any]:
+def workbook_sheets(file: File) -> list[Any]:
     from openpyxl import load_workbook
 
     content = b"".join(file.blocks())
@@ -127,7 +127,7 @@ def _sheets(file: File) -> list[Any]:
         return load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
 
 
-def _sheet_rows(file: File, sheet: Any) -> Iterator[Row]:
+def sheet_rows(file: File, sheet: Any) -> Iterator[Row]:
     with refusing_damage(file, *_WORKBOOK_DAMAGE):
         sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
