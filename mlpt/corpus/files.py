@@ -68,6 +68,8 @@ class File(Record):
 
 def files_in(path: Path) -> list[File]:
     """The file itself, or the members of a zip archive."""
+    if path.is_fifo():
+        raise UserError(f"{path} is a pipe, and this input is read more than once. Save it to a file first.")
     if path.suffix.lower() != ".zip":
         return [File(path=path)]
     with path.open("rb") as raw, refusing_damage(path), zipfile.ZipFile(raw) as archive:

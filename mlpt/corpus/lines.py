@@ -13,7 +13,9 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
+    """The lines of a pipe or a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
+    if path.is_fifo():
+        return _piped_lines(path)
     files = files_in(path)
     if len(files) != 1:
         raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
@@ -28,6 +30,11 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
     """Each line as soon as the stream delivers it."""
     read = getattr(stream, "read1", stream.read)  # a buffered `read` would wait for a whole block
     return _lines(iter(lambda: read(BLOCK_BYTES), b""), name)
+
+
+def _piped_lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as pipe:
+        yield from stream_lines(pipe, str(path))
 
 
 def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:

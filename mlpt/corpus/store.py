@@ -4,12 +4,13 @@ A shard is a table with a row for each example and a column for each language; m
 Its cells lie row after row in NAME.tokens, and NAME.offsets holds where each starts, then the end of the last.
 """
 
+import copy
 import hashlib
 import mmap
 import os
 import resource
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from enum import StrEnum
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -25,6 +26,14 @@ from mlpt.text.vocabulary import Vocabulary
 Split = Literal["train", "valid"]
 _OFFSET = np.dtype("<i8")
 _MOST_MAPPED_SHARDS = 8192  # Linux allows a process 65,530 mappings
+
+
+class Role(StrEnum):
+    """What a shard is to a run that reads several stores."""
+
+    OWN = "own"
+    REPLAY = "replay"  # what the initial model learned from
+    TASK = "task"  # a column of text and one of labels
 
 
 class Column(Record):
@@ -150,19 +159,27 @@ class ShardWriter:
 class Store:
     """Reads prepared data. A cell is addressed by its shard's index and `row * columns + column`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, role: Role = Role.OWN) -> None:
         self.folder = folder
         self.manifest = Manifest.read(folder)
         self.shards = self.manifest.shards
         self.vocabulary = Vocabulary.load(folder, self.manifest.languages)
-        self._type = token_type(self.vocabulary)
+        self.roles = (role,) * len(self.shards)
+        self._homes = ((folder, token_type(self.vocabulary)),) * len(self.shards)
         self._mapped: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         # A mapped shard holds two file descriptors. Half of the process's stay free.
         self._most_mapped = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4, _MOST_MAPPED_SHARDS)
-        for shard in self.shards:
-            self._check_size(shard)
+        for shard, home in zip(self.shards, self._homes, strict=True):
+            _check_size(shard, *home)
 
-    @cached_property
+    def __add__(self, other: "Store") -> "Store":
+        """This store followed by the shards of another, whose piece ids must mean the same."""
+        joined = copy.copy(self)
+        joined.shards, joined.roles = self.shards + other.shards, self.roles + other.roles
+        joined._homes, joined._mapped = self._homes + other._homes, {}
+        return joined
+
+    @property
     def fingerprint(self) -> str:
         """Equal for two stores that train alike, wherever they and their sources lie."""
         shards = (shard.model_dump_json(exclude={"name", "sources"}) for shard in self.shards)
@@ -200,16 +217,18 @@ class Store:
         if (mapped := self._mapped.get(shard)) is None:
             if len(self._mapped) >= self._most_mapped:
                 self._mapped.popitem()  # shards are read in cycles, where dropping the oldest would miss every time
-            tokens, offsets = _shard_paths(self.folder, self.shards[shard].name)
-            mapped = self._mapped[shard] = _map_file(tokens, self._type), _map_file(offsets, _OFFSET)
+            folder, dtype = self._homes[shard]
+            tokens, offsets = _shard_paths(folder, self.shards[shard].name)
+            mapped = self._mapped[shard] = _map_file(tokens, dtype), _map_file(offsets, _OFFSET)
         return mapped
 
-    def _check_size(self, shard: Shard) -> None:
-        token_bytes = sum(column.tokens for column in shard.columns) * self._type.itemsize
-        offset_bytes = (shard.rows * len(shard.columns) + 1) * _OFFSET.itemsize
-        for path, size in zip(_shard_paths(self.folder, shard.name), (token_bytes, offset_bytes), strict=True):
-            if not path.is_file() or path.stat().st_size != size:
-                raise UserError(f"{path} is missing or is not {size:,} bytes long. Copy or prepare the data again.")
+
+def _check_size(shard: Shard, folder: Path, dtype: np.dtype) -> None:
+    token_bytes = sum(column.tokens for column in shard.columns) * dtype.itemsize
+    offset_bytes = (shard.rows * len(shard.columns) + 1) * _OFFSET.itemsize
+    for path, size in zip(_shard_paths(folder, shard.name), (token_bytes, offset_bytes), strict=True):
+        if not path.is_file() or path.stat().st_size != size:
+            raise UserError(f"{path} is missing or is not {size:,} bytes long. Copy or prepare the data again.")
 
 
 def _shard_paths(folder: Path, name: str) -> tuple[Path, Path]:

@@ -12,17 +12,16 @@ from mlpt.text.vocabulary import MASK, WORD_START, Vocabulary
 
 _RESERVED_PIECES = 256 + 5  # bytes and control symbols
 _FEWEST_LEARNED_PIECES = 16
-_CANDIDATES_PER_PIECE = 6  # more take longer to prune and give no shorter encodings
 
 
 def default_size(characters: int, language_count: int) -> int:
-    """8,000 for 4 million characters; on web-sized text, from 32,000 for one language to 250,000 for a hundred."""
-    size = min(4 * characters**0.5, 32_000 * language_count**0.45, 250_000)
+    """4,000 for 4 million characters in two languages; for web-sized text, 32,000 in one to 250,000 in a hundred."""
+    size = min(1.7 * characters**0.5 * language_count**0.25, 32_000 * language_count**0.45, 250_000)
     return 1000 * max(1 + language_count // 200, round(size / 1000))
 
 
 def learn_vocabulary(sentences: Sequence[str], languages: Sequence[str], size: int) -> Vocabulary:
-    """A lossless unigram vocabulary of `size` ids, language tags included, or fewer if the text cannot fill it."""
+    """A lossless BPE vocabulary of `size` ids, language tags included, or fewer if the text cannot fill it."""
     learned = size - len(languages) - _RESERVED_PIECES
     if learned < _FEWEST_LEARNED_PIECES:
         raise UserError(
@@ -34,8 +33,8 @@ def learn_vocabulary(sentences: Sequence[str], languages: Sequence[str], size: i
         sentence_iterator=iter(_without_rare_characters(sentences, alphabet_size=learned * 2 // 3)),
         model_writer=proto,
         vocab_size=size - len(languages),
+        model_type="bpe",
         hard_vocab_limit=False,
-        seed_sentencepiece_size=min(size * _CANDIDATES_PER_PIECE, 1_000_000),
         character_coverage=1.0,
         byte_fallback=True,
         normalization_rule_name="identity",

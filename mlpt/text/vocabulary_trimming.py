@@ -21,7 +21,7 @@ def trim_vocabulary(vocabulary: Vocabulary, sentences: list[str]) -> Vocabulary:
     # The more pieces a text uses just once, the more it has missed (Good and Turing). Frequent pieces come first.
     runs = _runs_in(sentences)
     plausible = (index for index in np.flatnonzero(~wanted) if runs.issuperset(_runs_of(vocabulary.pieces[index])))
-    wanted[list(islice(plausible, _SPARES_PER_RARE_PIECE * np.count_nonzero(counts == 1)))] = True
+    wanted[list(islice(plausible, _SPARES_PER_RARE_PIECE * int((counts == 1).sum())))] = True
     return with_only(vocabulary, wanted)
 
 

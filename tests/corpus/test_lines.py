@@ -5,6 +5,7 @@ import lzma
 import os
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -89,3 +90,11 @@ def test_an_archive_bomb_is_refused(tmp_path, suffix, module):
             archive.writestr("train.de", block * 40)
     with pytest.raises(UserError, match="more than 200 times"):
         sum(1 for _ in read_lines(path))
+
+
+def test_a_pipe_reads_as_a_file_does():
+    reading, writing = os.pipe()
+    os.write(writing, "one\r\ntwo".encode("utf-16"))
+    os.close(writing)
+    assert list(read_lines(Path(f"/dev/fd/{reading}"))) == ["one", "two"]
+    os.close(reading)

@@ -51,7 +51,7 @@ def test_too_small_a_size_names_the_smallest():
 def test_the_default_size_suits_the_corpus():
     assert [default_size(*corpus) for corpus in [(500, 2), (3_900_000, 2), (10**11, 1), (10**11, 100)]] == [
         1000,
-        8000,
+        4000,
         32_000,
         250_000,
     ]

@@ -1,0 +1,103 @@
+"""Labelled files as a store: each row has the pieces of a text, and its labels as a second cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+
+from mlpt.corpus.labelled import Labelled, Tagged, read_labelled, read_tagged
+from mlpt.corpus.sources import split_argument
+from mlpt.corpus.store import Manifest, Role, ShardWriter, Split, Store
+from mlpt.corpus.tasks import Task, complete
+from mlpt.errors import UserError
+from mlpt.model.config import LabelUnit
+from mlpt.text.language_names import language_of_name, language_of_title
+from mlpt.text.vocabulary import Vocabulary
+
+_TABLES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
+_HELD_OUT_ONE_IN = 10
+Example = Labelled | Tagged
+
+
+@dataclass(frozen=True)
+class TaskData:
+    unit: LabelUnit
+    labels: tuple[str, ...]
+    examples: dict[tuple[Split, str], list[Example]]  # by split and language
+
+    @classmethod
+    def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> "TaskData":
+        """Each file is `PATH` or `LANG=PATH`. With no validation files, a tenth of the texts is held out."""
+        examples: dict[tuple[Split, str], list[Example]] = {}
+        for argument, is_valid in [*((name, False) for name in train), *((name, True) for name in valid)]:
+            language, path = _language_and_path(argument)
+            is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
+            found: Sequence[Example] = read_labelled(path, columns) if is_table else read_tagged(path)
+            for example in found:
+                is_held = (
+                    is_valid if valid else xxh3_64_intdigest(repr(_texts(example)).encode()) % _HELD_OUT_ONE_IN == 0
+                )
+                examples.setdefault(("valid" if is_held else "train", language), []).append(example)
+        every = [example for group in examples.values() for example in group]
+        units = {_unit(example) for example in every}
+        labels = tuple(sorted({label for example in every for label in _labels(example)}))
+        if len(units) > 1:
+            raise UserError(f"The --task files label different things: {' and '.join(sorted(units))}. Choose one.")
+        if len(labels) < 2:
+            raise UserError(f"The --task files have only one label, {labels[0]!r}. A head needs two or more.")
+        return cls(units.pop(), labels, examples)
+
+    def store(self, parent: Path, vocabulary: Vocabulary) -> Store:
+        """Stored in a folder of `parent` that is named by its content."""
+        if len(self.labels) > vocabulary.piece_count:
+            raise UserError(f"The --task files have {len(self.labels):,} labels. Check which column holds them.")
+        folder = parent / xxh3_64_hexdigest(repr(self).encode() + vocabulary.proto)
+        complete([Task(folder, lambda draft: self._write(draft, vocabulary))])
+        return Store(folder, Role.TASK)
+
+    def _write(self, folder: Path, vocabulary: Vocabulary) -> None:
+        shards, numbers = [], {label: number for number, label in enumerate(self.labels)}
+        for (split, language), examples in self.examples.items():
+            writer = ShardWriter(folder, f"{split}-{language}", [language, language], vocabulary)
+            writer.append([_row(example, numbers, vocabulary) for example in examples])
+            shards.append(writer.finish(split))
+        vocabulary.save(folder)
+        Manifest(languages=tuple(sorted({code for _, code in self.examples})), shards=tuple(shards)).write(folder)
+
+
+def joined_pieces(texts: Sequence[str], vocabulary: Vocabulary) -> list[int]:
+    """One text, or a pair with </s> <s> between."""
+    first, *others = vocabulary.encode(texts)
+    return [*first, *(index for ids in others for index in (vocabulary.eos, vocabulary.bos, *ids))]
+
+
+def _row(example: Example, numbers: dict[str, int], vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+    if isinstance(example, Labelled):
+        return joined_pieces(example.texts, vocabulary), [numbers[example.label]]
+    words = vocabulary.encode(example.words)
+    labels = [numbers[tag] for ids, tag in zip(words, example.tags, strict=True) for _ in ids]
+    return [index for ids in words for index in ids], labels
+
+
+def _language_and_path(argument: str) -> tuple[str, Path]:
+    named, name = split_argument(argument)
+    path = Path(name).expanduser()
+    language = next(iter(named), (None,))[0] or language_of_name(path.name) or language_of_title(path.parent.name)
+    if not language:
+        raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
+    return language, path
+
+
+def _texts(example: Example) -> tuple[str, ...]:
+    return example.words if isinstance(example, Tagged) else example.texts
+
+
+def _labels(example: Example) -> tuple[str, ...]:
+    return example.tags if isinstance(example, Tagged) else (example.label,)
+
+
+def _unit(example: Example) -> LabelUnit:
+    if isinstance(example, Tagged):
+        return "words"
+    return "pairs" if len(example.texts) > 1 else "sentences"
