@@ -1,6 +1,6 @@
 """The one typed configuration of a run: defaults, then a recipe, then dotted settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -20,8 +21,10 @@ from mlpt.model.config import ModelConfig
 from mlpt.storage import Record
 
 RECIPES = Path(__file__).parent / "recipes"
+_MAY_BE_AUTO = "model.dropout", "train.steps", "train.lr"
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+Part = Annotated[float, Field(gt=0, lt=1)]
 Tree = dict[str, Any]
 
 
@@ -53,21 +56,37 @@ class TranslationConfig(ObjectiveConfig):
     label_smoothing: Decay = 0.1
 
 
+class DenoisingConfig(TranslationConfig):
+    rate: Share = 0.35  # of the pieces that are hidden
+    span: PositiveInt = 3
+    shuffle_words: NonNegativeInt = 2  # how far a word may move
+
+
 class AdversarialConfig(ObjectiveConfig):
+    loss: Literal["confusion", "reversal"] = "confusion"
+    level: Literal["sentence", "token"] = "sentence"
+    layer: int = -1  # 0 is the embeddings, and -1 the last
     ramp: Share = 0.3
     width: PositiveInt = 256
 
 
 class ContrastiveConfig(ObjectiveConfig):
+    loss: Literal["infonce", "triplet"] = "infonce"
     temperature: PositiveFloat = 0.1
+    margin: PositiveFloat = 0.3  # in cosine, for the triplet loss
     group_pairs: int = Field(4096, ge=2)  # pairs that serve as each other's negatives; the cost is its square
 
 
 class ObjectivesConfig(Record):
     mlm: MlmConfig = MlmConfig()
+    tlm: MlmConfig = MlmConfig()
     translation: TranslationConfig = TranslationConfig()
+    denoising: DenoisingConfig = DenoisingConfig()
+    backtranslation: TranslationConfig = TranslationConfig()
     adversarial: AdversarialConfig = AdversarialConfig()
     contrastive: ContrastiveConfig = ContrastiveConfig()
+    distillation: ObjectiveConfig = ObjectiveConfig()
+    task: ObjectiveConfig = ObjectiveConfig()
 
 
 class SamplingConfig(Record):
@@ -75,7 +94,11 @@ class SamplingConfig(Record):
     temperature: PositiveFloat = 3.3
     final_temperature: PositiveFloat | None = None  # anneal to this over the run
     max_epochs: PositiveFloat = 4.0  # UniMax's limit on repeats of one language
-    mono_share: float = Field(0.5, gt=0, lt=1)  # of an update's tokens, when it also holds pairs
+    # Shares of an update's tokens.
+    mono_share: Part = 0.5  # beside pairs
+    unpaired_share: Part = 0.5  # for back-translation
+    labelled_share: Part = 0.5
+    replay_share: Decay = 0.0  # of the pairs, and of the monolingual text
 
 
 class TrainConfig(Record):
@@ -84,6 +107,8 @@ class TrainConfig(Record):
     batch_tokens: PositiveInt = 4096
     micro_batch_tokens: PositiveInt = 16384
     activation_checkpointing: bool = False
+    compile: bool | Literal["auto"] = "auto"  # on GPUs
+    profile: NonNegativeInt = 0  # updates to trace
 
     optimizer: Literal["muon", "adamw"] = "muon"
     lr: PositiveFloat = 0.002
@@ -94,6 +119,10 @@ class TrainConfig(Record):
     clip_norm: NonNegativeFloat = 1.0
     warmup: Share = 0.08
     decay: Share = 0.7
+    average: Decay = 0.0  # the model is a moving average of the weights, which keeps this much at each update
+
+    freeze: tuple[str, ...] = ()  # parts of the model, such as encoder.layers.0
+    lora_rank: NonNegativeInt = 0
 
     log_every: PositiveInt = 10
     save_every: PositiveInt = 1000
@@ -101,6 +130,11 @@ class TrainConfig(Record):
     keep_checkpoints: int = Field(2, ge=2)  # the older one is the way back from a damaged one
     timeout_minutes: PositiveFloat = 15.0
     max_skipped: PositiveInt = 30
+
+    @field_validator("freeze", mode="before")
+    @classmethod
+    def _split_at_commas(cls, parts: Any) -> Any:
+        return [part.strip() for part in parts.split(",")] if isinstance(parts, str) else parts
 
     def lr_at(self, step: int) -> float:
         """Linear warm-up, a plateau, then linear decay toward zero. Steps count from 1."""
@@ -125,19 +159,32 @@ class Config(Record):
     train: TrainConfig = TrainConfig()
     valid: ValidConfig = ValidConfig()
 
+    @model_validator(mode="after")
+    def _check_layer(self) -> Self:
+        if not -1 <= self.objectives.adversarial.layer <= self.model.encoder_layers:
+            raise ValueError(f"objectives.adversarial.layer must be from 0 to {self.model.encoder_layers}, or -1")
+        return self
+
     def flat(self) -> dict[str, Any]:
         return dict(_flatten(self.model_dump(mode="json")))
 
 
-def load_config(recipe: str, settings: Sequence[str] = (), shape: ModelConfig | None = None) -> Config:
-    """`shape` is that of a model to start from. It replaces the recipe's, except for dropout."""
-    values = _read_recipe(recipe, Path())
-    if shape:
-        values |= {f"model.{key}": value for key, value in shape if key != "dropout"}
+def load_config(
+    recipe: str,
+    settings: Sequence[str] = (),
+    given: Mapping[str, Any] | None = None,
+    auto: Mapping[str, Any] | None = None,
+) -> Config:
+    """`given` is what the command's models and files imply. It ranks between the recipe and the settings.
+
+    `auto` is what that word stands for in a few settings, once the data is known.
+    """
+    values = _read_recipe(recipe, Path()) | dict(given or {})
     for setting in settings:
         key, _, text = setting.partition("=")
         values[key] = _parse_yaml(text, setting)
     known = Config().flat()
+    values |= {key: (auto or known)[key] for key in _MAY_BE_AUTO if values.get(key) == "auto"}
     for key in values:
         if key not in known:
             raise UserError(f"There is no setting {key}. {suggest(key, known)}")
@@ -146,7 +193,9 @@ def load_config(recipe: str, settings: Sequence[str] = (), shape: ModelConfig | 
     except ValidationError as error:
         problem = error.errors()[0]
         key, reason = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
-        raise UserError(f"{key}={values[key]}: {reason}." if key in values else f"{key}: {reason}.") from None
+        raise UserError(
+            f"{key}={values[key]}: {reason}." if key in values else f"{key}: {reason}.".lstrip(": ")
+        ) from None
 
 
 def _read_recipe(name: str, folder: Path, ancestors: tuple[Path, ...] = ()) -> dict[str, Any]:

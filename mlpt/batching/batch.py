@@ -1,14 +1,16 @@
 """A micro-batch: one rank's part of an update, read from the store and laid out for the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 import torch
 
-from mlpt.batching.masking import Masked, mask
+from mlpt.batching.masking import Masked, mask, mask_joined
+from mlpt.batching.noise import corrupt
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Examples, Kind
+from mlpt.config import ObjectivesConfig
 from mlpt.corpus.store import Store
 from mlpt.model.sequences import Sequences
 from mlpt.text.vocabulary import Vocabulary
@@ -20,14 +22,40 @@ class View(StrEnum):
     MASKED = "masked"
     SOURCE = "source"
     TARGET = "target"
+    PLAIN = "plain"
+    NOISED = "noised"
+    JOINED = "joined"  # a masked pair as one sequence
+    SYNTHETIC = "synthetic"  # the model's own translation of unpaired text, which the reader cannot supply
+    LABELLED = "labelled"
 
     @property
     def kind(self) -> Kind:
-        return Kind.MONO if self is View.MASKED else Kind.PAIRS
+        if self in (View.SOURCE, View.TARGET, View.JOINED):
+            return Kind.PAIRS
+        return {View.SYNTHETIC: Kind.UNPAIRED, View.LABELLED: Kind.LABELLED}.get(self, Kind.MONO)
 
     @property
     def side(self) -> int:
         return int(self is View.TARGET)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The views to encode, and those of them from which the decoder writes the examples' last side."""
+
+    encoded: frozenset[View] = frozenset()
+    decoded: frozenset[View] = frozenset()
+
+    @classmethod
+    def of(cls, *encoded: View, decoded: bool = False) -> "Needs":
+        return cls(frozenset(encoded), frozenset(encoded if decoded else ()))
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(self.encoded | other.encoded, self.decoded | other.decoded)
+
+    @property
+    def kinds(self) -> set[Kind]:
+        return {view.kind for view in self.encoded}
 
 
 @dataclass(frozen=True)
@@ -41,12 +69,20 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Forced:
+    """Teacher forcing: the decoder reads the language's tag and the text, and predicts the text and </s>."""
+
+    inputs: Sequences
+    targets: np.ndarray
+
+
+@dataclass
 class Batch:
     parts: dict[Kind, Part]
-    views: dict[View, Sequences]
-    masked: Masked | None
-    decoder_input: Sequences | None
-    decoder_targets: np.ndarray | None
+    views: dict[View, Sequences] = field(default_factory=dict)
+    masked: dict[View, Masked] = field(default_factory=dict)
+    forced: dict[View, Forced] = field(default_factory=dict)
+    labels: np.ndarray | None = None  # of the labelled view, end to end
 
     def languages(self, view: View) -> np.ndarray:
         return self.parts[view.kind].examples.languages[:, view.side]
@@ -56,30 +92,43 @@ class Batch:
 class BatchReader:
     store: Store
     vocabulary: Vocabulary
-    mask_rate: float
+    objectives: ObjectivesConfig
     device: torch.device
 
-    def read(self, plan: Plan, dealt: dict[Kind, np.ndarray]) -> Batch:
-        parts = {}
+    def read(self, plan: Plan, dealt: dict[Kind, np.ndarray], needs: Needs) -> Batch:
+        batch = Batch({})
         for kind, indexes in dealt.items():
             read = indexes if len(indexes) else plan[kind].tokens.argmin(0, keepdims=True)
-            parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
-        views = {view: self._sequences(parts[view.kind].examples, view.side) for view in View if view.kind in parts}
-        masked = decoder_input = decoder_targets = None
-        if Kind.MONO in parts:
-            masked = mask(views[View.MASKED], parts[Kind.MONO].examples.keys, self.mask_rate, self.vocabulary)
-            views[View.MASKED] = masked.sequences
-        if Kind.PAIRS in parts:
-            target = views[View.TARGET]
-            ids = target.ids.copy()
-            ids[target.starts] = self.vocabulary.piece_count + parts[Kind.PAIRS].examples.languages[:, 1]
-            ends = target.starts + target.lengths - 1
-            decoder_input = replace(target, ids=np.delete(ids, ends), lengths=target.lengths - 1)
-            decoder_targets = np.delete(ids, target.starts)
-        return Batch(parts, views, masked, decoder_input, decoder_targets)
+            batch.parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
+        for view in needs.encoded - {View.SYNTHETIC}:
+            batch.views[view] = self._view(batch, view).prefetch()
+        for view in needs.decoded:
+            batch.forced[view] = self._forced(batch.parts[view.kind].examples)
+        return batch
 
     def pieces(self, examples: Examples, side: int) -> list[np.ndarray]:
         return list(map(self.store.cell, examples.shards.tolist(), examples.cells[:, side].tolist()))
+
+    def _view(self, batch: Batch, view: View) -> Sequences:
+        examples, objectives, vocabulary = batch.parts[view.kind].examples, self.objectives, self.vocabulary
+        text = self._sequences(examples, view.side)
+        match view:
+            case View.MASKED:
+                batch.masked[view] = mask(text, examples.keys, objectives.mlm.rate, vocabulary)
+            case View.JOINED:
+                target = self._sequences(examples, 1)
+                batch.masked[view] = mask_joined(text, target, examples.keys, objectives.tlm.rate, vocabulary)
+            case View.NOISED:
+                return corrupt(text, examples.keys, objectives.denoising, vocabulary)
+            case View.LABELLED:
+                batch.labels = np.concatenate(self.pieces(examples, 1)).astype(np.int64)
+        return batch.masked[view].sequences if view in batch.masked else text
+
+    def _forced(self, examples: Examples) -> Forced:
+        text = self._sequences(examples, -1)
+        text.ids[text.starts] = self.vocabulary.piece_count + examples.languages[:, -1]
+        inputs = replace(text, ids=np.delete(text.ids, text.starts + text.lengths - 1), lengths=text.lengths - 1)
+        return Forced(inputs.prefetch(), np.delete(text.ids, text.starts))
 
     def _sequences(self, examples: Examples, side: int) -> Sequences:
         lengths = examples.lengths[:, side] + 2

@@ -24,8 +24,11 @@ class Planner:
 
     def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
         """The tokens of each kind in an update that holds `kinds`."""
-        mono = self._config.sampling.mono_share
-        shares = {kind: share for kind, share in ((Kind.MONO, mono), (Kind.PAIRS, 1 - mono)) if kind in kinds}
+        sampling = self._config.sampling
+        odds = {Kind.UNPAIRED: sampling.unpaired_share, Kind.LABELLED: sampling.labelled_share}
+        shares = {Kind.MONO: sampling.mono_share, Kind.PAIRS: 1 - sampling.mono_share}
+        shares |= {kind: share / (1 - share) for kind, share in odds.items()}
+        shares = {kind: share for kind, share in shares.items() if kind in kinds}
         return {kind: self._config.train.batch_tokens * share / sum(shares.values()) for kind, share in shares.items()}
 
     def token_shares(self, kind: Kind, step: int, budget: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The corpus as endless streams of examples: one for each column of a shard, and one for each direction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from mlpt.batching.sampling import language_shares
 from mlpt.config import SamplingConfig
-from mlpt.corpus.store import Split, Store
+from mlpt.corpus.store import Role, Shard, Split, Store
 from mlpt.text.vocabulary import Vocabulary
 
 
 class Kind(StrEnum):
-    MONO = "mono"
+    MONO = "mono"  # every stored sentence, also each side of a pair
     PAIRS = "pairs"
+    UNPAIRED = "unpaired"  # monolingual text as the target of a source that is still to be written
+    LABELLED = "labelled"  # text, and its labels as a second side
 
 
 @dataclass(frozen=True)
@@ -48,41 +51,42 @@ class Streams:
 
     def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary) -> None:
         self._store = store
+        indexes = {language: index for index, language in enumerate(vocabulary.languages)}
         described = []
-        for index, shard in store.split(split).items():
-            languages = [vocabulary.language_index(language) for language in shard.languages]
-            singles = [(column,) for column in range(len(languages))]
-            for columns in shard.directions if kind is Kind.PAIRS else singles:
-                sides = [shard.columns[column] for column in columns]
-                if filled := min(side.sentences for side in sides):
-                    # A multi-way corpus holds each sentence once, however many directions read it.
-                    readers = len(languages) - 1 if kind is Kind.PAIRS else 1
-                    epoch_rows = shard.rows * shard.weight / readers
-                    pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
-                    cost = sum(pieces) + (1 + len(sides)) * filled / shard.rows
-                    codes = [languages[column] for column in columns]
-                    described.append((index, shard.rows, len(languages), columns, codes, epoch_rows, cost, pieces))
-        *arrays, row_pieces = [np.array(values) for values in zip(*described, strict=True)] or [
-            np.empty((0, 1), int)
-        ] * 8
-        self.shards, self.rows, self._widths, self._columns, self.languages, self._epoch_rows, self.tokens_per_row = (
-            arrays
-        )
-        epoch_pieces = row_pieces * self._epoch_rows.reshape(-1, 1)
-        self.language_sizes = np.bincount(self.languages.ravel(), epoch_pieces.ravel(), len(vocabulary.languages))
+        for index, shard, columns, languages, readers in _offers(store, split, kind):
+            sides = [shard.columns[column] for column in columns]
+            if filled := min(side.sentences for side in sides):
+                pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
+                cost = sum(pieces) + (1 + len(sides)) * filled / shard.rows
+                codes, epoch_rows = [indexes[code] for code in languages], shard.rows * shard.weight / readers
+                described.append((index, shard.rows, len(shard.columns), cost, epoch_rows, columns, codes, pieces))
+        arrays = [np.array(values) for values in zip(*described, strict=True)] or [np.empty((0, 1), int)] * 8
+        self.shards, self.rows, self._widths, self.tokens_per_row, self._epoch_rows = map(np.ravel, arrays[:5])
+        self._columns, self.languages, row_pieces = arrays[5:]
+        self._epoch_pieces = row_pieces * self._epoch_rows[:, None]
+        self.replayed = np.array([store.roles[shard] is Role.REPLAY for shard in self.shards], bool)
+        self.language_sizes = np.bincount(self.languages.ravel(), self._epoch_pieces.ravel(), len(indexes))
 
     def __len__(self) -> int:
         return len(self.shards)
 
     def token_shares(self, config: SamplingConfig, progress: float, budget_tokens: float) -> np.ndarray:
-        """Each stream's share of the tokens. A direction is boosted as its rarer language is."""
-        present = self.language_sizes > 0
-        sizes = self.language_sizes[present]
-        rarer = self.languages[np.arange(len(self)), self.language_sizes[self.languages].argmin(1)]
-        costs = self.tokens_per_row * self._epoch_rows
+        """Each stream's share of the tokens. Replayed data has a share of its own, however large it is."""
+        shares = np.zeros(len(self))
+        for members, share in ((~self.replayed, 1 - config.replay_share), (self.replayed, config.replay_share)):
+            if members.any():
+                shares[members] = share * self._shares_among(members, config, progress, share * budget_tokens)
+        return shares / shares.sum()
+
+    def _shares_among(self, members: np.ndarray, config: SamplingConfig, progress: float, budget: float) -> np.ndarray:
+        """A direction is boosted as its rarer language is."""
+        languages, costs = self.languages[members], (self.tokens_per_row * self._epoch_rows)[members]
+        all_sizes = np.bincount(languages.ravel(), self._epoch_pieces[members].ravel())
+        present = all_sizes > 0
+        sizes, boosts = all_sizes[present], np.zeros(len(present))
+        rarer = languages[np.arange(len(languages)), all_sizes[languages].argmin(1)]
         epoch_costs = np.bincount(rarer, costs, len(present))[present]
-        boosts = np.zeros(len(present))
-        boosts[present] = language_shares(sizes, config, progress, budget_tokens, epoch_costs) / sizes
+        boosts[present] = language_shares(sizes, config, progress, budget, epoch_costs) / sizes
         amounts = costs * boosts[rarer]
         return amounts / amounts.sum()
 
@@ -90,3 +94,30 @@ class Streams:
         shards = self.shards[streams]
         cells = (rows * self._widths[streams])[:, None] + self._columns[streams]
         return Examples(shards, rows, cells, self._store.lengths(shards, cells), self.languages[streams], keys)
+
+
+def _offers(store: Store, split: Split, kind: Kind) -> Iterator[tuple[int, Shard, tuple[int, ...], list[str], int]]:
+    """Each stream's shard, columns and languages, and how many streams share its text, which counts only once."""
+    partners = _partners(store) if kind is Kind.UNPAIRED else {}
+    for index, shard in store.split(split).items():
+        role, codes = store.roles[index], shard.languages
+        if kind is Kind.LABELLED and role is Role.TASK:
+            yield index, shard, (0, 1), codes, 1
+        elif kind is Kind.MONO and role is not Role.TASK:
+            yield from ((index, shard, (column,), [code], 1) for column, code in enumerate(codes))
+        elif kind is Kind.PAIRS and role is not Role.TASK:
+            yield from ((index, shard, (a, b), [codes[a], codes[b]], len(codes) - 1) for a, b in shard.directions)
+        elif kind is Kind.UNPAIRED and role is Role.OWN and len(codes) == 1:
+            sources = partners.get(codes[0], [])
+            yield from ((index, shard, (0, 0), [source, codes[0]], len(sources)) for source in sources)
+
+
+def _partners(store: Store) -> dict[str, list[str]]:
+    """For each language, those that the run's own pairs translate it from and into."""
+    own = (shard for index, shard in store.split("train").items() if store.roles[index] is Role.OWN)
+    directions = {(shard.columns[a].language, shard.columns[b].language) for shard in own for a, b in shard.directions}
+    partners: dict[str, list[str]] = {}
+    for source, target in sorted(directions):
+        if (target, source) in directions:
+            partners.setdefault(target, []).append(source)
+    return partners

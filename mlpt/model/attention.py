@@ -28,7 +28,8 @@ def packed_attention(
 ) -> Attend:
     """Each sequence of `queries` attends to its own sequence of `keys`."""
     if not _has_flash_kernel(like, head_width):
-        return _BucketedAttention(queries, keys, causal, like.dtype)
+        # On short sequences, a CPU's kernel takes ten times as long in half precision.
+        return _BucketedAttention(queries, keys, causal, torch.float32 if like.is_cpu else like.dtype)
     return partial(  # type: ignore[return-value]
         varlen_attn,
         cu_seq_q=queries.offsets,
@@ -105,15 +106,16 @@ class _BucketedAttention:
         self._causal = causal
         # Padding comes last, so the causal mask hides it already.
         self._masks = [None] * len(buckets) if causal else self._keys.key_masks(dtype)
+        self._dtype = dtype
 
     def __call__(self, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
-        padded = self._queries.pad(query_THK), self._keys.pad(key_SHK), self._keys.pad(value_SHK)
-        return self._queries.unpad(
-            [
-                F.scaled_dot_product_attention(query, key, value, mask, is_causal=self._causal)
-                for query, key, value, mask in zip(*padded, self._masks, strict=True)
-            ]
-        )
+        query, key, value = (heads.to(self._dtype) for heads in (query_THK, key_SHK, value_SHK))
+        padded = self._queries.pad(query), self._keys.pad(key), self._keys.pad(value)
+        outputs = [
+            F.scaled_dot_product_attention(query, key, value, mask, is_causal=self._causal)
+            for query, key, value, mask in zip(*padded, self._masks, strict=True)
+        ]
+        return self._queries.unpad(outputs).to(value_SHK.dtype)
 
 
 def _bucket(lengths: np.ndarray) -> list[np.ndarray]:

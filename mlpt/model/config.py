@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from mlpt.storage import Record
 
+LabelUnit = Literal["sentences", "pairs", "words"]
 Positions = Literal["rotary", "sinusoidal", "learned"]
 
 
@@ -32,6 +33,9 @@ class ModelConfig(Record):
     embedding_norm: bool = False
     segments: NonNegativeInt = 0
     mlm_transform: bool = False  # BERT's dense layer and output bias before the tied projection
+
+    labels: tuple[str, ...] = ()  # of the head that `finetune --task` trains
+    label_unit: LabelUnit = "sentences"
 
     @property
     def attention_width(self) -> int:

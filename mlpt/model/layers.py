@@ -25,7 +25,7 @@ class Context(NamedTuple):
 
 class RmsNorm(nn.RMSNorm):
     def forward(self, hidden_TD: Tensor) -> Tensor:
-        if hidden_TD.is_cpu and hidden_TD.dtype == torch.float32 and hidden_TD.requires_grad:
+        if hidden_TD.is_cpu and hidden_TD.dtype != torch.float16 and hidden_TD.requires_grad:
             return _RmsNormOnCpu.apply(hidden_TD, self.weight, self.eps)
         return super().forward(hidden_TD)
 
@@ -35,7 +35,8 @@ class _RmsNormOnCpu(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, hidden_TD: Tensor, weight_D: Tensor, eps: float) -> Tensor:
-        scales_T1 = hidden_TD.norm(dim=1, keepdim=True).square_().div_(len(weight_D)).add_(eps).rsqrt_()
+        squares_T1 = hidden_TD.square().sum(1, keepdim=True).float()
+        scales_T1 = squares_T1.div_(len(weight_D)).add_(eps).rsqrt_().to(hidden_TD.dtype)
         normed_TD = hidden_TD * scales_T1
         ctx.save_for_backward(normed_TD, scales_T1, weight_D)
         return normed_TD * weight_D
@@ -44,7 +45,7 @@ class _RmsNormOnCpu(torch.autograd.Function):
     def backward(ctx: Any, gradient_TD: Tensor) -> tuple[Tensor, Tensor, None]:
         normed_TD, scales_T1, weight_D = ctx.saved_tensors
         products_TD = gradient_TD * normed_TD
-        along_T1 = (products_TD @ weight_D)[:, None]
+        along_T1 = (products_TD * weight_D).sum(1, keepdim=True)
         across_TD = (gradient_TD * weight_D).addcmul_(normed_TD, along_T1, value=-1 / len(weight_D))
         return across_TD.mul_(scales_T1), products_TD.sum(0), None
 
@@ -58,7 +59,7 @@ def make_norm(config: ModelConfig) -> nn.Module:
 def dropout(values: Tensor, rate: float) -> Tensor:
     if not rate:
         return values
-    if values.is_cuda:
+    if not values.is_cpu:
         return F.dropout(values, rate)
     # On a CPU, drawing the mask is most of the cost, so each 64-bit draw decides four values.
     bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
@@ -73,12 +74,15 @@ def angles(positions_T: Tensor, width: int) -> Tensor:
 
 @fused
 def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
-    """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`."""
+    """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`.
+
+    On a CPU, the result stays in the float32 that attention needs.
+    """
     if torch.compiler.is_compiling():  # the compiler has no complex numbers
         (x, y), (cos, sin) = (pairs.unflatten(-1, (-1, 2)).unbind(-1) for pairs in (heads_THK, rotation_T1K))
         return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(heads_THK.dtype)
     heads, turns = (torch.view_as_complex(pairs.unflatten(-1, (-1, 2))) for pairs in (heads_THK.float(), rotation_T1K))
-    return torch.view_as_real(heads * turns).flatten(-2).to(heads_THK.dtype)
+    return torch.view_as_real(heads * turns).flatten(-2).to(torch.float32 if heads.is_cpu else heads_THK.dtype)
 
 
 @fused

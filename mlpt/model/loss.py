@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mlpt.model.fusion import fused
 
-_CPU_CHUNK_ROWS, _GPU_CHUNK_ROWS = 256, 1024
+_CHUNK_ROWS = 1024
 # Probabilities over a large vocabulary lie below fp16's range, and the loss scale is not known yet.
 _FP16_LIFT = 2.0**14
 
@@ -28,12 +28,20 @@ def chunked_cross_entropy(
     return _ChunkedCrossEntropy.apply(hidden_TD, weight_VD, bias_V, targets_T, smoothing, teacher, with_gradients)
 
 
+def _precisions(device: torch.device, dtype: torch.dtype) -> tuple[torch.dtype, torch.dtype]:
+    """Of the products' factors, and of their results. Only a GPU can give float32 from half precision."""
+    if device.type != "cpu":
+        return dtype, torch.float32
+    return (dtype, dtype) if dtype == torch.bfloat16 else (torch.float32, torch.float32)
+
+
 @fused
 def _softmax(logits_TV: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """The logarithm of each row's normaliser, and the probabilities, which are lifted in fp16."""
-    probabilities_TV = logits_TV.softmax(1)
+    """The logarithm of each row's normaliser, and the probabilities, which are lifted in fp16. Spends the logits."""
+    highest_T = logits_TV.amax(1).float()
+    probabilities_TV = torch.softmax(logits_TV, 1, out=logits_TV) if logits_TV.is_cpu else logits_TV.softmax(1)
     # The largest probability is at least 1 / V, so its logarithm is safe where the target's may not be.
-    normalizers_T = logits_TV.amax(1) - probabilities_TV.amax(1).log()
+    normalizers_T = highest_T - probabilities_TV.amax(1).float().log()
     return normalizers_T, (probabilities_TV * _FP16_LIFT if dtype == torch.float16 else probabilities_TV).to(dtype)
 
 
@@ -52,10 +60,10 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         with_gradients: bool,
     ) -> tuple[Tensor, Tensor]:
         ctx.dtype, ctx.has_bias = weight_VD.dtype, bias_V is not None
-        # A CPU has no product of half precision that gives float32.
-        dtype, chunk_rows = (torch.float32, _CPU_CHUNK_ROWS) if hidden_TD.is_cpu else (ctx.dtype, _GPU_CHUNK_ROWS)
+        dtype, sums_dtype = _precisions(hidden_TD.device, ctx.dtype)
+        chunk_rows = _CHUNK_ROWS // (4 if hidden_TD.is_cpu and dtype == torch.float32 else 1)
         hidden_TD, weight_VD, *taught = (tensor.to(dtype) for tensor in (hidden_TD, weight_VD, *(teacher or ())))
-        wide: dict[str, Any] = {} if dtype == torch.float32 else {"out_dtype": torch.float32}
+        wide: dict[str, Any] = {} if dtype == sums_dtype else {"out_dtype": sums_dtype}
         ctx.lift = lift = _FP16_LIFT if dtype == torch.float16 else 1.0
         tokens, vocab_size = len(hidden_TD), len(weight_VD)
 
@@ -63,20 +71,25 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             return hidden_TD.new_zeros(shape, dtype=torch.float32)
 
         normalizers_T, target_logits_T, wanted_logits_T = floats(tokens), floats(tokens), floats(tokens)
+        room_TV = hidden_TD.new_empty(min(tokens, chunk_rows), vocab_size, dtype=sums_dtype)
         if with_gradients:
-            ctx.gradients = floats(*hidden_TD.shape), floats(*weight_VD.shape), floats(vocab_size)
-            hidden_gradient, weight_gradient, bias_gradient = ctx.gradients
+            hidden_gradient, weight_gradient = (
+                torch.zeros_like(each, dtype=sums_dtype) for each in (hidden_TD, weight_VD)
+            )
+            bias_gradient = floats(vocab_size)
+            ctx.gradients = hidden_gradient, weight_gradient, bias_gradient
         for start in range(0, tokens, chunk_rows):
             rows = slice(start, start + chunk_rows)
             chunk, targets = hidden_TD[rows], targets_T[rows, None]
-            logits = torch.mm(chunk, weight_VD.T, **wide)
+            logits = torch.mm(chunk, weight_VD.T, out=room_TV[: len(chunk)], **wide)
             if bias_V is not None:
                 logits += bias_V
             target_logits_T[rows] = logits.gather(1, targets)[:, 0]
-            normalizers_T[rows], errors = _softmax(logits, dtype)
             if taught:
                 _, wanted = _softmax(torch.mm(taught[0][rows], taught[1].T, **wide), dtype)
-                wanted_logits_T[rows] = logits.mul_(wanted).sum(1) / lift
+                wanted_logits_T[rows] = (logits * wanted).sum(1) / lift
+            normalizers_T[rows], errors = _softmax(logits.detach(), dtype)  # as a view, it would compile anew
+            if taught:
                 errors -= wanted
             else:  # in float32, since the target's probability may be close to 1
                 own = (target_logits_T[rows] - normalizers_T[rows]).exp() + smoothing - 1
@@ -85,20 +98,21 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
                 if bias_V is not None:
                     bias_gradient += errors.sum(0, dtype=torch.float32)
                 torch.mm(errors, weight_VD, out=hidden_gradient[rows], **wide)
-                torch.addmm(weight_gradient, errors.T, chunk, out=weight_gradient, **wide)
-            del logits, errors  # before the next chunk's are made
+                if ctx.needs_input_grad[1]:
+                    torch.addmm(weight_gradient, errors.T, chunk, out=weight_gradient, **wide)
+            del errors  # before the next chunk's are made
 
         nll_T = normalizers_T - target_logits_T
         loss = (normalizers_T - wanted_logits_T if taught else nll_T).sum()
         if smoothing:
             # The mean logit is linear in the mean embedding, so smoothing needs no pass over the logits.
-            mean_weight_D = weight_VD.mean(0, dtype=torch.float32)
+            mean_weight_D = weight_VD.mean(0).float()
             hidden_sum_D = hidden_TD.sum(0, dtype=torch.float32)
             mean_logits = hidden_sum_D @ mean_weight_D + (0 if bias_V is None else tokens * bias_V.float().mean())
             loss += smoothing * (target_logits_T.sum() - mean_logits)
             if with_gradients:
                 hidden_gradient -= lift * smoothing * mean_weight_D
-                weight_gradient -= lift * smoothing / vocab_size * hidden_sum_D
+                weight_gradient -= (lift * smoothing / vocab_size * hidden_sum_D).to(sums_dtype)
                 bias_gradient -= lift * smoothing * tokens / vocab_size
         ctx.mark_non_differentiable(nll_T)
         return loss, nll_T

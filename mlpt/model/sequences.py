@@ -13,7 +13,7 @@ from torch import Tensor
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy without waiting for the device."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def positions_in(lengths: np.ndarray) -> np.ndarray:
@@ -57,6 +57,11 @@ class Sequences:
     @cached_property
     def offsets(self) -> Tensor:
         return to_device(np.append(self.starts, len(self.ids)).astype(np.int32), self.device)
+
+    def prefetch(self) -> "Sequences":
+        """Start the copies to the device, from the thread that reads ahead."""
+        _ = self.ids_T, self.positions_T, self.offsets
+        return self
 
     def mean(self, hidden_TD: Tensor) -> Tensor:
         """Each sequence's mean state, in float32."""

@@ -40,7 +40,8 @@ class Stack(nn.Module):
         if config.scale_embeddings:
             hidden_TD = hidden_TD * config.width**0.5
         if self.position_embedding is not None:
-            hidden_TD = hidden_TD + self.position_embedding(positions_T)
+            # Only a joined pair can outgrow the table.
+            hidden_TD = hidden_TD + self.position_embedding(positions_T % config.max_length)
         elif config.positions == "sinusoidal":
             phases = angles(positions_T, config.width)
             hidden_TD = hidden_TD + torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width].to(
@@ -82,6 +83,7 @@ class Transformer(nn.Module):
         self.decoder = Stack(config, config.decoder_layers, is_decoder=True) if config.decoder_layers else None
         self.mlm_transform = MlmTransform(config) if config.mlm_transform else nn.Identity()
         self.mlm_bias = nn.Parameter(torch.empty(vocab_size)) if config.mlm_transform else None
+        self.label_head = nn.Linear(config.width, len(config.labels)) if config.labels else None
         self._initialize()
 
     @property

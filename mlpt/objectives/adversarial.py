@@ -1,20 +1,23 @@
-"""A discriminator learns each sentence's language from the encoder's states; the encoder learns to leave it unsure.
+"""A discriminator learns the language from the encoder's states; the encoder learns to leave it unsure.
 
-The encoder is pushed toward a uniform prediction. Reversing the discriminator's gradient instead rewards confident
-wrong answers without bound, which wrecks translation.
+By default the encoder is pushed toward a uniform prediction. Reversing the discriminator's gradient instead rewards
+confident wrong answers without bound, which wrecks translation unless its weight is small.
 """
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mlpt.batching.batch import View
+from mlpt.batching.batch import Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Kind
 from mlpt.config import AdversarialConfig
-from mlpt.objectives.base import Objective, Passes, Result, Setup
+from mlpt.objectives.base import NO_TEXT, Objective, Passes, Result, Setup
+
+_MOST_LENGTH_BANDS, _SENTENCES_PER_CELL = 4, 8
 
 
 class Discriminator(nn.Module):
@@ -36,43 +39,69 @@ def _logits(states_BD: Tensor, hidden_weight: Tensor, output_weight: Tensor, out
     return F.linear(F.silu(F.linear(states_BD, hidden_weight)), output_weight, output_bias).float()
 
 
+def balanced_weights(languages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Weights of mean 1, under which all languages are equally likely in each band of lengths."""
+    present, languages = np.unique(languages, return_inverse=True)
+    band_count = np.clip(len(lengths) // (_SENTENCES_PER_CELL * len(present)), 1, _MOST_LENGTH_BANDS)
+    bands = np.searchsorted(np.quantile(lengths, np.arange(1, band_count) / band_count), lengths)
+    counts = np.zeros((band_count, len(present)))
+    np.add.at(counts, (bands, languages), 1)
+    return counts.sum(1)[bands] / np.count_nonzero(counts, 1)[bands] / counts[bands, languages]
+
+
 class Adversarial(Objective[AdversarialConfig]):
     def __init__(self, config: AdversarialConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.discriminator = Discriminator(setup.model.width, config.width, setup.languages)
+        offered = {
+            View.MASKED: setup.has_mono_only,
+            View.SOURCE: Kind.PAIRS in setup.kinds,
+            # Targets cost an encoder pass, which is only worth it if they show a language that sources do not.
+            View.TARGET: setup.has_target_only,
+        }
+        self._views = [view for view, present in offered.items() if present]
 
     @staticmethod
     def obstacle(setup: Setup) -> str | None:
+        if Kind.MONO not in setup.kinds:
+            return NO_TEXT
         return None if setup.languages > 1 else "there is only one language"
 
-    def kinds(self) -> set[Kind]:
-        offered = {Kind.MONO: self.setup.has_mono_only, Kind.PAIRS: self.setup.has_pairs}
-        return {kind for kind, present in offered.items() if present}
+    def needs(self) -> Needs:
+        return Needs.of(*self._views)
 
     def count(self, plan: Plan) -> int:
-        return sum(len(plan[view.kind]) for view in self._views() if view.kind in plan)
+        return sum(len(plan[view.kind]) for view in self._views)
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        views = [view for view in self._views() if view in passes.batch.views]
-        languages_B = torch.cat([passes.tensor(passes.batch.languages(view).copy()) for view in views])
-        pooled = [passes.pooled(view) for view in views]
-        weights_B = torch.cat(
-            [
-                states.new_full((len(states),), passes.weight(view.kind))
-                for view, states in zip(views, pooled, strict=True)
-            ]
-        )
-        learning, fooled = self.discriminator(torch.cat(pooled))
-        discrimination = weights_B @ F.cross_entropy(learning, languages_B, reduction="none")
-        confusion = weights_B @ -fooled.log_softmax(1).mean(1)
-        correct = weights_B @ (learning.argmax(1) == languages_B).float()
-        tallies = {"accuracy": correct, "confusion": confusion.detach()}
-        # The logged value is the discriminator's loss; the confusion adds its gradient only.
+        plan, views = passes.plan, self._views
+        planned = np.concatenate([plan[view.kind].languages[:, view.side] for view in views])
+        balance = balanced_weights(planned, np.concatenate([plan[view.kind].lengths[:, view.side] for view in views]))
+        by_view = np.split(balance, np.cumsum([len(plan[view.kind]) for view in views])[:-1])
+        states, languages, weights = zip(*map(self._judged, [passes] * len(views), views, by_view), strict=True)
+        # A language that the update lacks is no answer, or the encoder could never reach a uniform prediction.
+        present, answers = np.unique(planned), np.concatenate(languages)
+        answers_N = passes.tensor(np.searchsorted(present, answers))
+        weights_N = passes.tensor(np.concatenate(weights).astype(np.float32))
+        learning, fooled = (logits[:, passes.tensor(present)] for logits in self.discriminator(torch.cat(states)))
+
+        discrimination = weights_N @ F.cross_entropy(learning, answers_N, reduction="none")
+        confusion = weights_N @ -fooled.log_softmax(1).mean(1)
+        push = confusion
+        if self.config.loss == "reversal":
+            push = weights_N @ -F.cross_entropy(fooled, answers_N, reduction="none")
+        tallies = {"accuracy": weights_N @ (learning.argmax(1) == answers_N).float(), "confusion": confusion.detach()}
+        # The logged value is the discriminator's loss; the push on the encoder adds its gradient only.
         return Result(
-            discrimination + (confusion - confusion.detach()),
-            {name: torch.stack([total, weights_B.sum()]) for name, total in tallies.items()},
+            discrimination + (push - push.detach()),
+            {name: torch.stack([total, weights_N.sum()]) for name, total in tallies.items()},
         )
 
-    def _views(self) -> list[View]:
-        """Targets cost an encoder pass, which is only worth it if they show a language that sources do not."""
-        return list(View) if self.setup.has_target_only else [View.MASKED, View.SOURCE]
+    def _judged(self, passes: Passes, view: View, balance: np.ndarray) -> tuple[Tensor, np.ndarray, np.ndarray]:
+        """States with their languages and weights. A sentence's tokens share its weight."""
+        sequences, part = passes.batch.views[view], passes.batch.parts[view.kind]
+        states_TD, weights = passes.encoded(view, self.config.layer), balance[part.indexes] * part.weight
+        if self.config.level == "sentence":
+            return sequences.mean(states_TD), passes.batch.languages(view), weights
+        lengths = sequences.lengths
+        return states_TD, np.repeat(passes.batch.languages(view), lengths), np.repeat(weights / lengths, lengths)

@@ -3,21 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Batch, View
+from mlpt.batching.batch import Batch, Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import to_device
+from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 
 BY_LANGUAGE = "by_language"
+NO_TEXT, NO_PAIRS = "there is no text but the task's", "the data has no parallel text"
+NO_DECODER = "the model has no decoder (model.decoder_layers=0)"
 Settings = TypeVar("Settings", bound=ObjectiveConfig)
 
 
@@ -27,9 +30,10 @@ class Setup:
 
     model: ModelConfig
     languages: int
-    has_pairs: bool
+    kinds: frozenset[Kind]
     has_mono_only: bool  # text that is no side of any pair
     has_target_only: bool  # a language that pairs never have as their source
+    teacher: Model | None = None
 
 
 @dataclass
@@ -41,19 +45,26 @@ class Result:
 
 
 class Passes:
-    """Encodes each view of a micro-batch at most once, however many objectives read it."""
+    """Encodes and decodes each view of a micro-batch at most once, however many objectives read it."""
 
-    def __init__(self, model: Transformer, batch: Batch, seed: int = 0) -> None:
-        self.model, self.batch, self._seed = model, batch, seed
-        self._encoded: dict[View, Tensor] = {}
+    def __init__(self, model: Transformer, plan: Plan, batch: Batch, seed: int = 0) -> None:
+        self.model, self.plan, self.batch, self._seed = model, plan, batch, seed
+        self._encoded: dict[View, list[Tensor]] = {}
+        self._decoded: dict[View, Tensor] = {}
         self._pooled: dict[View, Tensor] = {}
 
-    def encoded(self, view: View) -> Tensor:
+    def encoded(self, view: View, layer: int = -1) -> Tensor:
         if view not in self._encoded:
             if self.model.training:  # a seed for each view, so that a survey meets the same dropout
                 _seed_device(self.model.device, self._seed + list(View).index(view))
-            self._encoded[view] = self.model.encode(self.batch.views[view])
-        return self._encoded[view]
+            self._encoded[view] = self.model.encode_layers(self.batch.views[view])
+        return self._encoded[view][layer]
+
+    def decoded(self, view: View) -> Tensor:
+        if view not in self._decoded:
+            inputs, source = self.batch.forced[view].inputs, self.batch.views[view]
+            self._decoded[view] = self.model.decode(inputs, source, self.encoded(view))
+        return self._decoded[view]
 
     def pooled(self, view: View) -> Tensor:
         if view not in self._pooled:
@@ -69,7 +80,7 @@ class Passes:
 
 class Objective(nn.Module, ABC, Generic[Settings]):
     # Whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one.
-    validates: ClassVar[bool] = False
+    validates = False
 
     def __init__(self, config: Settings, setup: Setup) -> None:
         super().__init__()
@@ -81,14 +92,14 @@ class Objective(nn.Module, ABC, Generic[Settings]):
         return None
 
     @abstractmethod
-    def kinds(self) -> set[Kind]:
-        """The examples that an update must hold for it."""
+    def needs(self) -> Needs:
+        """What a micro-batch must hold for it."""
 
     @abstractmethod
     def count(self, plan: Plan) -> int:
         """What its loss is a sum over, in the whole update."""
 
-    def survey(self, passes: Passes, plan: Plan) -> Tensor | None:
+    def survey(self, passes: Passes) -> Tensor | None:
         """For a loss that couples examples: this micro-batch's part of a table that is summed over the update."""
         return None
 
@@ -99,10 +110,10 @@ class Objective(nn.Module, ABC, Generic[Settings]):
     @abstractmethod
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result: ...
 
-
-def tally_by_language(values_N: Tensor, languages_N: Tensor, languages: int) -> Tensor:
-    sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])
-    return values_N.new_zeros(2, languages).index_add_(1, languages_N, sums_and_counts)
+    def result_by_language(self, loss: Tensor, values_N: Tensor, languages_N: Tensor, weight: float) -> Result:
+        sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])
+        tally = values_N.new_zeros(2, self.setup.languages).index_add_(1, languages_N, sums_and_counts)
+        return Result(weight * loss, {BY_LANGUAGE: weight * tally})
 
 
 def _seed_device(device: torch.device, seed: int) -> None:

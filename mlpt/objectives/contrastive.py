@@ -1,4 +1,4 @@
-"""Symmetric InfoNCE on mean-pooled states: a sentence lies closer to its translation than to any other.
+"""InfoNCE or a triplet margin on mean-pooled states: a sentence lies closest to its translation.
 
 Negatives come from the whole update, over all ranks and micro-batches. The loss and its gradient are worked out once
 on the surveyed vectors; each micro-batch then passes its own rows' gradient to the encoder (Gao et al., 2021).
@@ -13,13 +13,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.batching.batch import View
+from mlpt.batching.batch import Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.shuffle import mix
 from mlpt.batching.streams import Kind
 from mlpt.config import ContrastiveConfig
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import Objective, Passes, Result, Setup
+from mlpt.objectives.base import NO_PAIRS, Objective, Passes, Result, Setup
 
 _SIDES = View.SOURCE, View.TARGET
 _EXACT = 1 << 24  # float32 holds the integers below this, so an identity travels as two such digits
@@ -29,21 +29,21 @@ _IDENTITY_COLUMNS = 6  # two digits each for the source, the target and the stor
 class Contrastive(Objective[ContrastiveConfig]):
     @staticmethod
     def obstacle(setup: Setup) -> str | None:
-        return None if setup.has_pairs else "the data has no parallel text"
+        return None if Kind.PAIRS in setup.kinds else NO_PAIRS
 
-    def kinds(self) -> set[Kind]:
-        return {Kind.PAIRS}
+    def needs(self) -> Needs:
+        return Needs.of(*_SIDES)
 
     def count(self, plan: Plan) -> int:
         return len(plan[Kind.PAIRS])
 
-    def survey(self, passes: Passes, plan: Plan) -> Tensor:
+    def survey(self, passes: Passes) -> Tensor:
         part = passes.batch.parts[Kind.PAIRS]
         texts = [_text_hashes(passes.batch.views[side]) for side in _SIDES]
         hashes = np.stack([*texts, mix(mix(part.examples.shards, 0), part.examples.rows)], 1)
         digits = np.concatenate([hashes % _EXACT, hashes // _EXACT % _EXACT], 1).astype(np.float32)
         own = torch.cat([passes.tensor(digits), _vectors(passes).detach()], 1)
-        table = own.new_zeros(self.count(plan), own.shape[1])
+        table = own.new_zeros(self.count(passes.plan), own.shape[1])
         return table.index_copy_(0, passes.tensor(part.indexes), own * part.weight)
 
     def conclude(self, table: Tensor) -> Tensor:
@@ -68,9 +68,19 @@ class Contrastive(Objective[ContrastiveConfig]):
         vectors = table[:, _IDENTITY_COLUMNS:].clone().requires_grad_()
         sources, targets = vectors.chunk(2, 1)
         scores = (sources @ targets.T / self.config.temperature).masked_fill(repeats.fill_diagonal_(False), -torch.inf)
-        losses = (scores.logsumexp(0) + scores.logsumexp(1)) / 2 - scores.diagonal()
+        losses = (self._losses(scores) + self._losses(scores.T)) / 2
         (gradient,) = torch.autograd.grad(losses.sum(), vectors)
         return torch.column_stack([losses, scores.diagonal() == scores.amax(1), gradient]).detach()
+
+    def _losses(self, scores: Tensor) -> Tensor:
+        """For each row, whose translation lies on the diagonal."""
+        if self.config.loss == "infonce":
+            return scores.logsumexp(1) - scores.diagonal()
+        margin = self.config.margin / self.config.temperature
+        others = ~torch.eye(len(scores), dtype=torch.bool, device=scores.device)
+        shortfalls = (scores - scores.diagonal()[:, None] + margin).relu() * others
+        # The mean over the negatives inside the margin. The hardest one alone lets a young encoder collapse.
+        return shortfalls.sum(1) / shortfalls.count_nonzero(1).clamp_min(1)
 
 
 def _vectors(passes: Passes) -> Tensor:

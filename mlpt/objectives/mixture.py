@@ -1,26 +1,35 @@
 """The model and its objectives behind a single `forward`: a weighted sum, each divided by its own count."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Batch
+from mlpt.batching.batch import Batch, Needs
 from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.adversarial import Adversarial
+from mlpt.objectives.backtranslation import Backtranslation
 from mlpt.objectives.base import Objective, Passes
 from mlpt.objectives.contrastive import Contrastive
+from mlpt.objectives.denoising import Denoising
+from mlpt.objectives.distillation import Distillation
 from mlpt.objectives.mlm import Mlm
+from mlpt.objectives.task import Task
+from mlpt.objectives.tlm import Tlm
 from mlpt.objectives.translation import Translation
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "mlm": Mlm,
+    "tlm": Tlm,
     "translation": Translation,
+    "denoising": Denoising,
+    "backtranslation": Backtranslation,
     "adversarial": Adversarial,
     "contrastive": Contrastive,
+    "distillation": Distillation,
+    "task": Task,
 }
 Objectives = dict[str, Objective]
 
@@ -31,8 +40,8 @@ def weights_at(objectives: Objectives, step: int, steps: int) -> dict[str, float
     return {name: weight for name, weight in weights.items() if weight}
 
 
-def kinds_at(objectives: Objectives, step: int, steps: int) -> set[Kind]:
-    return {kind for name in weights_at(objectives, step, steps) for kind in objectives[name].kinds()}
+def needs_of(objectives: Objectives, names: Iterable[str]) -> Needs:
+    return reduce(Needs.__or__, (objectives[name].needs() for name in names), Needs())
 
 
 @dataclass
@@ -43,6 +52,7 @@ class Update:
     weights: dict[str, float]
     batches: list[Batch]
     seeds: list[int]  # of each micro-batch's dropout
+    waited_seconds: float = 0.0  # for it to be read
     surveys: dict[str, Tensor] = field(default_factory=dict)
     conclusions: dict[str, Tensor] = field(default_factory=dict)
     losses: dict[str, Tensor] = field(default_factory=dict)  # this rank's part of each unweighted mean
@@ -62,10 +72,10 @@ class Mixture(nn.Module):
 
     def forward(self, update: Update, number: int, survey_only: bool = False) -> Tensor | None:
         """This micro-batch's part of the update's loss."""
-        passes = Passes(self.model, update.batches[number], update.seeds[number])
+        passes = Passes(self.model, update.plan, update.batches[number], update.seeds[number])
         if survey_only or len(update.batches) == 1:
             for name in update.weights:
-                if (table := self._objectives[name].survey(passes, update.plan)) is not None:
+                if (table := self._objectives[name].survey(passes)) is not None:
                     update.surveys[name] = update.surveys.get(name, 0) + table
         if survey_only:
             return None

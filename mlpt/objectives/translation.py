@@ -1,41 +1,40 @@
 """Translation in any direction. The decoder's first token names the target language."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 from torch import Tensor
 
-from mlpt.batching.batch import View
+from mlpt.batching.batch import Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Kind
 from mlpt.config import TranslationConfig
 from mlpt.model.loss import chunked_cross_entropy
-from mlpt.objectives.base import BY_LANGUAGE, Objective, Passes, Result, Setup, tally_by_language
+from mlpt.objectives.base import NO_DECODER, NO_PAIRS, Objective, Passes, Result, Setup
 
 
 class Translation(Objective[TranslationConfig]):
     validates = True
+    source: ClassVar[View] = View.SOURCE
 
     @staticmethod
     def obstacle(setup: Setup) -> str | None:
-        if not setup.has_pairs:
-            return "the data has no parallel text"
-        return None if setup.model.decoder_layers else "the model has no decoder (model.decoder_layers=0)"
+        if Kind.PAIRS not in setup.kinds:
+            return NO_PAIRS
+        return None if setup.model.decoder_layers else NO_DECODER
 
-    def kinds(self) -> set[Kind]:
-        return {Kind.PAIRS}
+    def needs(self) -> Needs:
+        return Needs.of(self.source, decoded=True)
 
     def count(self, plan: Plan) -> int:
-        return int((plan[Kind.PAIRS].lengths[:, 1] + 1).sum())
+        return int((plan[self.source.kind].lengths[:, -1] + 1).sum())
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        model, batch = passes.model, passes.batch
-        assert batch.decoder_input is not None and batch.decoder_targets is not None
-        hidden_TD = model.decode(batch.decoder_input, batch.views[View.SOURCE], passes.encoded(View.SOURCE))
+        forced, part = passes.batch.forced[self.source], passes.batch.parts[self.source.kind]
+        hidden_TD, targets_T = passes.decoded(self.source), passes.tensor(forced.targets)
         loss, nll_T = chunked_cross_entropy(
-            hidden_TD, model.embedding, passes.tensor(batch.decoder_targets), smoothing=self.config.label_smoothing
+            hidden_TD, passes.model.embedding, targets_T, smoothing=self.config.label_smoothing
         )
-        languages = np.repeat(batch.languages(View.TARGET), batch.decoder_input.lengths)
-        tally = tally_by_language(nll_T, passes.tensor(languages), self.setup.languages)
-        weight = passes.weight(Kind.PAIRS)
-        return Result(weight * loss, {BY_LANGUAGE: weight * tally})
+        languages = np.repeat(part.examples.languages[:, -1], forced.inputs.lengths)
+        return self.result_by_language(loss, nll_T, passes.tensor(languages), part.weight)

@@ -1,6 +1,8 @@
-# A pretrained model and a few thousand pairs. The model's shape is that of --init.
-model: {dropout: 0.2}
+# A pretrained model and 500 to 50,000 pairs. The shape is that of --init; an encoder alone gets this decoder.
+model: {dropout: auto, decoder_layers: 2}
 objectives:
   translation: {weight: 1}
-train: {steps: 1000, batch_tokens: 4096, lr: 0.002, log_every: 25, save_every: 200}
-valid: {every: 100, patience: 4}
+  backtranslation: {weight: 1, start: 0.1}
+sampling: {replay_share: 0.6, unpaired_share: 0.5}
+train: {steps: auto, batch_tokens: 4096, lr: auto, log_every: 25, save_every: 200}
+valid: {every: 200, metric: bleu, patience: 5}

@@ -1,6 +1,6 @@
 # Translation alone, in minutes on a CPU.
-model: {width: 128, heads: 4, ffn_width: 256, encoder_layers: 4, decoder_layers: 4, dropout: 0.1}
+model: {width: 128, heads: 4, ffn_width: 256, encoder_layers: 3, decoder_layers: 2, dropout: auto}
 objectives:
   translation: {weight: 1}
-train: {steps: 1000, batch_tokens: 4096, lr: 0.008, log_every: 25, save_every: 250}
-valid: {every: 250, directions: 48, bleu_sentences: 100}
+train: {steps: 800, batch_tokens: 4096, lr: 0.014, muon_lr_factor: 1.5, weight_decay: 0.1, decay: 0.9, log_every: 25, save_every: 400}
+valid: {every: 400, directions: 48, bleu_sentences: 100}

@@ -50,7 +50,7 @@ class Checkpoints:
                 draft = world.on_main(lambda: writing.enter_context(whole(folder)))
                 world.on_main(draft.mkdir)
                 for key in engine.state_keys:  # one at a time, which bounds rank 0's memory
-                    tensors = {name: tensor for name, tensor in engine.assemble(key) if world.is_main}
+                    tensors = {name: tensor.cpu() for name, tensor in engine.assemble(key) if world.is_main}
                     world.on_main(lambda key=key, tensors=tensors: save_tensors(tensors, draft / f"{key}.safetensors"))  # type: ignore[misc]
                 world.on_main(lambda: _describe(draft, progress, engine.loss_scaler))
                 world.on_main(writing.close)

@@ -1,46 +1,49 @@
 """What a run trains on: the objectives that its data allows, and each update in turn."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 
-from mlpt.batching.batch import BatchReader
+from mlpt.batching.batch import BatchReader, Needs, View
 from mlpt.batching.plan import Cursors, Planner, share_out
 from mlpt.batching.streams import Kind, Streams
 from mlpt.config import Config
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
+from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup
-from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, kinds_at, weights_at
+from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.training.world import World
 
 
 class Curriculum:
-    def __init__(self, config: Config, store: Store, vocabulary: Vocabulary) -> None:
+    def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
         self.config, self.store, self.vocabulary = config, store, vocabulary
         self.streams = {kind: Streams(store, "train", kind, vocabulary) for kind in Kind}
-        if not len(self.streams[Kind.MONO]):
+        if not any(self.streams.values()):
             raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
         self.planner = Planner(self.streams, config)
         self.notes: list[str] = []
-        self.objectives = self._choose_objectives()
+        self.objectives = self._choose_objectives(teacher)
         longest = max(shard.longest for shard in store.split("train").values())
         if longest + 2 > config.model.max_length:
             self.notes.append(
                 f"Examples longer than model.max_length are skipped; the longest has {longest + 2} tokens."
             )
 
-    def _choose_objectives(self) -> Objectives:
+    def _choose_objectives(self, teacher: Model | None) -> Objectives:
         sources, targets = self.streams[Kind.PAIRS].languages[:, 0], self.streams[Kind.PAIRS].languages[:, -1]
         setup = Setup(
             self.config.model,
             len(self.vocabulary.languages),
-            has_pairs=len(sources) > 0,
+            kinds=frozenset(kind for kind, streams in self.streams.items() if len(streams)),
             has_mono_only=any(len(shard.columns) == 1 for shard in self.store.split("train").values()),
             has_target_only=bool(set(targets) - set(sources)),
+            teacher=teacher,
         )
         chosen = {}
         for name, objective in OBJECTIVES.items():
@@ -65,37 +68,39 @@ class Curriculum:
     def weights(self, step: int) -> dict[str, float]:
         return weights_at(self.objectives, step, self.config.train.steps)
 
-    def kinds(self, step: int) -> set[Kind]:
-        return kinds_at(self.objectives, step, self.config.train.steps)
+    def needs(self, step: int) -> Needs:
+        return needs_of(self.objectives, self.weights(step))
 
     def target_languages(self, step: int) -> set[str]:
         """The languages that the decoder has been taught to write by this step."""
-        if not any("translation" in self.weights(stage.start) for stage in self.stages if stage.start <= step):
+        if not any(View.SOURCE in self.needs(stage.start).decoded for stage in self.stages if stage.start <= step):
             return set()
         return {self.vocabulary.languages[index] for index in self.streams[Kind.PAIRS].languages[:, 1]}
 
     def reader(self, world: World) -> BatchReader:
-        return BatchReader(self.store, self.vocabulary, self.config.objectives.mlm.rate, world.device)
+        return BatchReader(self.store, self.vocabulary, self.config.objectives, world.device)
 
     def updates(self, first_step: int, cursors: Cursors, world: World) -> Iterator[tuple[int, Update, Cursors]]:
         """Each step's update with the cursors after it. The next one is read while this one trains."""
         train, reader = self.config.train, self.reader(world)
 
         def read(step: int, cursors: Cursors) -> tuple[Update, Cursors]:
-            plan, cursors = self.planner.plan(step, self.kinds(step), cursors)
-            batches = [
-                reader.read(plan, dealt) for dealt in share_out(plan, world.rank, world.size, train.micro_batch_tokens)
-            ]
+            needs = self.needs(step)
+            plan, cursors = self.planner.plan(step, needs.kinds, cursors)
+            hands = share_out(plan, world.rank, world.size, train.micro_batch_tokens)
+            batches = [reader.read(plan, dealt, needs) for dealt in hands]
             seeds = np.random.SeedSequence([train.seed, step, world.rank]).generate_state(len(batches))
             return Update(plan, self.weights(step), batches, seeds.tolist()), cursors
 
         with ThreadPoolExecutor(1) as background:
             for step in range(first_step, train.steps + 1):
+                began = time.monotonic()
                 if step == first_step:
                     upcoming = background.submit(read, step, cursors)
                 update, cursors = upcoming.result()
                 if step < train.steps:
                     upcoming = background.submit(read, step + 1, cursors)
+                update.waited_seconds = time.monotonic() - began
                 yield step, update, cursors
 
 

@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from pydantic import ValidationError
 from torch import Tensor
+from torch._dynamo.exc import BackendCompilerFailed
 
 from mlpt.config import TrainConfig
 from mlpt.errors import UserError
+from mlpt.model.fusion import fusing
 from mlpt.objectives.mixture import Mixture, Update
-from mlpt.training.optimizer import Fragment, ShardedOptimizer
+from mlpt.training.optimizer import AVERAGE, Fragment, ShardedOptimizer
 from mlpt.training.world import World
 from mlpt.training.zero_config import ZeroConfig
 
@@ -29,16 +31,21 @@ class Engine:
 
     def __init__(self, mixture: Mixture, config: TrainConfig, zero: ZeroConfig, world: World, log: Path) -> None:
         self._mixture, self._world, self._zero = mixture, world, zero
-        self.optimizer = ShardedOptimizer(mixture, config, world)
+        self.optimizer = ShardedOptimizer(mixture, config, world, zero.precision)
         groups = {
             id(member): index for index, group in enumerate(self.optimizer.param_groups) for member in group["params"]
         }
         weights = {name: parameter.detach() for name, parameter in mixture.named_parameters()}
+        self._frozen = {
+            name: weights[name].clone() for name, each in mixture.named_parameters() if id(each) not in groups
+        }
+        self._compiles = world.device.type == "cuda" if config.compile == "auto" else config.compile
         with _chatter_to(log):
             self._engine = self._initialize()
         self._fragments = [
             self._fragment(name, weights[name].shape, parameter, groups[id(parameter)])
             for name, parameter in mixture.named_parameters()
+            if id(parameter) in groups
         ]
         self.optimizer.bind(self._fragments)
         # ZeRO made its float32 masters from the half-precision copy, which has lost their low bits.
@@ -86,6 +93,19 @@ class Engine:
 
     def train(self, update: Update, lr: float) -> bool:
         """Run an update. False if it was skipped, on all ranks, for a gradient that is not finite."""
+        try:
+            with fusing(self._compiles):
+                self._accumulate(update)
+        except BackendCompilerFailed as error:
+            reason = str(error.inner_exception).partition("\n")[0]
+            raise UserError(f"torch.compile does not work here: {reason} Set train.compile=false.") from None
+        self.optimizer.lr = lr
+        self._engine.step()
+        applied = bool(self._engine.was_step_applied())
+        self.optimizer.applied_steps += applied
+        return applied
+
+    def _accumulate(self, update: Update) -> None:
         numbers = range(len(update.batches))
         if self._mixture.needs_survey(update):
             with torch.no_grad():
@@ -94,11 +114,13 @@ class Engine:
         for number in numbers:
             # The loss is this rank's part of the whole, and ZeRO averages over ranks where a sum is wanted.
             self._engine.backward(self._engine(update, number) * self._world.size)
-        self.optimizer.lr = lr
-        self._engine.step()
-        applied = bool(self._engine.was_step_applied())
-        self.optimizer.applied_steps += applied
-        return applied
+
+    def model_weights(self) -> Iterator[tuple[str, Tensor]]:
+        """The Transformer's weights as they are to be used: averaged, if the run keeps an average."""
+        is_averaged = self.optimizer.config.average and self.optimizer.applied_steps
+        for name, tensor in self.assemble(AVERAGE if is_averaged else WEIGHTS):
+            if name.startswith("model."):
+                yield name.removeprefix("model."), tensor
 
     @property
     def inference_dtype(self) -> torch.dtype:
@@ -130,11 +152,13 @@ class Engine:
         ]
 
     def assemble(self, key: str) -> Iterator[tuple[str, Tensor]]:
-        """Each parameter's whole float32 weights or optimiser state, on the CPU. All ranks must read to the end."""
+        """Each parameter's whole float32 weights or optimiser state. All ranks must read to the end."""
         for fragment, own in self._owned(key):
             whole = torch.zeros(fragment.shape, device=self._world.device)
             fragment.in_whole(whole).copy_(own)
-            yield fragment.name, self._world.sum(whole).cpu()
+            yield fragment.name, self._world.sum(whole)
+        if key in (WEIGHTS, AVERAGE):
+            yield from ((name, tensor.to(self._world.device)) for name, tensor in self._frozen.items())
 
     def restore(self, key: str, read: Callable[[str], Tensor]) -> None:
         for fragment, own in self._owned(key):

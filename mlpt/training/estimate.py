@@ -1,13 +1,16 @@
 """What a run will need, worked out without training."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from mlpt.batching.batch import BatchReader
+from mlpt.batching.plan import share_out
 from mlpt.batching.streams import Kind
 from mlpt.model.transformer import Transformer
-from mlpt.training.cost import update_flops
+from mlpt.training.cost import batch_flops
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.optimizer import uses_muon
 
@@ -35,13 +38,17 @@ def estimate(curriculum: Curriculum, gpus: int) -> Estimate:
     with torch.device("meta"):
         shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
     under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
+    reader = BatchReader(curriculum.store, curriculum.vocabulary, config.objectives, torch.device("cpu"))
     languages = len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
     for stage in curriculum.stages:
         step = stage[len(stage) // 2]
-        plan, _ = planner.plan(step, curriculum.kinds(step), planner.first_cursors())
+        needs = curriculum.needs(step)
+        plan, _ = planner.plan(step, needs.kinds, planner.first_cursors())
+        batch = reader.read(plan, share_out(plan, 0, 1, sys.maxsize)[0], needs)
+        batch.views = {view: forced.inputs for view, forced in batch.forced.items()} | batch.views  # synthetic sources
         tokens += len(stage) * sum(examples.tokens.sum() for examples in plan.values())
-        flops += len(stage) * update_flops(config, vocab_size, plan, curriculum.weights(step))
+        flops += len(stage) * batch_flops(config.model, vocab_size, batch)
         for kind, budget in planner.budgets(plan).items():
             pieces = len(stage) * plan[kind].lengths.sum(0)
             for side, codes in enumerate(curriculum.streams[kind].languages.T):
@@ -54,7 +61,7 @@ def estimate(curriculum: Curriculum, gpus: int) -> Estimate:
     model, train = config.model, config.train
     layer_values = 10 * model.width + 4 * model.ffn_width
     # The contrastive objective sends a target through both stacks.
-    has_pairs = any(Kind.PAIRS in curriculum.kinds(stage.start) for stage in curriculum.stages)
+    has_pairs = any(Kind.PAIRS in curriculum.needs(stage.start).kinds for stage in curriculum.stages)
     layers = model.encoder_layers + has_pairs * model.decoder_layers * 0.75
     per_token = layers * model.width + layer_values if train.activation_checkpointing else layers * layer_values
     loss_bytes = vocab_size * (2 * 4 * model.width + 6 * 1024)

@@ -1,83 +1,29 @@
-"""From what the user asked for to a running loop."""
+"""Starts or resumes a job on its ranks."""
 
 import ctypes
-import hashlib
 import signal
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from mlpt.config import load_config
 from mlpt.console import say
-from mlpt.corpus.inputs import Inputs
-from mlpt.corpus.prepare import prepare
-from mlpt.corpus.store import Store
 from mlpt.errors import UserError
-from mlpt.model.stored import WEIGHTS, Model, model_folder
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.mixture import Mixture
-from mlpt.surgery.growth import check_grows_from, inherit
+from mlpt.surgery.growth import inherit
+from mlpt.training.adaptation import adapt
 from mlpt.training.checkpoints import Checkpoints, Progress
-from mlpt.training.curriculum import Curriculum
+from mlpt.training.comparison import compare
 from mlpt.training.engine import Engine
 from mlpt.training.loop import Loop, is_finished
 from mlpt.training.monitor import Monitor
-from mlpt.training.run_folder import RunDescription, check_continues, check_is_free, exclusive
+from mlpt.training.opening import Job, Opened, open_job
+from mlpt.training.run_folder import check_continues, exclusive
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
 from mlpt.training.world import World, join_world
 from mlpt.training.zero_config import resolve_zero_config
-
-
-@dataclass(frozen=True)
-class Job:
-    out: Path
-    data: Path | Inputs
-    recipe: str
-    settings: tuple[str, ...] = ()
-    init: Path | None = None
-    deepspeed_config: Path | None = None
-    vocab_size: int | None = None
-
-
-@dataclass(frozen=True)
-class Opened:
-    description: RunDescription
-    curriculum: Curriculum
-    parent: Model | None
-
-
-def open_job(job: Job) -> Opened:
-    """Check all that needs no other rank and no GPU, the cheap things first, and prepare raw inputs."""
-    parent = Model.load(job.init) if job.init else None
-    config = load_config(job.recipe, job.settings, parent.transformer.config if parent else None)
-    if parent:
-        check_grows_from(parent.transformer.config, config.model)
-    if job.init and model_folder(job.init).resolve() == (job.out / "model").resolve():
-        raise UserError(f"--out {job.out} would overwrite the --init model. Choose another --out.")
-    resolve_zero_config(job.deepspeed_config, config.train, on_gpu=False, ranks=1)
-    check_is_free(job.out)
-
-    if isinstance(job.data, Path):
-        store = Store(job.data)
-    else:
-        store = prepare(
-            job.data, job.out / "data", vocab_size=job.vocab_size, vocabulary=parent.vocabulary if parent else None
-        )
-    if parent and parent.vocabulary.pieces != store.vocabulary.pieces:
-        raise UserError(f"{store.folder} has another vocabulary than {job.init}. Prepare it with --vocab {job.init}.")
-    vocabulary = parent.vocabulary.with_languages(store.vocabulary.languages) if parent else store.vocabulary
-    description = RunDescription(
-        config=config,
-        data=str(store.folder.resolve()),
-        data_fingerprint=store.fingerprint,
-        init=str(job.init.resolve()) if job.init else None,
-        init_fingerprint=_fingerprint(job.init) if job.init else None,
-    )
-    torch.manual_seed(config.train.seed)
-    return Opened(description, Curriculum(config, store, vocabulary), parent)
 
 
 def train(job: Job) -> int:
@@ -117,11 +63,11 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
 
     zero = resolve_zero_config(job.deepspeed_config, config.train, world.device.type == "cuda", world.size)
     mixture = _build_mixture(opened, world, newest[0] if newest else None)
-    for note in [*curriculum.notes, *zero.notes, *changes]:
+    for note in [*opened.notes, *zero.notes, *changes]:
         tell(note)
     tell(
         f"Training {sum(parameter.numel() for parameter in mixture.model.parameters()):,} parameters on "
-        f"{len(curriculum.store.vocabulary.languages)} languages with {', '.join(curriculum.objectives)}: "
+        f"{len(curriculum.vocabulary.languages)} languages with {', '.join(curriculum.objectives)}: "
         f"{world.size} x {world.device.type}, ZeRO-{zero.stage}, {zero.precision}, {config.train.optimizer}."
     )
     tell(f"Watch it with: tensorboard --logdir {out / 'tensorboard'}")
@@ -143,6 +89,8 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
         )
     else:
+        if opened.parent:
+            compare(out, loop.progress.best_step, opened.parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {loop.progress.best_step} is in {out / 'model'}.")
     return stopped_by
 
@@ -152,17 +100,11 @@ def _build_mixture(opened: Opened, world: World, checkpoint: Path | None) -> Mix
     transformer = Transformer(config.model, len(opened.curriculum.vocabulary))
     for stack in filter(None, (transformer.encoder, transformer.decoder)):
         stack.recompute_activations = config.train.activation_checkpointing
+    adapt(transformer, config.train, inherit(transformer, opened.parent.transformer) if opened.parent else set())
     mixture = Mixture(transformer, opened.curriculum.objectives, world.sum)
     if checkpoint:
         mixture.load_state_dict(Checkpoints.weights(checkpoint))
-    elif opened.parent:
-        inherit(transformer, opened.parent)
     return mixture
-
-
-def _fingerprint(model: Path) -> str:
-    with (model_folder(model) / WEIGHTS).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _tune_process() -> None:

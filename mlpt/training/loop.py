@@ -2,21 +2,26 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from mlpt.batching.batch import View
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.model.stored import Model, transformer_from
+from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.mixture import Update
+from mlpt.training.adaptation import merged
 from mlpt.training.checkpoints import Checkpoints, Progress
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.engine import WEIGHTS, Engine
+from mlpt.training.engine import Engine
 from mlpt.training.monitor import Monitor
+from mlpt.training.profiling import profiling
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
 from mlpt.training.world import World
@@ -37,6 +42,11 @@ class Loop:
 
     def run(self) -> int:
         """Train until the run is finished (0) or a signal stops it (the signal's number)."""
+        train, trace = self.curriculum.config.train, self.folder / "profile" / f"rank{self.world.rank}.json"
+        with profiling(trace, train.profile, train.steps - self.progress.step) as mark_update:
+            return self._run(mark_update)
+
+    def _run(self, mark_update: Callable[[], None]) -> int:
         config, world = self.curriculum.config, self.world
         train, stage_ends = config.train, {stage[-1] for stage in self.curriculum.stages}
         cursors = {kind: np.array(counts, np.int64) for kind, counts in self.progress.cursors.items()}
@@ -45,8 +55,11 @@ class Loop:
             self._validate()
         saved_at = began = time.monotonic()
         for step, update, after in self.curriculum.updates(self.progress.step + 1, cursors, world):
+            if View.SYNTHETIC in self.curriculum.needs(step).encoded:
+                write_sources(update.batches, self._current_model(world.device, self.engine.inference_dtype))
             applied = self.engine.train(update, train.lr_at(step))
             self._advance(step, update, applied, time.monotonic() - began)
+            mark_update()
             if step % train.log_every == 0 or step == train.steps:
                 self.monitor.log_update(step, update, self._figures())
             if step % config.valid.every == 0 or step in stage_ends:
@@ -96,16 +109,14 @@ class Loop:
         }
 
     def _validate(self) -> None:
-        step, model = self.progress.step, self._current_model()
-        weights = {
-            name: tensor.to(self.world.device, self.engine.inference_dtype)
-            for name, tensor in model.transformer.state_dict().items()
-        }
-        on_device = transformer_from(model.transformer.config, len(model.vocabulary), weights)
-        validation = self.validator.run(replace(model, transformer=on_device), step)
-        is_best = step > 0 and self._is_best(validation.criterion) and all(map(_is_finite, weights.values()))
+        step, model = self.progress.step, self._current_model(self.world.device, self.engine.inference_dtype)
+        validation = self.validator.run(model, step)
+        is_best = (
+            step > 0 and self._is_best(validation.criterion) and all(map(_is_finite, model.transformer.parameters()))
+        )
         if is_best:
-            self.world.on_main(lambda: model.save(self.folder / "model"))
+            exact = self._current_model(torch.device("cpu"), torch.float32)
+            self.world.on_main(lambda: exact.save(self.folder / "model"))
             self._change(best_step=step, best_criterion=validation.criterion, validations_since_best=0)
         elif step:
             self._change(validations_since_best=self.progress.validations_since_best + 1)
@@ -125,13 +136,10 @@ class Loop:
             return True
         return math.isfinite(criterion) and (best is None or best_step not in stage or criterion < best)
 
-    def _current_model(self) -> Model:
+    def _current_model(self, device: torch.device, dtype: torch.dtype) -> Model:
+        """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
         curriculum = self.curriculum
-        weights = {
-            name.removeprefix("model."): tensor
-            for name, tensor in self.engine.assemble(WEIGHTS)
-            if name.startswith("model.")
-        }
+        weights = merged({name: tensor.to(device, dtype) for name, tensor in self.engine.model_weights()})
         targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
         transformer = transformer_from(curriculum.config.model, len(curriculum.vocabulary), weights)
         return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)))

@@ -16,7 +16,7 @@ from mlpt.console import messages, say
 from mlpt.objectives.base import BY_LANGUAGE
 from mlpt.objectives.mixture import Update
 from mlpt.storage import remove
-from mlpt.training.cost import matmul_ceiling, update_flops
+from mlpt.training.cost import batch_flops, matmul_ceiling
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.run_folder import METRICS, VALIDATION, append_record, forget_after, read_records
 from mlpt.training.validation import Validation
@@ -40,7 +40,7 @@ class Monitor:
         )
         self._task = self._bar.add_task("", total=self._steps, completed=resumed_step)
         self._board: SummaryWriter | None = None
-        self._tokens = self._flops = self._seconds = 0.0
+        self._tokens = self._flops = self._seconds = self._waited = 0.0
 
     def __enter__(self) -> Self:
         self._world.on_main(self._open_logs)
@@ -69,10 +69,10 @@ class Monitor:
         """Note a finished update, and return its tokens."""
         tokens = sum(int(examples.tokens.sum()) for examples in update.plan.values())
         self._tokens += tokens
-        self._flops += update_flops(
-            self._curriculum.config, len(self._curriculum.vocabulary), update.plan, update.weights
-        )
+        model, vocab_size = self._curriculum.config.model, len(self._curriculum.vocabulary)
+        self._flops += sum(batch_flops(model, vocab_size, batch) for batch in update.batches)
         self._seconds += seconds
+        self._waited += update.waited_seconds
         self._bar.advance(self._task)
         return tokens
 
@@ -85,10 +85,11 @@ class Monitor:
         record |= {f"loss/{name}": totals[name] for name in update.weights} | figures
         record |= {
             "tokens_per_second": self._tokens / self._seconds,
-            "utilisation": self._flops / self._seconds / self._ceiling,
+            "utilisation": sum(self._world.gather(self._flops)) / self._seconds / self._ceiling,
+            "data_wait_share": self._waited / self._seconds,
             "memory_gb": max(memory for _, memory in gathered),
         }
-        self._tokens = self._flops = self._seconds = 0.0
+        self._tokens = self._flops = self._seconds = self._waited = 0.0
         record |= {f"weight/{name}": weight for name, weight in update.weights.items()}
         languages = self._curriculum.vocabulary.languages
         for name, key in update.tallies:
@@ -113,9 +114,12 @@ class Monitor:
             return
         self._write(VALIDATION, step, validation.scores | {"samples": validation.samples})
         if self._world.is_main:
-            means = {key: value for key, value in validation.scores.items() if re.fullmatch(r"loss/\w+|bleu", key)}
+            means = {
+                key: value for key, value in validation.scores.items() if re.fullmatch(r"(loss|accuracy)/\w+|bleu", key)
+            }
             figures = "  ".join(
-                f"{key.replace('loss/', '').replace('bleu', 'BLEU')} {value:.2f}" for key, value in means.items()
+                f"{key.replace('loss/', '').replace('/task', '').replace('bleu', 'BLEU')} {value:.2f}"
+                for key, value in means.items()
             )
             say(f"validation at step {step}  {figures}{'  (best so far)' if is_best else ''}")
 

@@ -15,9 +15,13 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from mlpt.config import TrainConfig
+from mlpt.model.hardware import has_fast_bf16
 from mlpt.training.world import World
 
+AVERAGE = "average"
 _MOST_STACKED_VALUES = 1 << 26
+# Each odd quintic is the closest to 1 on the range that the one before leaves.
+_NEWTON_SCHULZ = (7.9424, -22.2873, 15.8239), (3.6168, -2.6555, 0.5127), (2.6681, -1.9508, 0.4363)
 
 
 @dataclass(frozen=True)
@@ -39,20 +43,23 @@ class Fragment:
 
 
 def uses_muon(name: str, shape: torch.Size, config: TrainConfig) -> bool:
-    """Muon suits the layers' matrices. Embeddings, heads and vectors stay with AdamW."""
-    return config.optimizer == "muon" and len(shape) == 2 and ".layers." in name
+    """Muon suits the layers' matrices. Embeddings, heads, adapters and vectors stay with AdamW."""
+    return config.optimizer == "muon" and len(shape) == 2 and ".layers." in name and name.endswith(".weight")
 
 
 class ShardedOptimizer(torch.optim.Optimizer):
-    def __init__(self, module: nn.Module, config: TrainConfig, world: World) -> None:
+    def __init__(self, module: nn.Module, config: TrainConfig, world: World, precision: str) -> None:
         groups = defaultdict(list)
         for name, parameter in module.named_parameters():
-            groups[parameter.ndim == 2, uses_muon(name, parameter.shape, config)].append(parameter)
+            if parameter.requires_grad:
+                groups[parameter.ndim == 2, uses_muon(name, parameter.shape, config)].append(parameter)
         super().__init__(
             [{"params": members, "decays": decays, "muon": muon} for (decays, muon), members in groups.items()],
             {"lr": config.lr},
         )
         self.config, self.world = config, world
+        is_fast = precision != "fp32" and has_fast_bf16(world.device.type)
+        self._dtype = torch.bfloat16 if is_fast else torch.float32  # of the orthogonalisation
         self.lr, self.applied_steps = config.lr, 0
         self._stacks: dict[Tensor, list[tuple[bool, list[Fragment]]]] = defaultdict(list)
 
@@ -63,7 +70,8 @@ class ShardedOptimizer(torch.optim.Optimizer):
         alike = defaultdict(list)
         for fragment in fragments:
             muon = uses_muon(fragment.name, fragment.shape, self.config)
-            keys = ("momentum",) if muon else ("exp_avg", "exp_avg_sq")
+            keys: tuple[str, ...] = ("momentum",) if muon else ("exp_avg", "exp_avg_sq")
+            keys += (AVERAGE,) * bool(self.config.average)
             if not self.state[fragment.partition]:
                 self.state[fragment.partition] = {key: torch.zeros_like(fragment.partition) for key in keys}
             if muon and (fragment.size or fragment.name in split):
@@ -88,6 +96,8 @@ class ShardedOptimizer(torch.optim.Optimizer):
                     self._muon(partition, partition.grad, used, lr)
                 else:
                     self._adam(partition, partition.grad, lr)
+                if keep := self.config.average:  # a true weighted mean from the first update on
+                    self.state[partition][AVERAGE].lerp_(partition, (1 - keep) / (1 - keep ** (self.applied_steps + 1)))
 
     def _adam(self, partition: Tensor, gradient: Tensor, lr: float) -> None:
         state, (beta1, beta2) = self.state[partition], self.config.betas
@@ -109,20 +119,21 @@ class ShardedOptimizer(torch.optim.Optimizer):
             if is_split:
                 self.world.sum(stack)
             if owned := [index for index, fragment in enumerate(fragments) if fragment.size]:
-                updates = orthogonalize(torch.stack([stack[index] for index in owned])).to(partition)
+                updates = orthogonalize(torch.stack([stack[index] for index in owned]), self._dtype).to(partition)
                 for index, update in zip(owned, updates, strict=True):
                     own = fragments[index].in_whole(update)
                     fragments[index].in_flat(partition).sub_(own, alpha=lr * max(1, rows / columns) ** 0.5)
 
 
-def orthogonalize(matrices: Tensor) -> Tensor:
-    """Bring all singular values of each matrix near 1, by Muon's five Newton-Schulz steps (Jordan et al., 2024)."""
+def orthogonalize(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Bring the singular values of each matrix near 1, by Newton-Schulz steps as in Muon (Jordan et al., 2024)."""
     tall = matrices.shape[1] > matrices.shape[2]
     wide = matrices.mT if tall else matrices
-    wide = wide / wide.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
-    if wide.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
-        wide = wide.bfloat16()
-    for _ in range(5):
+    wide = (wide / wide.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).to(dtype).contiguous()
+    for step, (linear, cubic, quintic) in enumerate(_NEWTON_SCHULZ):
         gram = wide @ wide.mT
-        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+        if step == 0:  # a far tighter bound on the largest singular value, which saves steps; the margin is for bf16
+            bound = 1.02 * gram.float().norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+            gram, wide = gram / bound.to(dtype), wide / bound.sqrt().to(dtype)
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
     return (wide.mT if tall else wide).contiguous()

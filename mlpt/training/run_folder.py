@@ -14,10 +14,13 @@ from mlpt.errors import UserError
 from mlpt.storage import Description, remove, whole
 
 METRICS, VALIDATION = "metrics.jsonl", "validation.jsonl"
+_INPUT_FOLDERS = "data", "replay", "task"
 # These change how a run is carried out or watched, not what it learns.
 _FREE_SETTINGS = {
     "train.micro_batch_tokens",
     "train.activation_checkpointing",
+    "train.compile",
+    "train.profile",
     "train.log_every",
     "train.save_every",
     "train.save_minutes",
@@ -40,13 +43,15 @@ class RunDescription(Description):
     data_fingerprint: str
     init: str | None = None
     init_fingerprint: str | None = None
+    teacher_fingerprint: str | None = None
+    replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
 
 
 def check_is_free(folder: Path) -> None:
     """Refuse a folder that holds anything but a run. Until a run has begun, it has at most data and Slurm's log."""
     if folder.exists() and not (folder / RunDescription.FILE).exists():
         names = (path.name for path in folder.iterdir() if path.suffix not in (".log", ".out", ".err"))
-        if foreign := sorted(name for name in names if not name.startswith(".") and name != "data"):
+        if foreign := sorted(name for name in names if not name.startswith(".") and name not in _INPUT_FOLDERS):
             raise UserError(f"{folder} is no run folder, and holds {foreign[0]}. Choose a new or empty --out.")
 
 
@@ -61,13 +66,17 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
 
 
+def has_begun(folder: Path) -> bool:
+    """Whether the folder holds training that other settings would contradict."""
+    has_results = (folder / "model").exists() or any(folder.glob("checkpoints/step-*"))
+    return has_results and (folder / RunDescription.FILE).exists()
+
+
 def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
     """Refuse what contradicts the folder's checkpoints. Returns notes on the changes that are allowed."""
-    if not (folder / RunDescription.FILE).exists():
+    if not has_begun(folder):
         return []
     stored = RunDescription.read(folder)
-    if not (folder / "model").exists() and not any(folder.glob("checkpoints/step-*")):
-        return []
     remedy = "Choose another --out; with --init, the new run starts from this one's model."
     if stored.data_fingerprint != wanted.data_fingerprint:
         raise UserError(
@@ -76,6 +85,8 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
         )
     if stored.init_fingerprint != wanted.init_fingerprint:
         raise UserError(f"{folder} started from {stored.init or 'no model'}, which is not this --init. {remedy}")
+    if stored.teacher_fingerprint != wanted.teacher_fingerprint:
+        raise UserError(f"{folder} was started with another --teacher. {remedy}")
     before, now = stored.config.flat(), wanted.config.flat()
     changes = {key: f"{key} was {before[key]} and is now {now[key]}" for key in now if now[key] != before[key]}
     if refused := [change for key, change in changes.items() if key not in _FREE_SETTINGS | _ADJUSTABLE_SETTINGS]:

@@ -14,11 +14,11 @@ import torch
 from mlpt.batching.plan import Plan, share_out
 from mlpt.batching.shuffle import mix, shuffled_rows
 from mlpt.batching.streams import Examples, Kind, Streams
-from mlpt.evaluation.metrics import score
+from mlpt.evaluation.metrics import bleu
 from mlpt.inference.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.objectives.base import BY_LANGUAGE
-from mlpt.objectives.mixture import Mixture, Update
+from mlpt.objectives.mixture import Mixture, Objectives, Update, needs_of
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.world import World
 
@@ -33,21 +33,24 @@ class Validation:
 
 
 class Validator:
-    def __init__(self, curriculum: Curriculum, world: World, alive: Callable[[], None]) -> None:
+    def __init__(self, curriculum: Curriculum, world: World, alive: Callable[[], None], replayed: bool = False) -> None:
+        """It measures the run's own data, or only the replayed data."""
+        self._replayed = replayed
         self._curriculum, self._world, self._alive = curriculum, world, alive
         self._config, self._languages = curriculum.config.valid, curriculum.vocabulary.languages
         self._reader = curriculum.reader(world)
-        self._plan: Plan = {}
-        for kind in Kind:
+        self.plan: Plan = {}
+        for kind in (Kind.MONO, Kind.PAIRS, Kind.LABELLED):
             streams = Streams(curriculum.store, "valid", kind, curriculum.vocabulary)
             if len(streams) and len(examples := self._sample(streams, kind)):
-                self._plan[kind] = examples
+                self.plan[kind] = examples
 
     def _sample(self, streams: Streams, kind: Kind) -> Examples:
         """The same examples, with the same masks, at every validation of any run."""
         groups = defaultdict(list)
         for stream, languages in enumerate(streams.languages.tolist()):
-            groups[tuple(languages)].append(stream)
+            if streams.replayed[stream] == self._replayed:
+                groups[tuple(languages)].append(stream)
         drawn, positions = [np.empty(0, int)], [np.empty(0, int)]
         for group in self._directions(list(groups)) if kind is Kind.PAIRS else groups:
             for stream in groups[group]:
@@ -78,27 +81,11 @@ class Validator:
         objectives = {
             name: objective
             for name, objective in curriculum.objectives.items()
-            if name in names and objective.validates and objective.kinds() <= self._plan.keys()
+            if name in names and objective.validates and objective.needs().kinds <= self.plan.keys()
         }
-        plan = {kind: self._plan[kind] for objective in objectives.values() for kind in objective.kinds()}
-        tallies = {name: np.zeros((2, len(self._languages))) for name in objectives}
-        mixture = Mixture(model.transformer, objectives, self._world.sum)
-        tokens = min(curriculum.config.train.micro_batch_tokens, max(4096, curriculum.config.train.batch_tokens))
-        for dealt in share_out(plan, self._world.rank, self._world.size, tokens) if plan else ():
-            update = Update(plan, dict.fromkeys(objectives, 1.0), [self._reader.read(plan, dealt)], [0])
-            mixture(update, 0)
-            for name in objectives:
-                tallies[name] += update.tallies[name, BY_LANGUAGE].cpu().numpy()
-            self._alive()
-        gathered = self._world.gather((tallies, self._translate(model) if Kind.PAIRS in plan else {}))
-
-        scores: dict[str, float] = {}
-        for name in objectives:
-            sums, counts = np.sum([part[name] for part, _ in gathered], 0)
-            losses = {self._languages[index]: float(sums[index] / counts[index]) for index in counts.nonzero()[0]}
-            scores |= _with_mean(f"loss/{name}", losses)
-        translated = {direction: found for _, part in gathered for direction, found in part.items()}
-        scores |= _with_mean("bleu", {direction: bleu for direction, (bleu, _) in sorted(translated.items())})
+        scores = self._losses(Mixture(model.transformer, objectives, self._world.sum), objectives)
+        translated = self._translate(model)
+        scores |= _with_mean("bleu", {direction: score for direction, (score, _) in sorted(translated.items())})
         weighted = [
             objective.config.weight * scores[key]
             for name, objective in objectives.items()
@@ -110,9 +97,33 @@ class Validator:
         shown = sorted(translated)[:: -(-len(translated) // _SAMPLES) or 1]
         return Validation(scores, {direction: translated[direction][1] for direction in shown}, criterion)
 
+    def bleu(self, model: Model) -> dict[str, float]:
+        return {direction: score for direction, (score, _) in self._translate(model).items()}
+
+    def _losses(self, mixture: Mixture, objectives: Objectives) -> dict[str, float]:
+        train, needs = self._curriculum.config.train, needs_of(objectives, objectives)
+        plan = {kind: examples for kind, examples in self.plan.items() if kind in needs.kinds}
+        update = Update(plan, dict.fromkeys(objectives, 1.0), [], [0])
+        tokens = min(train.micro_batch_tokens, max(4096, train.batch_tokens))
+        for dealt in share_out(plan, self._world.rank, self._world.size, tokens) if plan else ():
+            update.batches = [self._reader.read(plan, dealt, needs)]
+            mixture(update, 0)
+            self._alive()
+        scores: dict[str, float] = {}
+        for (name, key), tally in update.tallies.items():
+            sums, counts = np.sum(self._world.gather(tally.cpu().numpy()), 0, dtype=float)
+            if key == BY_LANGUAGE:
+                losses = {self._languages[index]: sums[index] / counts[index] for index in counts.nonzero()[0]}
+                scores |= _with_mean(f"loss/{name}", losses)
+            else:
+                scores[f"{key}/{name}"] = sums / counts
+        return {key: float(value) for key, value in scores.items()}
+
     def _translate(self, model: Model) -> dict[str, tuple[float, tuple[str, str, str]]]:
-        """Greedy BLEU and one sample, for this rank's share of the directions."""
-        examples, vocabulary, found = self._plan[Kind.PAIRS], model.vocabulary, {}
+        """Greedy BLEU and one sample for each direction. The ranks share the directions out."""
+        if Kind.PAIRS not in self.plan:
+            return {}
+        examples, vocabulary, found = self.plan[Kind.PAIRS], model.vocabulary, {}
         directions = [
             pair for pair in np.unique(examples.languages, axis=0) if self._languages[pair[1]] in model.target_languages
         ]
@@ -126,9 +137,9 @@ class Validator:
             outputs = translator.translate_ids(sources, [vocabulary.tag(target)] * len(sources))
             hypotheses, wanted = (list(map(vocabulary.decode, ids)) for ids in (outputs, references))
             sample = vocabulary.decode(sources[0]), hypotheses[0], wanted[0]
-            found[f"{source}-{target}"] = float(score(hypotheses, wanted, target)["bleu"]), sample
+            found[f"{source}-{target}"] = bleu(hypotheses, wanted, target), sample
             self._alive()
-        return found
+        return {direction: entry for part in self._world.gather(found) for direction, entry in part.items()}
 
 
 def _with_mean(name: str, values: dict[str, float]) -> dict[str, float]:

@@ -9,6 +9,7 @@ import torch
 
 from mlpt.config import TrainConfig
 from mlpt.errors import UserError
+from mlpt.model.hardware import has_fast_bf16
 
 # DeepSpeed's key -> what decides it instead
 _RECIPE_KEYS = {
@@ -59,13 +60,13 @@ def resolve_zero_config(path: Path | None, train: TrainConfig, on_gpu: bool, ran
 
 
 def _precision(given: dict[str, Any], on_gpu: bool) -> str:
-    """In a file, "auto" asks for half precision on GPUs only: a CPU is many times slower in it."""
+    """In a file, "auto" asks for half precision where it is faster. On a CPU, that can only be bf16."""
     fp16, bf16 = (given.get(name, {}).get("enabled", False) for name in ("fp16", "bf16"))
     if fp16 is True or bf16 is True:
         return "fp16" if fp16 is True else "bf16"
-    if not on_gpu or not (fp16 or bf16):
-        return "fp32"
-    return "bf16" if bf16 and torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    if bf16 and has_fast_bf16("cuda" if on_gpu else "cpu"):
+        return "bf16"
+    return "fp16" if on_gpu and (fp16 or bf16) else "fp32"
 
 
 def _read(path: Path) -> dict[str, Any]:

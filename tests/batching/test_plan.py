@@ -11,7 +11,7 @@ from mlpt.batching.streams import Kind
 from mlpt.errors import UserError
 from tests.toy import Table, random_sentences, random_table, toy_planner, toy_store
 
-KINDS = set(Kind)
+KINDS = {Kind.MONO, Kind.PAIRS}
 
 
 @pytest.fixture(scope="module")

@@ -95,7 +95,7 @@ def test_unimax_spends_evenly_up_to_each_limit():
     assert language_shares([1000, 3000], config, budget_tokens=10**6) == pytest.approx([0.25, 0.75])
 
 
-@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("kind", [Kind.MONO, Kind.PAIRS])
 def test_unimax_reads_small_languages_max_epochs_times_and_gives_the_rest_to_the_large(mono, english_centric, kind):
     store, tokens = (mono, 160_000) if kind is Kind.MONO else (english_centric, 600_000)
     examples = drawn(store, kind, 1, "sampling.method=unimax", "sampling.max_epochs=20", "train.steps=1", tokens=tokens)

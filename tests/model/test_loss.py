@@ -66,6 +66,13 @@ def test_fp16_keeps_gradients_that_only_the_loss_scale_brings_into_range():
     torch.testing.assert_close(gradients, exact, rtol=2e-3, atol=1e-6)
 
 
+def test_bf16_is_as_close_as_its_rounding_allows():
+    inputs = *make_inputs(300, vocab_size=2000, dtype=torch.bfloat16), 0.1
+    ((loss, _), gradients), ((expected, _), exact) = run(chunked, *inputs), run(plain, *inputs)
+    assert loss.item() == pytest.approx(expected.item(), rel=2e-3)
+    assert_same_gradients(gradients, exact, tolerance=1e-2)
+
+
 def test_the_full_logits_never_exist():
     sizes = []
 

@@ -34,6 +34,16 @@ def test_it_equals_plain_info_nce_over_the_whole_update(store, micro_batch_token
     assert update.tallies["contrastive", "accuracy"].tolist() == [right, len(scores)]
 
 
+def test_the_triplet_form_averages_over_the_negatives_inside_the_margin(store):
+    bench = Bench(store, objectives={"contrastive": {"loss": "triplet", "margin": 0.05, "temperature": 1}})
+    cosines, losses = similarities(bench, 1), []
+    for number, row in [*enumerate(cosines), *enumerate(cosines.T)]:
+        shortfalls = [0.05 + other - row[number] for place, other in enumerate(row) if place != number]
+        inside = [shortfall for shortfall in shortfalls if shortfall > 0]
+        losses.append(sum(inside) / max(1, len(inside)))
+    assert_equals(bench, sum(losses) / len(losses), micro_batch_tokens=150)
+
+
 def test_negatives_come_from_a_pairs_own_group(store):
     bench = Bench(store, objectives={"contrastive": {"group_pairs": 5}})
     scores = similarities(bench)
@@ -63,7 +73,7 @@ def test_translations_of_one_multi_way_row_are_no_negatives(tmp_path):
 def test_the_survey_meets_the_dropout_of_the_training_pass(store):
     bench = Bench(store, dropout=0.3)
     update, seen = bench.update({"mlm": 1, "translation": 1, "contrastive": 1}, 200), []
-    bench.model.encoder.register_forward_hook(lambda module, inputs, states: seen.append(states.detach()))
+    bench.model.encoder.register_forward_hook(lambda module, inputs, states: seen.append(states[-1].detach()))
     for number in range(len(update.batches)):
         bench.mixture(update, number, survey_only=True)
     surveyed = seen[:2]

@@ -1,18 +1,18 @@
 import pytest
 import torch
 
-from mlpt.batching.batch import View
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients
 
 WEIGHTS = {"mlm": 0.7, "translation": 1.0, "adversarial": 0.3, "contrastive": 0.5}
+EVERY = WEIGHTS | {"tlm": 0.4, "denoising": 0.6, "distillation": 0.8}
 
 
 @pytest.mark.parametrize("block", ["default", "bert"])
 @pytest.mark.parametrize(("micro_batch_tokens", "has_stand_ins"), [(250, False), (30, True)])
 def test_micro_batches_add_up_to_the_whole_update(store, block, micro_batch_tokens, has_stand_ins):
     bench = Bench(store, block, has_target_only=True)
-    (whole, expected), (split, gradients) = bench.run(WEIGHTS), bench.run(WEIGHTS, micro_batch_tokens)
+    (whole, expected), (split, gradients) = bench.run(EVERY), bench.run(EVERY, micro_batch_tokens)
     assert len(whole.batches) == 1 < len(split.batches)
     assert any(not part.weight for batch in split.batches for part in batch.parts.values()) == has_stand_ins
     assert gradients.keys() >= {name for name, _ in bench.mixture.named_parameters()}
@@ -35,4 +35,4 @@ def test_objectives_share_one_encoder_pass_for_each_view(store):
     bench, passes = Bench(store), []
     bench.model.encoder.register_forward_hook(lambda *_: passes.append(1))
     bench.run(WEIGHTS)
-    assert len(passes) == len(View)
+    assert len(passes) == 3  # the masked text, the sources and the targets

@@ -2,28 +2,47 @@
 
 import torch
 
-from mlpt.batching.batch import BatchReader
+from mlpt.batching.batch import BatchReader, View
 from mlpt.batching.plan import share_out
 from mlpt.batching.streams import Kind
 from mlpt.config import ObjectivesConfig
+from mlpt.model.stored import Model
+from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.base import Setup
-from mlpt.objectives.mixture import OBJECTIVES, Mixture, Update
+from mlpt.objectives.mixture import OBJECTIVES, Mixture, Update, needs_of
 from tests.toy import take_gradients, toy_planner, toy_transformer
 
 
 class Bench:
-    def __init__(self, store, block="default", tokens=600, objectives=None, has_target_only=False, **shape):
+    def __init__(
+        self,
+        store,
+        block="default",
+        tokens=600,
+        objectives=None,
+        has_target_only=False,
+        kinds=(Kind.MONO, Kind.PAIRS),
+        **shape,
+    ):
         self.store, self.model = store, toy_transformer(block, len(store.vocabulary), **shape)
-        setup = Setup(self.model.config, len(store.vocabulary.languages), True, True, has_target_only)
-        config = ObjectivesConfig.model_validate(objectives or {})
+        languages = store.vocabulary.languages
+        self.teacher = Model(
+            toy_transformer(block, len(store.vocabulary), seed=1).requires_grad_(False), store.vocabulary, languages
+        )
+        planner = toy_planner(store, f"train.batch_tokens={tokens}")
+        kinds = frozenset(kinds)
+        setup = Setup(self.model.config, len(languages), kinds, True, has_target_only, self.teacher)
+        self.config = config = ObjectivesConfig.model_validate(objectives or {})
         self.objectives = {name: objective(getattr(config, name), setup) for name, objective in OBJECTIVES.items()}
         self.mixture = Mixture(self.model, self.objectives, lambda table: table)
-        planner = toy_planner(store, f"train.batch_tokens={tokens}")
-        self.plan, _ = planner.plan(1, set(Kind), planner.first_cursors())
+        self.plan, _ = planner.plan(1, kinds, planner.first_cursors())
 
     def update(self, weights, micro_batch_tokens=10**6):
-        reader = BatchReader(self.store, self.store.vocabulary, self.objectives["mlm"].config.rate, torch.device("cpu"))
-        batches = [reader.read(self.plan, dealt) for dealt in share_out(self.plan, 0, 1, micro_batch_tokens)]
+        reader = BatchReader(self.store, self.store.vocabulary, self.config, self.model.device)
+        needs = needs_of(self.objectives, weights)
+        batches = [reader.read(self.plan, dealt, needs) for dealt in share_out(self.plan, 0, 1, micro_batch_tokens)]
+        if View.SYNTHETIC in needs.encoded:
+            write_sources(batches, self.teacher)
         return Update(self.plan, weights, batches, [100 * number for number in range(len(batches))])
 
     def run(self, weights, micro_batch_tokens=10**6):

@@ -18,6 +18,7 @@ from mlpt.training.checkpoints import stored_checkpoints
 from mlpt.training.run_folder import read_records
 
 ROOT = Path(__file__).parents[2]
+DIGITS_RUN = ROOT / "tests/formats/v1/run"  # has learned en-de and en-sw on NUMBERS
 NUMBERS = {
     "en": ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"],
     "de": ["null", "eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun"],
@@ -39,14 +40,28 @@ def write_numbers(folder, name, languages, count, seed):
     return paths
 
 
-def pretrain(data, out, *settings, stage=1, precision="fp32", faults=None, zero=None, fp16=None):
-    """A command for `launch`."""
+def zero_file(folder, stage=1, precision="fp32", zero=None, fp16=None):
     values = {"zero_optimization": {"stage": stage, "stage3_param_persistence_threshold": 0, **(zero or {})}}
     if precision != "fp32":
         values[precision] = {"enabled": True, **(fp16 or {})}
-    with tempfile.NamedTemporaryFile("w", dir=out.parent, suffix=".json", delete=False) as file:
+    with tempfile.NamedTemporaryFile("w", dir=folder, suffix=".json", delete=False) as file:
         json.dump(values, file)
-    words = ["pretrain", "--data", data, "--out", out, "--deepspeed_config", file.name, *SMALL, *settings]
+    return file.name
+
+
+def pretrain(data, out, *settings, faults=None, **options):
+    """A command for `launch`."""
+    words = [
+        "pretrain",
+        "--data",
+        data,
+        "--out",
+        out,
+        "--deepspeed_config",
+        zero_file(out.parent, **options),
+        *SMALL,
+        *settings,
+    ]
     return list(map(str, words)), faults or {}
 
 

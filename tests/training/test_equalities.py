@@ -63,7 +63,9 @@ def test_equals_the_plain_run_on_one_rank(runs, name):
     assert logged(actual, "tokens") == logged(expected, "tokens")
     assert logged(actual, "skipped_steps") == [0, 0, 0]
     for key in ("loss", "loss/mlm", "loss/translation", "loss/adversarial", "loss/contrastive", "gradient_norm"):
-        assert logged(actual, key) == pytest.approx(logged(expected, key), rel=10 * tolerance), key
+        assert logged(actual, key) == [
+            loss and pytest.approx(loss, rel=10 * tolerance) for loss in logged(expected, key)
+        ], key
     validation_losses = [logged(run, "loss", "validation.jsonl") for run in (actual, expected)]
     assert validation_losses[0] == pytest.approx(validation_losses[1], rel=10 * tolerance)
 

@@ -33,19 +33,22 @@ def test_every_shipped_file_and_one_written_for_hugging_face_train_alike(data, t
     ).output()
     assert "gradient_accumulation_steps is ignored, since train.micro_batch_tokens decides it" in output
     for file in files:
-        assert logged(tmp_path / file.stem, "loss") == pytest.approx(logged(tmp_path / "zero1", "loss"), rel=1e-4), file
+        expected = pytest.approx(logged(tmp_path / "zero1", "loss"), rel=2e-2 if "bf16" in file.stem else 1e-4)
+        assert logged(tmp_path / file.stem, "loss") == expected, file
 
 
 @pytest.mark.parametrize("has_bf16", [True, False])
 def test_precision_suits_the_hardware(monkeypatch, has_bf16):
     monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation: has_bf16)
+    monkeypatch.setattr("mlpt.training.zero_config.has_fast_bf16", lambda device: has_bf16)
 
     def precision(name, on_gpu):
         return resolve_zero_config(name and ROOT / "ds_configs" / name, TrainConfig(), on_gpu, ranks=8).precision
 
     assert precision("zero2.json", on_gpu=True) == "fp16"
     assert precision("zero2_bf16.json", on_gpu=True) == precision(None, on_gpu=True) == ("bf16" if has_bf16 else "fp16")
-    assert {precision(name, on_gpu=False) for name in (None, "zero2.json", "zero2_bf16.json")} == {"fp32"}
+    assert precision("zero2.json", on_gpu=False) == "fp32"
+    assert {precision(name, on_gpu=False) for name in (None, "zero2_bf16.json")} == {"bf16" if has_bf16 else "fp32"}
 
 
 @pytest.mark.parametrize(

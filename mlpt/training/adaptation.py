@@ -1,0 +1,46 @@
+"""Training only part of a model: frozen parts, and low-rank adapters (Hu et al., 2021) that are merged on saving."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mlpt.config import TrainConfig
+from mlpt.errors import UserError, suggest
+from mlpt.model.transformer import Transformer
+
+_DOWN, _UP = "lora_down", "lora_up"
+
+
+class LoraLinear(nn.Module):
+    def __init__(self, base: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.weight, self.bias = base.weight.requires_grad_(False), base.bias
+        self.lora_down = nn.Parameter(torch.randn(rank, base.in_features) * base.in_features**-0.5)
+        self.lora_up = nn.Parameter(torch.zeros(base.out_features, rank))
+
+    def forward(self, hidden_TD: Tensor) -> Tensor:
+        return F.linear(hidden_TD, self.weight, self.bias) + F.linear(F.linear(hidden_TD, self.lora_down), self.lora_up)
+
+
+def adapt(transformer: Transformer, config: TrainConfig, inherited: set[str]) -> None:
+    """Only the matrices named in `inherited` get adapters: a new decoder has nothing to preserve."""
+    for name, module in list(transformer.named_modules()):
+        if config.lora_rank and isinstance(module, nn.Linear) and ".layers." in name and f"{name}.weight" in inherited:
+            transformer.set_submodule(name, LoraLinear(module, config.lora_rank))
+    parameters = dict(transformer.named_parameters())
+    for part in config.freeze:
+        if not (chosen := [value for name, value in parameters.items() if f"{name}.".startswith(f"{part}.")]):
+            parts = {".".join(name.split(".")[:depth]) for name in parameters for depth in (1, 3)}
+            raise UserError(f"train.freeze: the model has no part {part}. {suggest(part, parts)}")
+        for parameter in chosen:
+            parameter.requires_grad_(False)
+    if not any(parameter.requires_grad for parameter in parameters.values()):
+        raise UserError("train.freeze leaves nothing to train.")
+
+
+def merged(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The weights of a plain model that computes the same."""
+    plain = {name: tensor for name, tensor in weights.items() if not name.endswith((_DOWN, _UP))}
+    for prefix in (name.removesuffix(_UP) for name in weights if name.endswith(_UP)):
+        plain[f"{prefix}weight"] = plain[f"{prefix}weight"].addmm(weights[prefix + _UP], weights[prefix + _DOWN])
+    return plain

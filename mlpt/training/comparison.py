@@ -1,0 +1,44 @@
+"""The table that ends a run from a parent: BLEU before and after, on the run's own pairs and on the replayed ones."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from mlpt.console import print_table, say
+from mlpt.model.stored import Model
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.run_folder import VALIDATION, read_records
+from mlpt.training.validation import Validator
+from mlpt.training.world import World
+
+_MOST_OLD_ROWS = 12
+
+
+def compare(
+    run: Path, best_step: int, parent: Model, curriculum: Curriculum, world: World, alive: Callable[[], None]
+) -> None:
+    """All ranks share the translating, and rank 0 prints."""
+    validator = Validator(curriculum, world, alive, replayed=True)
+    parent.transformer.to(world.device)
+    old_before, old_after = (validator.bleu(model) for model in (parent, Model.load(run, world.device)))
+    if not world.is_main:
+        return
+    records = {record["step"]: record for record in read_records(run / VALIDATION)}
+    before, after = (
+        {key.removeprefix("bleu/"): value for key, value in records.get(step, {}).items() if key.startswith("bleu/")}
+        for step in (0, best_step)
+    )
+    rows = [_row(direction, "yours", before.get(direction), after[direction]) for direction in after]
+    worst_first = sorted(old_before, key=lambda direction: old_after[direction] - old_before[direction])
+    rows += [_row(each, "replayed", old_before[each], old_after[each]) for each in worst_first[:_MOST_OLD_ROWS]]
+    if len(worst_first) > _MOST_OLD_ROWS:
+        means = (sum(scores[each] for each in worst_first) / len(worst_first) for scores in (old_before, old_after))
+        rows.append(_row(f"mean of {len(worst_first)}", "replayed", *means))
+    if rows:
+        say("Greedy BLEU on validation data:")
+        print_table(["direction", "data", "before", "after", "change"], rows)
+
+
+def _row(direction: str, data: str, before: float | None, after: float) -> list[str]:
+    if before is None:  # the parent could not write this language
+        return [direction, data, "-", f"{after:.1f}", "-"]
+    return [direction, data, f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}"]

@@ -1,0 +1,174 @@
+"""From what the user asked for to checked settings, data and models. Nothing here needs another rank or a GPU."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import reduce
+from itertools import compress
+from math import log2
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mlpt.config import Config, load_config
+from mlpt.corpus.inputs import Inputs
+from mlpt.corpus.prepare import prepare
+from mlpt.corpus.store import Role, Store
+from mlpt.corpus.task_data import TaskData
+from mlpt.errors import UserError
+from mlpt.model.stored import Model, model_folder
+from mlpt.surgery.growth import check_grows_from
+from mlpt.surgery.importing import is_imported, open_model
+from mlpt.surgery.vocabulary import change_vocabulary
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.replay import named_replay, parents_data, parents_translations
+from mlpt.training.run_folder import RunDescription, check_is_free, has_begun
+from mlpt.training.zero_config import resolve_zero_config
+
+
+@dataclass(frozen=True)
+class Job:
+    out: Path
+    data: Path | Inputs | None
+    recipe: str
+    settings: tuple[str, ...] = ()
+    init: Path | str | None = None
+    deepspeed_config: Path | None = None
+    vocab_size: int | None = None
+    trim_vocab: bool = False
+    like: str | None = None
+    replay: tuple[Path, ...] = ()
+    teacher: Path | str | None = None
+    task: TaskData | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    description: RunDescription
+    curriculum: Curriculum
+    parent: Model | None  # with the run's vocabulary
+    notes: list[str]
+
+
+def open_job(job: Job) -> Opened:
+    """The cheap checks come first, then raw inputs are prepared."""
+    parent, teacher = (_open(spec, job.out) for spec in (job.init, job.teacher))
+    given = _given(job, parent)
+    config = load_config(job.recipe, job.settings, given)
+    if parent:
+        check_grows_from(parent.transformer.config, config.model)
+    elif config.train.lora_rank:
+        raise UserError("train.lora_rank adapts a trained model. Name one with --init.")
+    resolve_zero_config(job.deepspeed_config, config.train, on_gpu=False, ranks=1)
+    check_is_free(job.out)
+
+    own = _own_data(job, parent or teacher)
+    pieces = own.vocabulary if own else (parent or teacher).vocabulary  # type: ignore[union-attr]
+    stores, notes = [own] if own else [], list(own.manifest.notes if own and isinstance(job.data, Inputs) else ())
+    if own and parent and config.sampling.replay_share:
+        stores += _replay(job, parent, own, notes)
+    if job.task:
+        stores.append(job.task.store(job.out / "task", pieces))
+    # Trimming drops the other languages' pieces, and so their tags.
+    known = parent.vocabulary.languages if parent and pieces.is_extension_of(parent.vocabulary) else ()
+    languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
+    vocabulary, store = Vocabulary(pieces.proto, ()).with_languages(languages), reduce(add, stores)
+
+    stored = RunDescription.read(job.out).config.flat() if has_begun(job.out) else None
+    for _ in range(2):  # the dropout follows from the steps
+        config = load_config(job.recipe, job.settings, given, stored or _suited(config, store))
+    description = RunDescription(
+        config=config,
+        data=str(store.folder.resolve()),
+        data_fingerprint=store.fingerprint,
+        init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),
+        init_fingerprint=_fingerprint(parent),
+        teacher_fingerprint=_fingerprint(teacher),
+        replayable={
+            _seen_from(job.out, each.folder): each.fingerprint for each in stores if Role.TASK not in each.roles
+        },
+    )
+    parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))
+    torch.manual_seed(config.train.seed)
+    curriculum = Curriculum(config, store, vocabulary, teacher)
+    return Opened(description, curriculum, parent, notes + curriculum.notes)
+
+
+def _open(spec: Path | str | None, out: Path) -> Model | None:
+    if spec and not is_imported(spec) and model_folder(Path(spec)).resolve() == (out / "model").resolve():
+        raise UserError(f"--out {out} would overwrite the model of {spec}. Choose another --out.")
+    return open_model(str(spec)) if spec else None
+
+
+def _given(job: Job, parent: Model | None) -> dict[str, Any]:
+    given = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
+    if parent and not parent.transformer.config.decoder_layers and job.data and not job.teacher:
+        del given["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
+    if job.task:
+        given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
+    if job.replay:
+        given["sampling.replay_share"] = 0.6
+    if job.teacher:
+        given["objectives.distillation.weight"] = 1
+    return given
+
+
+def _own_data(job: Job, model: Model | None) -> Store | None:
+    if isinstance(job.data, Inputs):
+        pieces, extend = model.vocabulary if model else None, not job.teacher
+        folder = job.out / "data"
+        return prepare(
+            job.data, folder, vocab_size=job.vocab_size, vocabulary=pieces, extend=extend, trim=job.trim_vocab
+        )
+    store = Store(job.data) if job.data else None
+    if store and model:
+        ours, theirs = ({*compress(each.pieces, ~each.is_byte)} for each in (store.vocabulary, model.vocabulary))
+        # A grown or trimmed vocabulary keeps most of the smaller one's pieces. One that was learned apart does not.
+        if not store.vocabulary.is_extension_of(model.vocabulary) and len(ours & theirs) < 0.9 * len(ours):
+            spec = job.init or job.teacher
+            raise UserError(f"{store.folder} has another vocabulary than {spec}. Prepare it with --vocab {spec}.")
+    return store
+
+
+def _replay(job: Job, parent: Model, own: Store, notes: list[str]) -> list[Store]:
+    assert job.init is not None
+    stores = named_replay(job.replay, own.vocabulary)
+    if not stores and not is_imported(job.init):
+        stores = parents_data(Path(job.init), own.vocabulary)
+    if stores:
+        stores = [store for store in stores if store.fingerprint != own.fingerprint]
+        notes += [f"Replaying {store.folder.resolve()}, so that the model keeps what it learned." for store in stores]
+    elif not job.trim_vocab and (stores := parents_translations(parent, own, job.out / "replay")):
+        notes.append("Replaying the model's own translations of your text. Its data would serve better: see --replay.")
+    return stores
+
+
+def _suited(config: Config, store: Store) -> dict[str, Any]:
+    """What `auto` stands for, given the data."""
+    own = [shard for index, shard in store.split("train").items() if store.roles[index] is not Role.REPLAY]
+    tokens = [(sum(column.tokens for column in shard.columns), len(shard.columns) > 1) for shard in own]
+    total = max(1, sum(count for count, _ in tokens))
+    # Pairs and labels are what a model overfits first.
+    passes = config.train.steps * config.train.batch_tokens / (sum(count for count, wide in tokens if wide) or total)
+    return {
+        "model.dropout": round(min(0.3, max(0.0, 0.1 * log2(passes / 4))), 2),
+        "train.steps": max(100, 100 * round(100 * total**0.5 / config.train.batch_tokens)),
+        "train.lr": round(0.5 / config.model.width, 5),
+    }
+
+
+def _seen_from(run: Path, folder: Path) -> str:
+    """Relative inside the run, so that the run may move."""
+    return os.path.relpath(folder, run) if folder.resolve().is_relative_to(run.resolve()) else str(folder.resolve())
+
+
+def _fingerprint(model: Model | None) -> str | None:
+    if model is None:
+        return None
+    digest = hashlib.sha256()
+    for _, tensor in sorted(model.transformer.state_dict().items()):
+        digest.update(tensor.contiguous().numpy().data)
+    return digest.hexdigest()

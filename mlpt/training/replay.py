@@ -1,0 +1,79 @@
+"""What a fine-tuning run rehearses so as not to forget: the parent's data, or else the parent's own translations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from mlpt.corpus.store import Manifest, Role, ShardWriter, Split, Store
+from mlpt.corpus.tasks import Task, complete
+from mlpt.errors import UserError
+from mlpt.inference.translator import Translator
+from mlpt.model.hardware import default_device
+from mlpt.model.stored import Model, model_folder
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.training.run_folder import RunDescription
+
+_GENERATED_PAIRS, _FEWEST_PER_LANGUAGE = 4000, 40
+_HELD_OUT_ONE_IN = 20
+
+
+def named_replay(folders: Sequence[Path], vocabulary: Vocabulary) -> list[Store]:
+    stores = [Store(folder, Role.REPLAY) for folder in folders]
+    for store in stores:
+        if not vocabulary.is_extension_of(store.vocabulary):
+            raise UserError(
+                f"--replay {store.folder} has another vocabulary. Prepare it with --vocab and --fixed-vocab."
+            )
+    return stores
+
+
+def parents_data(init: Path, vocabulary: Vocabulary) -> list[Store]:
+    """The data that the parent's run read, as far as it is still there, unchanged, and readable with these pieces."""
+    run, stores = model_folder(init).resolve().parent, []
+    if model_folder(init).resolve().name == "model" and (run / RunDescription.FILE).is_file():
+        for folder, fingerprint in RunDescription.read(run).replayable.items():
+            with suppress(UserError, OSError):
+                store = Store(run / folder, Role.REPLAY)
+                if store.fingerprint == fingerprint and vocabulary.is_extension_of(store.vocabulary):
+                    stores.append(store)
+    return stores
+
+
+def parents_translations(parent: Model, own: Store, folder: Path) -> list[Store]:
+    """The run's text in the parent's languages, translated by the parent into the others that it writes."""
+    shards = own.split("train").values()
+    sentences = Counter[str]()
+    for column in (column for shard in shards for column in shard.columns):
+        sentences[column.language] += column.sentences
+    if not (known := [code for code in sentences if code in parent.vocabulary.languages]):
+        return []
+    source = max(known, key=sentences.__getitem__)
+    taught = {shard.languages[b] for shard in shards for a, b in shard.directions if shard.languages[a] == source}
+    if not (targets := sorted(set(parent.target_languages) - taught - {source})):
+        return []
+    complete([Task(folder, lambda draft: _write_translations(parent, own, source, targets, draft))])
+    return [Store(folder, Role.REPLAY)]
+
+
+def _write_translations(parent: Model, own: Store, source: str, targets: list[str], folder: Path) -> None:
+    texts = list(islice((row[source] for row in own.examples("train") if source in row), _GENERATED_PAIRS))
+    each = min(len(texts), max(_FEWEST_PER_LANGUAGE, _GENERATED_PAIRS // len(targets)))
+    parent.transformer.to(default_device())
+    translator, vocabulary, shards = Translator(parent, beam=1), own.vocabulary, []
+    for number, target in enumerate(targets):
+        chosen = [texts[(number * each + offset) % len(texts)] for offset in range(each)]
+        rows = list(
+            zip(vocabulary.encode(chosen), vocabulary.encode(translator.translate(chosen, target)), strict=True)
+        )
+        held = len(rows) // _HELD_OUT_ONE_IN
+        splits: dict[Split, list] = {"train": rows[held:], "valid": rows[:held]}
+        for split, part in splits.items():
+            if part:
+                writer = ShardWriter(folder, f"{split}-{number}", [source, target], vocabulary)
+                writer.append(part)
+                shards.append(writer.finish(split, one_way=source not in parent.target_languages))
+    parent.transformer.cpu()
+    vocabulary.save(folder)
+    Manifest(languages=(source, *targets), shards=tuple(shards)).write(folder)

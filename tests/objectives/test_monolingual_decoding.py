@@ -1,0 +1,47 @@
+"""Denoising and back-translation: teacher forcing on monolingual text, from a source that is made from it."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from mlpt.batching.batch import View
+from mlpt.batching.streams import Kind
+from mlpt.inference.translator import Translator
+from tests.model.padded import Padded, unpack
+from tests.objectives.updates import Bench
+from tests.toy import assert_same_gradients, random_table, toy_store
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    tables = random_table("de", 300), random_table("sw", 300), random_table("en de", 300)
+    return toy_store(tmp_path_factory.mktemp("data"), *tables, random_table("en sw", 300, one_way=True))
+
+
+def originals(bench, batch, kind):
+    sentences = bench.sentences(kind, -1)
+    return [sentences[index][1:-1] for index in batch.parts[kind].indexes]
+
+
+@pytest.mark.parametrize(("name", "view"), [("denoising", View.NOISED), ("backtranslation", View.SYNTHETIC)])
+def test_the_decoder_learns_the_original_in_its_own_language(store, name, view):
+    bench, vocabulary = Bench(store, kinds=[view.kind], tokens=200), store.vocabulary
+    update, gradients = bench.run({name: 1})
+    (batch,) = update.batches
+    texts, languages = originals(bench, batch, view.kind), batch.parts[view.kind].examples.languages[:, -1]
+    prefixes = [[vocabulary.piece_count + code, *ids] for code, ids in zip(languages, texts, strict=True)]
+    logits = Padded(bench.model).translation_logits(unpack(batch.views[view]), prefixes)
+    wanted = torch.tensor([index for ids in texts for index in [*ids, vocabulary.eos]])
+    loss = F.cross_entropy(logits, wanted, label_smoothing=0.1)
+    torch.testing.assert_close(update.losses[name], loss)
+    assert_same_gradients(gradients, bench.gradients_of(loss))
+
+
+def test_only_unpaired_text_with_a_way_back_is_back_translated_and_into_its_partner(store):
+    bench, vocabulary = Bench(store, kinds=[Kind.UNPAIRED], tokens=200), store.vocabulary
+    (batch,) = bench.update({"backtranslation": 1}).batches
+    assert set(bench.plan[Kind.UNPAIRED].shards) == {0}
+    texts = originals(bench, batch, Kind.UNPAIRED)
+    english = Translator(bench.teacher, beam=1).translate_ids(texts, [vocabulary.tag("en")] * len(texts))
+    sources = [ids[1:-1] for ids in unpack(batch.views[View.SYNTHETIC])]
+    assert sources == [whole[: 3 * len(text) // 2 + 5] for whole, text in zip(english, texts, strict=True)]
