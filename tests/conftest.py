@@ -1,12 +1,14 @@
-"""What tests need from outside the checkout: real corpora and a Slurm cluster."""
+"""What tests need from outside the checkout: real corpora, a Slurm cluster and a browser."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
 from hypothesis import HealthCheck, settings
+from selenium import webdriver
 
 from tests.slurm.cluster import Cluster, running_cluster, why_unavailable
 
@@ -40,6 +42,17 @@ def slurm() -> Iterator[Cluster]:
         _unavailable(reason)
     with running_cluster() as cluster:
         yield cluster
+
+
+@pytest.fixture
+def browser() -> Iterator[webdriver.Chrome]:
+    if not (driver := shutil.which("chromedriver")):
+        _unavailable("install chromium and chromium-driver")
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):  # the sandbox refuses root
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
 
 
 def _unavailable(reason: str) -> NoReturn:

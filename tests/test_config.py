@@ -2,7 +2,6 @@ import pytest
 
 from mlpt.config import RECIPES, ObjectiveConfig, TrainConfig, load_config
 from mlpt.errors import UserError
-from mlpt.model.config import ModelConfig
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
@@ -20,9 +19,15 @@ def test_settings_win_over_a_recipe_which_wins_over_its_parent(tmp_path):
     assert (train.steps, train.seed, train.log_every, train.lr, train.betas) == (7, 6, 5, 3e-4, (0.8, 0.9))
 
 
-def test_an_initial_model_gives_its_shape_but_not_its_dropout():
-    model = load_config("tiny", shape=ModelConfig(width=48, dropout=0.4)).model
-    assert (model.width, model.dropout) == (48, load_config("tiny").model.dropout)
+def test_what_the_command_implies_ranks_between_the_recipe_and_the_settings():
+    model = load_config("tiny", ["model.heads=2"], given={"model.width": 48, "model.heads": 3}).model
+    assert (model.width, model.heads) == (48, 2)
+
+
+def test_auto_takes_the_value_that_suits_the_data():
+    suited = {"model.dropout": 0.25, "train.steps": 700, "train.lr": 0.5}
+    config = load_config("finetune", ["train.lr=0.1"], auto=suited)
+    assert (config.model.dropout, config.train.steps, config.train.lr) == (0.25, 700, 0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`mlpt score`: BLEU and chrF of a file of translations."""
+"""`mlpt score`: BLEU, chrF and ROUGE of a file of translations."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def run(arguments: Namespace) -> None:
     from mlpt.corpus.lines import read_lines
-    from mlpt.evaluation.metrics import score
+    from mlpt.evaluation.metrics import TITLES, score
     from mlpt.text.languages import canonical
     from mlpt.text.normalize import normalize
 
@@ -34,5 +34,5 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps(scores))
     else:
-        for key, title in (("bleu", "BLEU"), ("chrf", "chrF")):
-            print(f"{title} {scores[key]:6.2f}  {scores[f'{key}_signature']}")
+        for key, title in TITLES.items():
+            print(f"{title:7} {scores[key]:6.2f}  {scores.get(f'{key}_signature', '')}".rstrip())

@@ -12,7 +12,9 @@ from mlpt.errors import UserError
 from mlpt.training.slurm import adopt_slurm_ranks, report_outcome
 
 if TYPE_CHECKING:
-    from mlpt.training.job import Job
+    from mlpt.training.opening import Job
+
+_NEEDS = {"like": "init", "replay": "init", "task_valid": "task", "task_columns": "task"}
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -20,10 +22,17 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.epilog = "Settings such as train.steps=2000 may stand anywhere. Running the same command again resumes."
     parser.set_defaults(settings=[])
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-    parser.add_argument("--init", type=Path, required=tuning, metavar="MODEL", help="the model or run to start from")
+    parser.add_argument("--init", required=tuning, metavar="MODEL", help="the model, run or hf:NAME to start from")
     parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
     add_input_arguments(parser)
     parser.add_argument("--vocab-size", type=int, metavar="N", help=SUPPRESS if tuning else "for raw inputs")
+    parser.add_argument("--trim-vocab", action="store_true", help="drop the pieces that the inputs do not need")
+    parser.add_argument("--like", metavar="LANG", help="start a new language's tag from this related one")
+    parser.add_argument("--replay", type=Path, nargs="+", default=[], metavar="DATA", help="what --init learned from")
+    parser.add_argument("--teacher", metavar="MODEL", help="distil this model")
+    parser.add_argument("--task", nargs="+", default=[], metavar="FILE", help="labelled data to train a head on")
+    parser.add_argument("--task-valid", nargs="+", default=[], metavar="FILE", help="default: a tenth of --task")
+    parser.add_argument("--task-columns", nargs="+", default=[], metavar="TITLE", help="the texts', then the label's")
     parser.add_argument(
         "--recipe",
         default="finetune" if tuning else "tiny",
@@ -57,36 +66,45 @@ def run(arguments: Namespace) -> int:
 
 def _job(arguments: Namespace) -> "Job":
     inputs = inputs_from(arguments)
-    if bool(inputs) == bool(arguments.data):
+    if (inputs and arguments.data) or not (inputs or arguments.data or (arguments.task and arguments.init)):
         raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
-    if arguments.data and (arguments.one_way or arguments.vocab_size):
-        raise UserError("--one-way and --vocab-size are fixed in --data. Give them to `mlpt prepare`.")
-    if arguments.init and arguments.vocab_size:
-        raise UserError("The vocabulary is that of the --init model. Remove --vocab-size.")
-    from mlpt.training.job import Job
+    if arguments.data and (arguments.one_way or arguments.vocab_size or arguments.trim_vocab):
+        raise UserError("--one-way, --vocab-size and --trim-vocab are fixed in --data. Give them to `mlpt prepare`.")
+    if (arguments.init or arguments.teacher) and arguments.vocab_size:
+        raise UserError("The vocabulary is that of the --init or --teacher model. Remove --vocab-size.")
+    for flag, needed in _NEEDS.items():
+        if getattr(arguments, flag) and not getattr(arguments, needed):
+            raise UserError(f"--{flag.replace('_', '-')} needs --{needed}.")
+    from mlpt.corpus.task_data import TaskData
+    from mlpt.training.opening import Job
 
     return Job(
         out=arguments.out,
-        data=arguments.data or inputs,
+        data=arguments.data or inputs or None,
         recipe=arguments.recipe,
         settings=tuple(arguments.settings),
         init=arguments.init,
         deepspeed_config=arguments.deepspeed_config,
         vocab_size=arguments.vocab_size,
+        trim_vocab=arguments.trim_vocab,
+        like=arguments.like,
+        replay=tuple(arguments.replay),
+        teacher=arguments.teacher,
+        task=TaskData.read(arguments.task, arguments.task_valid, arguments.task_columns) if arguments.task else None,
     )
 
 
 def _dry_run(job: "Job", gpus: int) -> int:
     from mlpt.console import print_table, say
     from mlpt.training.estimate import ASSUMED_GPU_FLOPS, estimate
-    from mlpt.training.job import open_job
+    from mlpt.training.opening import open_job
     from mlpt.training.run_folder import check_continues
 
     if gpus < 1:
         raise UserError("--gpus must be at least 1.")
     opened = open_job(job)
     curriculum = opened.curriculum
-    for note in [*curriculum.notes, *check_continues(job.out, opened.description)]:
+    for note in [*opened.notes, *check_continues(job.out, opened.description)]:
         say(note)
     cost = estimate(curriculum, gpus)
     languages = zip(curriculum.vocabulary.languages, cost.sizes, cost.drawn, strict=True)

@@ -1,1 +1,1 @@
-"""Scores of a model's output."""
+"""Scores of a model's output, and the measures of transfer between languages."""

@@ -43,6 +43,7 @@ def score(hypotheses: Sequence[str], references: Sequence[str], language: str) -
 def tallies(hypotheses: Sequence[str], references: Sequence[str], language: str) -> dict[str, Tally]:
     """Each score of TITLES by sentence, ready for resampling."""
     rouges = np.array([rouge.rouge(*pair) for pair in zip(hypotheses, references, strict=True)])
+    metrics: dict[str, BLEU | CHRF]
     metrics = {"bleu": _bleu_metric(language), "chrf": CHRF(), "chrf_pp": CHRF(word_order=2)}
     found = {name: _sacrebleu_tally(metric, hypotheses, references) for name, metric in metrics.items()}
     return found | {name: Tally.mean_of(values) for name, values in zip(rouge.NAMES, rouges.T, strict=True)}

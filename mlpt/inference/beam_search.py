@@ -1,74 +1,73 @@
-"""Batched beam search. A sentence leaves the batch as soon as it is done."""
+"""Batched beam search. A sentence leaves the batch as soon as it is done.
+
+The beams are small arrays, so they stay on the host, where a call to NumPy costs a fraction of one to torch.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from mlpt.inference.decoding import CachedDecoder
-from mlpt.model.sequences import Sequences
+from mlpt.inference.decoding import CachedDecoder, JoinedDecoder
+from mlpt.inference.next_pieces import NextPieces
+from mlpt.inference.searching import Hypothesis
+from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.transformer import Transformer
 
 
-@dataclass(frozen=True)
-class Hypothesis:
-    ids: list[int]  # without the tag and </s>
-    score: float  # mean log-probability of its tokens, </s> included
+class BeamSearch:
+    def __init__(self, model: Transformer, bos: int, eos: int, banned: np.ndarray) -> None:
+        self._decoder, self._next_pieces = JoinedDecoder(model), NextPieces(model.embedding, eos, banned)
+        self._bos, self._eos, self._device = bos, eos, model.device
+        self.batch_tokens = 8192 if model.device.type == "cpu" else 65536
 
+    @torch.inference_mode()
+    def __call__(
+        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+    ) -> list[list[Hypothesis]]:
+        device = self._device
+        decoder = CachedDecoder(self._decoder, Sequences.of([[self._bos, *ids, self._eos] for ids in sources], device))
+        finished: list[list[Hypothesis]] = [[] for _ in sources]
+        sentences_B, limits_B = np.arange(len(sources)), np.array(limits)
+        history_TL, scores_BW = np.array(tags)[:, None], np.zeros((len(sources), 1), np.float32)
+        while True:
+            written, (count, width) = history_TL.shape[1] - 1, scores_BW.shape
+            hidden_TD = decoder.step(to_device(history_TL[:, -1].copy(), device))
+            ids, log_probs, ending_T = self._next_pieces(hidden_TD, beam)
+            ending_BW = scores_BW + (ending_T.reshape(count, width) if written else -np.inf)
+            onward = (scores_BW.reshape(-1, 1) + log_probs).reshape(count, -1)
+            choices_BW = (-onward).argsort(1)[:, :beam] + np.arange(0, onward.size, onward.shape[1])[:, None]
+            scores_BW = onward.take(choices_BW)
 
-@torch.inference_mode()
-def beam_search(
-    model: Transformer,
-    source: Sequences,
-    tags: Sequence[int],
-    limits: Sequence[int],
-    beam: int,
-    eos: int,
-    banned: Tensor,
-) -> list[Hypothesis]:
-    """The best hypothesis for each sentence, of at least one piece and at most its limit."""
-    device, decoder = model.device, CachedDecoder(model, source)
-    finished: list[list[Hypothesis]] = [[] for _ in tags]
-    sentences = list(range(len(tags)))
-    history_TL = torch.tensor(tags, device=device)[:, None]
-    scores_BW = torch.zeros(len(tags), 1, device=device)
-    while sentences:
-        written, width = history_TL.shape[1] - 1, scores_BW.shape[1]
-        log_probs_TV = decoder.step(history_TL[:, -1]).log_softmax(1).index_fill_(1, banned, -torch.inf)
-        ending_BW = scores_BW + log_probs_TV[:, eos].view(-1, width) if written else scores_BW - torch.inf
-        log_probs_TV[:, eos] = -torch.inf
+            # An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it.
+            threshold_B1 = np.sort(np.concatenate([scores_BW, ending_BW], 1))[:, -scores_BW.shape[1], None]
+            done_B = limits_B <= written
+            ends_BW = ((ending_BW >= threshold_B1) | done_B[:, None]) & (ending_BW != -np.inf)
+            ends_BW[:, 0] |= done_B  # whatever the scores of a model that has diverged
+            for row in np.flatnonzero(ends_BW).tolist():
+                score = float(ending_BW.flat[row]) / (written + 1)
+                finished[sentences_B[row // width]].append(Hypothesis(history_TL[row, 1:].tolist(), score))
+            leaders = zip(sentences_B.tolist(), (scores_BW[:, 0] / (written + 1)).tolist(), strict=True)
+            done_B |= [_is_settled(finished[sentence], leader, beam) for sentence, leader in leaders]
+            if done_B.all():
+                return [sorted(found, key=lambda hypothesis: -hypothesis.score)[:beam] for found in finished]
 
-        best_TW, ids_TW = log_probs_TV.max(1, keepdim=True) if beam == 1 else log_probs_TV.topk(beam)
-        scores_BW, choices_BW = (scores_BW.view(-1, 1) + best_TW).view(len(sentences), -1).topk(beam)
-        parents_BW = choices_BW // beam + torch.arange(len(sentences), device=device)[:, None] * width
-        ids_BW = ids_TW.view(len(sentences), -1).gather(1, choices_BW)
-
-        # An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it.
-        threshold_B1 = torch.cat([scores_BW, ending_BW], 1).topk(beam).values[:, -1:]
-        at_limit = [written >= limits[sentence] for sentence in sentences]
-        ends_BW = (ending_BW >= threshold_B1) & ending_BW.isfinite() | torch.tensor(at_limit, device=device)[:, None]
-        ended = ends_BW.flatten().nonzero()[:, 0]
-        ended_scores = (ending_BW.flatten()[ended] / (written + 1)).tolist()
-        for row, ids, score in zip(ended.tolist(), history_TL[ended, 1:].tolist(), ended_scores, strict=True):
-            finished[sentences[row // width]].append(Hypothesis(ids, score))
-
-        leaders = (scores_BW[:, 0] / (written + 1)).tolist()
-        going = [
-            row
-            for row, sentence in enumerate(sentences)
-            if not at_limit[row] and not _is_settled(finished[sentence], leaders[row], beam)
-        ]
-        kept = None
-        if len(going) < len(sentences):
-            kept, sentences = torch.tensor(going, dtype=torch.long, device=device), [sentences[row] for row in going]
-            scores_BW, parents_BW, ids_BW = scores_BW[kept], parents_BW[kept], ids_BW[kept]
-        if beam > 1 or kept is not None:
-            decoder.keep(parents_BW.flatten(), kept)
-        history_TL = torch.cat([history_TL[parents_BW.flatten()], ids_BW.view(-1, 1)], 1)
-    return [max(hypotheses, key=lambda hypothesis: hypothesis.score) for hypotheses in finished]
+            kept = _close_gaps(done_B) if done_B.any() else None
+            if kept is not None:
+                sentences_B, limits_B = sentences_B[kept], limits_B[kept]
+                scores_BW, choices_BW = scores_BW[kept], choices_BW[kept]
+            parents_T = choices_BW.ravel() // ids.shape[1]
+            decoder.keep(to_device(parents_T, device), kept)
+            history_TL = np.concatenate([history_TL[parents_T], ids.take(choices_BW).reshape(-1, 1)], 1)
 
 
 def _is_settled(finished: list[Hypothesis], leader: float, beam: int) -> bool:
     """A full beam has ended, and no live hypothesis is ahead: short, poor endings alone must not stop the search."""
     return len(finished) >= beam and max(hypothesis.score for hypothesis in finished) >= leader
+
+
+def _close_gaps(done_B: np.ndarray) -> np.ndarray:
+    """The rows that go on, with the last ones in the places of those that are done."""
+    kept = np.arange(np.count_nonzero(~done_B))
+    kept[done_B[: len(kept)]] = len(kept) + np.flatnonzero(~done_B[len(kept) :])
+    return kept

@@ -1,72 +1,164 @@
-"""The decoder, one token at a time, with a key-value cache. Shapes: see model/attention.py; W is the beam."""
+"""The decoder, one token at a time, with a key-value cache. Shapes: see model/attention.py; W is the beam.
+
+A step has so few rows that calls cost more than arithmetic. So the layers of model/layers.py are laid out again
+here, with their projections joined and no module between the operations.
+"""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mlpt.inference.projections import Block, Projection
 from mlpt.model.attention import Padding
+from mlpt.model.config import ModelConfig
+from mlpt.model.layers import ACTIVATIONS, Layer, angles
 from mlpt.model.sequences import Sequences
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import Stack, Transformer
+
+_FIRST_CAPACITY = 32  # steps that the cache holds before it doubles
 
 
-class _SelfCache:
-    """Attends from each hypothesis's newest token to all that it has written."""
-
-    def __init__(self) -> None:
-        self.cached: list[Tensor] = []
-        self.parents: Tensor | None = None
-
-    def __call__(self, query_THK: Tensor, key_THK: Tensor, value_THK: Tensor) -> Tensor:
-        newest = [key_THK[:, :, None], value_THK[:, :, None]]
-        if self.cached:
-            kept = self.cached if self.parents is None else [old.index_select(0, self.parents) for old in self.cached]
-            newest = [torch.cat(pair, 2) for pair in zip(kept, newest, strict=True)]
-        self.cached, self.parents = newest, None
-        keys, values = newest
-        return F.scaled_dot_product_attention(query_THK[:, :, None], keys, values)[:, :, 0]
+class JoinedLayer:
+    def __init__(self, layer: Layer) -> None:
+        own, source, ffn, first = layer.self_attention, layer.source_attention, layer.ffn, layer.config.norm_first
+        self.own = Block(layer.self_attention_norm, first, [own.query, own.key, own.value], own.output)
+        self.source = Block(layer.source_attention_norm, first, [source.query], source.output)
+        self.ffn = Block(layer.ffn_norm, first, [ffn.up] if ffn.gate is None else [ffn.gate, ffn.up], ffn.output)
+        self.source_key_value = Projection.of([source.key, source.value])
 
 
-class _SourceCache:
-    """Attends to the source, whose keys and values arrive with the first token and serve a sentence's whole beam."""
+def added_positions(stack: Stack) -> Tensor:
+    """What the stack adds to the embedding at each position [L, D], in the first segment."""
+    config, like = stack.config, next(stack.parameters())
+    added_LD = like.new_zeros(config.max_length, config.width)
+    if stack.position_embedding is not None:
+        added_LD += stack.position_embedding.weight
+    elif config.positions == "sinusoidal":
+        phases = angles(torch.arange(config.max_length, device=like.device), config.width)
+        added_LD += torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width]
+    return added_LD if stack.segment_embedding is None else added_LD + stack.segment_embedding.weight[0]
 
-    def __init__(self, padding: Padding, dtype: torch.dtype) -> None:
-        self._padding, self._dtype = padding, dtype
-        self.cached: list[Tensor] = []
 
-    def __call__(self, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
-        if not self.cached:
-            padded = [*self._padding.pad(key_SHK), *self._padding.pad(value_SHK), *self._padding.key_masks(self._dtype)]
-            self.cached = [tensor.contiguous() for tensor in padded]
-        keys, values, mask = self.cached
-        query_BHWK = query_THK.unflatten(0, (len(keys), -1)).transpose(1, 2)
-        return F.scaled_dot_product_attention(query_BHWK, keys, values, mask).transpose(1, 2).flatten(0, 1)
+class JoinedDecoder:
+    """What serves every batch. It holds copies of weights, so it does not follow a model that trains on."""
+
+    @torch.inference_mode()
+    def __init__(self, model: Transformer) -> None:
+        assert model.decoder is not None
+        config, self.model = model.config, model
+        self.layers = [JoinedLayer(layer) for layer in model.decoder.layers]  # type: ignore[arg-type]
+        self.input_norm, self.final_norm = model.decoder.input_norm, model.decoder.final_norm
+        self.added_LD = added_positions(model.decoder)
+        self.turns: Tensor | None = None
+        if config.positions == "rotary":
+            positions = torch.arange(config.max_length, device=model.device)
+            phases = angles(positions, config.attention_width // config.heads)
+            phases = torch.stack([phases, phases, 0 * phases], 1)[:, :, None]  # values do not turn
+            self.turns = torch.complex(phases.cos(), phases.sin())
+
+
+class _Workspace:
+    """The projections' outputs and their views by head, which last as long as the batch keeps its size."""
+
+    def __init__(self, config: ModelConfig, sentences: int, beam: int, like: Tensor) -> None:
+        self.shape, rows = (sentences, beam), sentences * beam
+        self.joined = like.new_empty(rows, 3 * config.attention_width)
+        self.source_query = like.new_empty(rows, config.attention_width)
+        self.units = like.new_empty(rows, config.ffn_width * (1 + config.gated))
+        heads = self.joined.view(sentences, beam, 3, config.heads, -1).permute(0, 2, 3, 1, 4)
+        self.query_BHWK, self.key_value_B2HWK = heads[:, 0], heads[:, 1:]
+        self.source_query_BHWK = self.source_query.view(sentences, beam, config.heads, -1).transpose(1, 2)
+        self.gate, self.values = self.units[:, : config.ffn_width], self.units[:, config.ffn_width :]
+        is_complex = config.positions == "rotary" and like.dtype == torch.float32
+        self._pairs = self.joined.view(torch.complex64) if is_complex else None
+        itself_WW = like.new_full((beam, beam), -torch.inf).fill_diagonal_(0)
+        self.itself_TW = itself_WW.repeat(sentences, 1)
+
+    def rotate(self, turns: Tensor) -> None:
+        if self._pairs is None:  # half precision has no complex numbers
+            self.joined.copy_(self.joined.float().view(torch.complex64).mul_(turns).view(torch.float32))
+        else:
+            self._pairs.mul_(turns)
 
 
 class CachedDecoder:
-    """Each sentence has equally many hypotheses, which lie next to each other."""
+    """Each sentence has equally many hypotheses, which lie next to each other.
 
-    def __init__(self, model: Transformer, source: Sequences) -> None:
-        self._model, self._position = model, 0
-        self._unread_source_SD = model.encode(source)
-        padding = Padding(source, [np.arange(len(source))])
-        self._caches = [
-            (_SelfCache(), _SourceCache(padding, model.embedding.dtype)) for _ in range(model.config.decoder_layers)
-        ]
+    A sentence's hypotheses share one cache, which only grows, and a mask shows each of them its own ancestors.
+    So nothing is copied when the beam is reordered.
+    """
+
+    def __init__(self, decoder: JoinedDecoder, source: Sequences) -> None:
+        model, config = decoder.model, decoder.model.config
+        self._decoder, self._config, self._position = decoder, config, 0
+        source_SD, padding = model.encode(source), Padding(source, [np.arange(len(source))])
+        projected = (layer.source_key_value(source_SD).unflatten(1, (2 * config.heads, -1)) for layer in decoder.layers)
+        # Both caches are [B, layer, key or value, H, L, K].
+        self._source = torch.stack([padding.pad(both)[0] for both in projected], 1).unflatten(2, (2, -1))
+        self._source_pairs, self._written = _pairs(self._source), self._source[..., :0, :]
+        self._work = _Workspace(config, len(source), 1, source_SD)
+        (self._source_mask,) = padding.key_masks(source_SD.dtype)
+        self._ancestry_TL = source_SD.new_zeros(len(source), 0)
 
     def step(self, ids_T: Tensor) -> Tensor:
-        """Logits [T, V] of the token that follows `ids_T`."""
-        model = self._model
-        assert model.decoder is not None
-        position = ids_T.new_full((1,), self._position)
-        hidden_TD = model.decoder(model.embed(ids_T), position, self._caches, self._unread_source_SD)[-1]
+        """The final states [T, D] from which the tokens after `ids_T` are predicted."""
+        decoder, config, sentences = self._decoder, self._config, len(self._source)
+        activation, scale = ACTIVATIONS[config.activation], config.width**0.5 if config.scale_embeddings else 1
+        hidden_TD = decoder.input_norm(decoder.added_LD[self._position].add(decoder.model.embed(ids_T), alpha=scale))
+        turns = None if decoder.turns is None else decoder.turns[self._position].expand(3, config.heads, -1).flatten()
         self._position += 1
-        self._unread_source_SD = self._unread_source_SD[:0]
-        return F.linear(hidden_TD, model.embedding).float()
+        if self._work.shape != (shape := (sentences, len(ids_T) // sentences)):
+            self._work = _Workspace(config, *shape, hidden_TD)
+        work, (slots, written, mask) = self._work, self._make_room()
+        for layer, slot, own, source in zip(decoder.layers, slots, _pairs(written), self._source_pairs, strict=True):
+            layer.own.read(hidden_TD, work.joined)
+            if turns is not None:
+                work.rotate(turns)
+            slot.copy_(work.key_value_B2HWK)
+            hidden_TD = layer.own.write(_attend(work.query_BHWK, *own, mask), hidden_TD)
+            layer.source.read(hidden_TD, work.source_query)
+            hidden_TD = layer.source.write(_attend(work.source_query_BHWK, *source, self._source_mask), hidden_TD)
+            layer.ffn.read(hidden_TD, work.units)
+            units = activation(work.gate)
+            hidden_TD = layer.ffn.write(units.mul_(work.values) if config.gated else units, hidden_TD)
+        return decoder.final_norm(hidden_TD)
 
-    def keep(self, parents: Tensor, sentences: Tensor | None) -> None:
-        """Go on from these hypotheses, and with these sentences if some have ended."""
-        for own, source in self._caches:
-            own.parents = parents
-            if sentences is not None:
-                source.cached = [tensor.index_select(0, sentences) for tensor in source.cached]
+    def keep(self, parents: Tensor, sentences: np.ndarray | None) -> None:
+        """Go on from these hypotheses, and with these sentences if some have ended.
+
+        Only sentences that change their place are copied, so fill the gaps from the end.
+        """
+        self._ancestry_TL = self._ancestry_TL.index_select(0, parents)
+        if sentences is None:
+            return
+        gaps = np.flatnonzero(sentences != np.arange(len(sentences)))
+        into, out_of = (torch.from_numpy(rows).to(parents.device) for rows in (gaps, sentences[gaps]))
+        for cache in (self._source, self._source_mask, self._written[..., : self._ancestry_TL.shape[1], :]):
+            cache.index_copy_(0, into, cache.index_select(0, out_of))
+        self._source, self._source_mask, self._written = (
+            cache[: len(sentences)] for cache in (self._source, self._source_mask, self._written)
+        )
+        self._source_pairs = _pairs(self._source)
+
+    def _make_room(self) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
+        """Each layer's slots for this step, the cache up to their end, and the mask [B, 1, W, L] over that."""
+        (sentences, beam), used = self._work.shape, self._ancestry_TL.shape[1]
+        if used + beam > self._written.shape[-2]:
+            old, capacity = self._written, max(2 * used, _FIRST_CAPACITY * beam)
+            self._written = old.new_empty(*old.shape[:-2], capacity, old.shape[-1])
+            self._written[..., :used, :] = old[..., :used, :]
+        self._ancestry_TL = torch.cat([self._ancestry_TL, self._work.itself_TW], 1)
+        written = self._written[..., : used + beam, :]
+        return written[..., used:, :].unbind(1), written, self._ancestry_TL.view(sentences, 1, beam, -1)
+
+
+def _pairs(cache: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The keys and values of each layer."""
+    parts = cache.flatten(1, 2).unbind(1)
+    return list(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _attend(query_BHWK: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    sentences, _, beam, _ = query_BHWK.shape
+    return F.scaled_dot_product_attention(query_BHWK, keys, values, mask).transpose(1, 2).reshape(sentences * beam, -1)

@@ -19,11 +19,17 @@ def embed_layers(model: Model | Encoder, texts: Sequence[str], layers: Sequence[
     if isinstance(texts, str):
         raise TypeError("texts must be a list of strings, not one string")
     encoder = as_encoder(model)
+    return embed_pieces(encoder, encoder.tokenize(texts), layers)
+
+
+def embed_pieces(model: Model | Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
+    """[layers, sequences, width] for ids that lack <s> and </s>."""
+    encoder = as_encoder(model)
     wanted = [encoder.check_layer(layer) for layer in layers]
-    parts, owners = _parts(encoder, encoder.tokenize(texts))
+    parts, owners = _parts(encoder, sequences)
     lengths = np.array([len(part) + 2 for part in parts])
     shares = (lengths / np.bincount(owners, lengths)[owners]).astype(np.float32)
-    vectors = np.zeros((len(wanted), len(texts), encoder.width), np.float32)
+    vectors = np.zeros((len(wanted), len(sequences), encoder.width), np.float32)
     for chosen, batch in encoder.batches(parts):
         states = encoder.states(batch)
         for sums, layer in zip(vectors, wanted, strict=True):

@@ -99,6 +99,7 @@ def _loading(spec: str | Path) -> Iterator[tuple[Any, str, Any]]:
 def _check(name: str, config: Any) -> None:
     if config.model_type not in _HEADS:
         raise UserError(f"{name} is a {config.model_type} model. mlpt imports these kinds: {', '.join(_HEADS)}.")
+    supported: dict[str, list]
     supported = {"hidden_act": list(ACTIVATIONS), "position_embedding_type": ["absolute"], "is_decoder": [False]}
     for key, values in supported.items():
         if (value := getattr(config, key, values[0])) not in values:

@@ -96,12 +96,18 @@ def test_the_deepspeed_launcher_tunes_for_a_new_target_on_two_ranks(job, mlpt):
     )
     pairs = write_numbers(folder, "pairs", ["en", "sw"], 400, seed=3)
     launcher = "deepspeed", "--num_accelerators", 2, "--master_port", free_port(), "mlpt/finetune.py"
-    settings = "train.steps=100", "train.batch_tokens=600", "train.lr=0.004", "model.dropout=0"
+    settings = (
+        "train.steps=120",
+        "train.batch_tokens=600",
+        "train.lr=0.004",
+        "sampling.replay_share=0",
+        "model.dropout=0",
+    )
     shell(*launcher, "--init", folder / "run", "--parallel", *pairs, "--out", folder / "tuned", *settings)
     assert bleu(mlpt, folder, folder / "tuned", "en", "sw") > 80
 
 
-def test_torchrun_grows_a_decoder_and_a_tag_on_an_encoder(job, mlpt):
+def test_torchrun_grows_a_decoder_a_tag_and_pieces_on_an_encoder(job, mlpt):
     folder = job[0]
     texts = folder / "train.en", folder / "train.de"
     shell("mlpt", "pretrain", "--mono", *texts, "--out", folder / "encoder", *SMALL, "model.decoder_layers=0")
@@ -120,7 +126,7 @@ def test_torchrun_grows_a_decoder_and_a_tag_on_an_encoder(job, mlpt):
     )
     facts = json.loads(mlpt("inspect", folder / "grown", "--json"))
     assert (facts["languages"], facts["target_languages"], facts["step"]) == (["de", "en", "sw"], ["sw"], 3)
-    assert facts["vocab_size"] == json.loads(mlpt("inspect", folder / "encoder/model", "--json"))["vocab_size"] + 1
+    assert facts["vocab_size"] > json.loads(mlpt("inspect", folder / "encoder/model", "--json"))["vocab_size"] + 1
 
 
 def test_translate_gives_a_line_for_each_line_without_deepspeed(job):
@@ -170,13 +176,14 @@ def test_a_dry_run_counts_what_training_did(job, mlpt):
 def test_a_run_folder_refuses_what_contradicts_it(job, mlpt, tmp_path):
     folder, words = job[:2]
     assert "train.seed was 1 and is now 2" in mlpt(*words, "train.seed=2", "--dry-run", status=2)
-    mlpt("prepare", "--mono", folder / "train.en", "--out", tmp_path / "other")
+    (tmp_path / "other.ru").write_text("один два три четыре пять\nшесть семь восемь девять десять\n")
+    mlpt("prepare", "--mono", tmp_path / "other.ru", "--out", tmp_path / "other")
     other = "--data", tmp_path / "other"
     assert "holds another corpus" in mlpt("pretrain", *other, *LEARNS, "--out", folder / "run", "--dry-run", status=2)
     assert "is no run folder" in mlpt("pretrain", *other, "--out", folder, status=2)
     tuning = "finetune", "--init", folder / "run", *other
     assert "another vocabulary" in mlpt(*tuning, "--out", tmp_path / "new", status=2)
-    assert "would overwrite the --init model" in mlpt(*tuning, "--out", folder / "run", status=2)
+    assert "would overwrite the model" in mlpt(*tuning, "--out", folder / "run", status=2)
     assert "model.width is 48" in mlpt(*tuning, "--out", tmp_path / "new", "model.width=96", status=2)
 
 

@@ -1,15 +1,15 @@
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 
-from mlpt.inference.beam_search import beam_search
-from mlpt.model.sequences import Sequences
+from mlpt.inference.beam_search import BeamSearch
 from tests.model.padded import Padded
 from tests.toy import toy_transformer
 
 # So few pieces that a random model ends its sentences at many different lengths.
-VOCAB_SIZE, EOS, TAGS = 12, 2, (10, 11)
+VOCAB_SIZE, BOS, EOS, TAGS = 12, 0, 2, (10, 11)
 BANNED = (0, 1, *TAGS)
 SOURCES = [[(7 * length + position**2) % 10 for position in range(length)] for length in (3, 14, 1, 8, 5, 9, 2, 21)]
 SOURCE_TAGS, LIMITS = [*TAGS] * 4, [12, 3, 12, 7, 1, 12, 12, 9]
@@ -25,20 +25,23 @@ def model(request):
 
 
 def search(model, beam, rows=slice(None), limits=LIMITS, banned=BANNED):
-    source = Sequences.of(SOURCES[rows])
-    return beam_search(model, source, SOURCE_TAGS[rows], limits[rows], beam, EOS, torch.tensor(banned))
+    return BeamSearch(model, BOS, EOS, np.array(banned))(SOURCES[rows], SOURCE_TAGS[rows], limits[rows], beam)
 
 
-def forced_score(model, source, tag, ids):
-    log_probs = Padded(model).translation_logits([source], [[tag, *ids]]).log_softmax(1)
+def allowed_logits(model, source, prefix, banned=BANNED):
+    logits = Padded(model).translation_logits([[BOS, *source, EOS]], [prefix])
+    return logits.index_fill(1, torch.tensor(banned), -torch.inf)
+
+
+def forced_score(model, source, tag, ids, banned=BANNED):
+    log_probs = allowed_logits(model, source, [tag, *ids], banned).log_softmax(1)
     return float(log_probs[range(len(ids) + 1), [*ids, EOS]].mean())
 
 
 def greedy(model, source, tag, limit):
     ids = []
     while len(ids) < limit:
-        logits = Padded(model).translation_logits([source], [[tag, *ids]])[-1]
-        logits[[*BANNED, *([] if ids else [EOS])]] = -torch.inf
+        logits = allowed_logits(model, source, [tag, *ids], BANNED if ids else (*BANNED, EOS))[-1]
         if logits.argmax() == EOS:
             break
         ids.append(int(logits.argmax()))
@@ -47,21 +50,25 @@ def greedy(model, source, tag, limit):
 
 def test_a_beam_of_one_is_greedy(model):
     expected = [greedy(model, *case) for case in zip(SOURCES, SOURCE_TAGS, LIMITS, strict=True)]
-    assert [hypothesis.ids for hypothesis in search(model, 1)] == expected
+    assert [best.ids for (best,) in search(model, 1)] == expected
 
 
 @pytest.mark.parametrize("beam", [1, 2, 5])
 def test_batched_equals_one_by_one(model, beam):
     alone = [search(model, beam, slice(row, row + 1))[0] for row in range(len(SOURCES))]
-    assert [hypothesis.ids for hypothesis in search(model, beam)] == [hypothesis.ids for hypothesis in alone]
+    for batched, single in zip(search(model, beam), alone, strict=True):
+        assert [hypothesis.ids for hypothesis in batched] == [hypothesis.ids for hypothesis in single]
 
 
 @pytest.mark.parametrize("beam", [1, 4])
 def test_scores_equal_teacher_forced_ones_and_outputs_keep_the_rules(model, beam):
-    for hypothesis, source, tag, limit in zip(search(model, beam), SOURCES, SOURCE_TAGS, LIMITS, strict=True):
-        assert hypothesis.score == pytest.approx(forced_score(model, source, tag, hypothesis.ids), abs=1e-4)
-        assert 1 <= len(hypothesis.ids) <= limit
-        assert not {EOS, *BANNED} & set(hypothesis.ids)
+    for found, source, tag, limit in zip(search(model, beam), SOURCES, SOURCE_TAGS, LIMITS, strict=True):
+        assert len({tuple(hypothesis.ids) for hypothesis in found}) == beam
+        forced = sorted((forced_score(model, source, tag, hypothesis.ids) for hypothesis in found), reverse=True)
+        assert [hypothesis.score for hypothesis in found] == pytest.approx(forced, abs=1e-4)
+        for hypothesis in found:
+            assert 1 <= len(hypothesis.ids) <= limit
+            assert not {EOS, *BANNED} & set(hypothesis.ids)
 
 
 def test_a_beam_that_holds_every_sequence_finds_the_best(model):
@@ -69,5 +76,5 @@ def test_a_beam_that_holds_every_sequence_finds_the_best(model):
     candidates = [list(ids) for length in (1, 2, 3) for ids in product(allowed, repeat=length)]
     banned = sorted(set(range(VOCAB_SIZE)) - {EOS, *allowed})
     found = search(model, 12, slice(3), [3] * 3, banned)
-    for hypothesis, source, tag in zip(found, SOURCES, SOURCE_TAGS, strict=False):
-        assert hypothesis.ids == max(candidates, key=lambda ids: forced_score(model, source, tag, ids))
+    for (best, *_), source, tag in zip(found, SOURCES, SOURCE_TAGS, strict=False):
+        assert best.ids == max(candidates, key=lambda ids: forced_score(model, source, tag, ids, banned))

@@ -1,0 +1,145 @@
+"""The Python API. Every command imports this file, so the heavy imports wait for their first use."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+from mlpt.errors import UserError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from mlpt.inference.exported import ExportedTranslator
+    from mlpt.inference.mask_filling import Suggestion
+    from mlpt.inference.prediction import Prediction
+    from mlpt.inference.translator import Translation, Translator
+    from mlpt.model.stored import Model
+
+
+def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
+    """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
+    from mlpt.inference.exported import ExportedTranslator, is_export
+
+    if is_export(Path(path)):
+        return LoadedModel(ExportedTranslator(Path(path), device))
+    from mlpt.model.hardware import default_device
+    from mlpt.surgery.importing import open_model
+
+    return LoadedModel(open_model(path if isinstance(path, str) else Path(path), device or default_device()))
+
+
+class LoadedModel:
+    """What `load` returns. One string gives one result, and several give one for each. Mistakes raise `UserError`."""
+
+    def __init__(self, model: "Model | ExportedTranslator") -> None:
+        self._model = model
+        self._translator: Translator | None = None
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The languages that it was trained on."""
+        return self._model.vocabulary.languages
+
+    @property
+    def target_languages(self) -> tuple[str, ...]:
+        """The languages that it translates into."""
+        return self._model.target_languages
+
+    @overload
+    def translate(  # type: ignore[overload-overlap]
+        self, texts: str, to: str, *, source: str | None = None, pivot: str | None = None, beam: int = 4
+    ) -> str: ...
+
+    @overload
+    def translate(
+        self,
+        texts: Sequence[str],
+        to: str | Sequence[str],
+        *,
+        source: str | None = None,
+        pivot: str | None = None,
+        beam: int = 4,
+    ) -> list[str]: ...
+
+    def translate(
+        self,
+        texts: str | Sequence[str],
+        to: str | Sequence[str],
+        *,
+        source: str | None = None,
+        pivot: str | None = None,
+        beam: int = 4,
+    ) -> str | list[str]:
+        """Translate into one language, or into one for each text. Line breaks and blank lines are kept.
+
+        `source` chooses the rules that find sentences. With `pivot`, texts go through that language.
+        A translation that reaches its length limit gives a warning.
+        """
+        paragraphs = [text.split("\n") for text in _listed(texts)]
+        if not isinstance(to, str):
+            if len(to) != len(paragraphs):
+                raise UserError(f"There are {len(paragraphs)} texts and {len(to)} languages. Give one for each.")
+            to = [language for language, lines in zip(to, paragraphs, strict=True) for _ in lines]
+        lines = [line for own in paragraphs for line in own]
+        found = iter(self._searching(beam).alternatives(lines, to, source, pivot))
+        best = [[next(found)[0] for _ in own] for own in paragraphs]
+        if cut := [index for index, own in enumerate(best) if any(line.is_cut for line in own)]:
+            warnings.warn(f"The translations at {cut} reached their length limit, and are cut.", stacklevel=2)
+        results = ["\n".join(line.text for line in own) for own in best]
+        return results[0] if isinstance(texts, str) else results
+
+    def alternatives(
+        self, text: str, to: str, count: int = 4, *, source: str | None = None, pivot: str | None = None
+    ) -> "list[Translation]":
+        """Up to `count` different translations of one paragraph, best first, with their scores."""
+        return self._searching(max(4, count)).alternatives(_listed([text]), to, source, pivot, count)[0]
+
+    def embed(self, texts: str | Sequence[str], layer: int | None = None) -> "np.ndarray":
+        """A float32 vector for each text: the mean state of its tokens, by default in the last layer."""
+        from mlpt.inference.embedding import embed
+
+        vectors = embed(self._whole("embed"), _listed(texts), layer)
+        return vectors[0] if isinstance(texts, str) else vectors
+
+    def fill_mask(self, text: str, top: int = 5) -> "list[list[Suggestion]]":
+        """For each `<mask>` in the text, the `top` likeliest pieces."""
+        from mlpt.inference.mask_filling import fill_mask
+
+        return fill_mask(self._whole("fill_mask"), text, top)
+
+    @overload
+    def predict(self, texts: str) -> "list[Prediction]": ...  # type: ignore[overload-overlap]
+
+    @overload
+    def predict(self, texts: Sequence[str]) -> "list[list[Prediction]]": ...
+
+    def predict(self, texts: str | Sequence[str]) -> "list[Prediction] | list[list[Prediction]]":
+        """What the head of `finetune --task` says of a text: one prediction, or one for each word if it tags."""
+        from mlpt.inference.prediction import predict
+
+        found = predict(self._whole("predict"), _listed(texts))
+        return found[0] if isinstance(texts, str) else found
+
+    def _searching(self, beam: int) -> "Translator":
+        from mlpt.inference.translator import Translator
+
+        if (translator := self._translator) is None or translator.beam != beam:
+            translator = self._translator = Translator(self._model, beam)
+        return translator
+
+    def _whole(self, purpose: str) -> "Model":
+        from mlpt.inference.exported import ExportedTranslator
+
+        if isinstance(self._model, ExportedTranslator):
+            raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
+        return self._model
+
+
+def _listed(texts: str | Sequence[str]) -> list[str]:
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):  # such as the NaN of an empty cell
+            raise TypeError(f"text {index} is a {type(text).__name__}, not a string")
+    return listed

@@ -1,0 +1,50 @@
+"""`mlpt backtranslate`: monolingual text and its translation, as a corpus for `--parallel`."""
+
+import json
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from mlpt.cli.translate import add_translation_arguments, open_translator
+from mlpt.errors import UserError
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    add_translation_arguments(parser, beam=1)
+    parser.add_argument("--to", dest="target", required=True, metavar="LANG", help="the language of the synthetic side")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.jsonl", help="the new corpus")
+
+
+def run(arguments: Namespace) -> None:
+    from mlpt.console import say
+    from mlpt.inference.line_batches import feed_lines
+    from mlpt.storage import whole
+    from mlpt.text.languages import canonical
+    from mlpt.text.normalize import normalize
+
+    out = arguments.out
+    if out.suffix != ".jsonl":
+        raise UserError(f"The corpus is one JSON Lines file. Give it such a name: --out {out}.jsonl")
+    if out.exists():
+        raise UserError(f"{out} exists. Remove it, or choose another --out.")
+    translator = open_translator(arguments)
+    real, synthetic = canonical(arguments.source), canonical(arguments.target)
+    if real == synthetic:
+        raise UserError(f"--from and --to are both '{real}'. --from is the language of the text, and --to another.")
+    pairs = 0
+    with whole(out) as draft, draft.open("w", encoding="utf-8") as file:
+
+        def write(texts: list[str], first: int) -> None:
+            nonlocal pairs
+            results = translator.alternatives(texts, synthetic, real, arguments.pivot)
+            for text, (best,) in zip(map(normalize, texts), results, strict=True):
+                # A model would learn to invent from a cut translation, and to copy from a copy.
+                if best.text and best.text != text and not best.is_cut:
+                    file.write(json.dumps({synthetic: best.text, real: text}, ensure_ascii=False) + "\n")
+                    pairs += 1
+            say(f"{first + len(texts) - 1:,} lines gave {pairs:,} pairs.")
+
+        feed_lines(arguments.file, write)
+        if not pairs:
+            raise UserError("No line gave a pair: all were blank, copied or cut. Check the text and its languages.")
+    say(f"Train {synthetic} to {real} on them with: --parallel {shlex.quote(str(out))} --one-way")

@@ -1,0 +1,43 @@
+"""What the commands that use an encoder share."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlpt.errors import UserError
+
+if TYPE_CHECKING:
+    from mlpt.inference.encoder import Encoder
+
+HUB = "hf:"
+MODEL_HELP = "a model or run folder, or hf:NAME"
+NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, two thirds of the way up"
+
+
+def add_model_and_layer(parser: ArgumentParser, default_layer: str) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--layer", type=int, metavar="N", help=f"0 is the embeddings (default: {default_layer})")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def open_encoder(spec: str) -> "Encoder":
+    from mlpt.inference.encoder import ModelEncoder
+    from mlpt.inference.hub_encoder import HubEncoder
+    from mlpt.model.hardware import default_device
+    from mlpt.model.stored import Model
+
+    if spec.startswith(HUB):
+        return HubEncoder(spec.removeprefix(HUB), default_device())
+    return ModelEncoder(Model.load(Path(spec), default_device()))
+
+
+def check_new_file(path: Path, suffix: str) -> None:
+    if path.suffix.lower() != suffix:
+        raise UserError(f"{path} would be written as {suffix}. End its name with that.")
+    if path.exists():
+        raise UserError(f"{path} exists already. Remove it, or choose another name.")

@@ -1,0 +1,32 @@
+"""`mlpt predict`: a label for each line, or a tag for each word."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model or run folder from `finetune --task`")
+    parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="default: standard input")
+    parser.add_argument("--tokenized", action="store_true", help="for tagging: words are what spaces separate")
+    parser.add_argument("--json", action="store_true", help="a JSON line for each line, with probabilities")
+
+
+def run(arguments: Namespace) -> None:
+    from mlpt.inference.line_batches import feed_lines, write_lines
+    from mlpt.inference.prediction import Prediction, predict
+    from mlpt.model.hardware import default_device
+    from mlpt.model.stored import Model
+
+    model = Model.load(arguments.model, default_device())
+    predict(model, [])  # so that a missing head shows before any input is awaited
+
+    def written(found: list[Prediction]) -> str:
+        if arguments.json:
+            return json.dumps(list(map(asdict, found)), ensure_ascii=False)
+        if model.transformer.config.label_unit == "words":  # as CoNLL, which --task reads
+            return "".join(f"{word.text}\t{word.label}\n" for word in found)
+        return found[0].label if found else ""
+
+    feed_lines(arguments.file, lambda texts, _: write_lines(map(written, predict(model, texts, arguments.tokenized))))

@@ -1,0 +1,154 @@
+"""`mlpt prune`: trim the vocabulary, cut heads, units and layers, then learn back from the whole model."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlpt.cli.prepare import add_input_arguments, inputs_from
+from mlpt.errors import UserError
+
+if TYPE_CHECKING:
+    from mlpt.model.stored import Model
+    from mlpt.surgery.pruning.excerpt import Table
+
+_PARTS = "heads", "units", "layers"
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    parser.epilog = "Settings of the recovery, such as train.steps=1000, may stand anywhere."
+    parser.set_defaults(settings=[])
+    parser.add_argument("model", metavar="MODEL", help="a model or run folder, or hf:NAME")
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
+    parser.add_argument("--amount", type=float, metavar="SHARE", help="0.3 leaves 30%% fewer parameters in all")
+    parser.add_argument("--languages", nargs="+", default=[], metavar="LANG", help="trim the vocabulary to these")
+    parser.add_argument("--remove", nargs="+", choices=_PARTS, default=_PARTS, help="what may be cut (default: all)")
+    parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
+    add_input_arguments(parser)
+    parser.add_argument("--no-recover", dest="recover", action="store_false", help="do not train after cutting")
+    parser.add_argument("--recipe", default="recover", help="of the recovery: a name or a YAML file")
+    parser.add_argument("--deepspeed_config", "--deepspeed-config", type=Path, metavar="FILE", help="see ds_configs/")
+
+
+def run(arguments: Namespace) -> int:
+    from mlpt.text.languages import canonical
+
+    out = arguments.out.resolve()
+    languages = list(dict.fromkeys(canonical(code) for word in arguments.languages for code in word.split(",") if code))
+    _check(arguments)
+    with _work_folder(out) as work:
+        return _prune(arguments, languages, out, work)
+
+
+def _check(arguments: Namespace) -> None:
+    from mlpt.config import load_config
+
+    if arguments.amount is None and not arguments.languages:
+        raise UserError("Say how much to remove: --amount 0.3, --languages en de, or both.")
+    if not 0 <= (arguments.amount or 0) < 1:
+        raise UserError(f"--amount is a share from 0 to 1, such as 0.3 for 30%, not {arguments.amount:g}.")
+    if bool(inputs_from(arguments)) == bool(arguments.data):
+        raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
+    if arguments.data and arguments.one_way:
+        raise UserError("--one-way is fixed in --data. Give it to `mlpt prepare`.")
+    if arguments.settings and not arguments.recover:
+        raise UserError(f"{arguments.settings[0]} is a setting of the recovery. Remove it or --no-recover.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("Prune in one process. To recover on many, use --no-recover, then `mlpt finetune --teacher`.")
+    load_config(arguments.recipe, arguments.settings)
+
+
+@contextmanager
+def _work_folder(out: Path) -> Iterator[Path]:
+    """A hidden folder beside `out`. Only the checkpoints of an unfinished recovery outlive the command."""
+    from mlpt.corpus.tasks import locked
+    from mlpt.storage import remove
+
+    work = out.with_name(f".{out.name}.pruning")
+    with locked(work / "lock"):
+        try:
+            if out.exists() and (not out.is_dir() or any(out.iterdir())):
+                raise UserError(f"{out} exists already. Choose another --out, or delete it.")
+            remove(work / "scratch")
+            yield work
+        finally:
+            is_unfinished = not (out / "config.json").exists() and any(work.glob("*/checkpoints/step-*"))
+            remove(work / "scratch" if is_unfinished else work)
+
+
+def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) -> int:
+    from dataclasses import replace
+
+    from mlpt.console import say
+    from mlpt.corpus.prepare import prepare
+    from mlpt.corpus.store import Store
+    from mlpt.model.hardware import default_device
+    from mlpt.model.stored import Model
+    from mlpt.surgery.importing import open_model
+    from mlpt.surgery.pruning.excerpt import streams_of
+    from mlpt.surgery.pruning.probes import draw_probes
+    from mlpt.surgery.pruning.report import Yardstick, print_comparison
+    from mlpt.surgery.pruning.scope import narrow_to
+    from mlpt.surgery.pruning.search import parameter_goal, prune
+
+    device = default_device()
+    whole = open_model(arguments.model, device)
+    if arguments.data:
+        store = Store(arguments.data)
+    else:
+        store = prepare(inputs_from(arguments), work / "scratch" / "data", vocabulary=whole.vocabulary)
+    teacher, tables = narrow_to(whole, store, languages)
+    model, translates = teacher, bool(whole.target_languages)
+    goal = parameter_goal(whole.transformer, teacher.transformer, arguments.amount, arguments.remove)
+    if goal is not None:
+        probes = draw_probes(teacher, streams_of(tables, "train", pairs=translates))
+        model = replace(teacher, transformer=prune(teacher.transformer, probes, goal, arguments.remove))
+        if arguments.recover:
+            recovery, stopped_by = _recover(arguments, model, teacher, tables, work)
+            if stopped_by:
+                return 128 + stopped_by
+            model = replace(model, transformer=Model.load(recovery, device).transformer)
+    model.save(out)
+    say(f"The model is in {arguments.out}. Measuring it.")
+    yardstick = Yardstick(tables, translates)
+    print_comparison(yardstick.measure(whole, arguments.model), yardstick.measure(model, str(arguments.out)))
+    return 0
+
+
+def _recover(
+    arguments: Namespace, student: "Model", teacher: "Model", tables: list["Table"], work: Path
+) -> tuple[Path, int]:
+    """The run folder, and the signal that stopped it, if any."""
+    from xxhash import xxh3_64_hexdigest
+
+    from mlpt.config import load_config
+    from mlpt.corpus.request import SourceFile
+    from mlpt.model.stored import WEIGHTS
+    from mlpt.surgery.pruning.excerpt import write_store
+    from mlpt.training.job import Job, train
+
+    scratch, settings = work / "scratch", tuple(arguments.settings)
+    student.save(scratch / "student")
+    teacher.save(scratch / "teacher")
+    useful = [table for table in tables if table.directions or not teacher.target_languages]
+    store = write_store(useful, teacher.vocabulary, scratch / "excerpt")
+    # Named by all that decides it, so that the same command resumes and another starts anew.
+    key = (
+        SourceFile.of(scratch / "student" / WEIGHTS).digest,
+        store.fingerprint,
+        load_config(arguments.recipe, settings),
+    )
+    job = Job(
+        out=work / xxh3_64_hexdigest(repr(key).encode()),
+        data=store.folder,
+        recipe=arguments.recipe,
+        settings=settings,
+        init=scratch / "student",
+        teacher=scratch / "teacher",
+        deepspeed_config=arguments.deepspeed_config,
+    )
+    with redirect_stdout(sys.stderr):  # the run's own tables are progress here
+        return job.out, train(job)

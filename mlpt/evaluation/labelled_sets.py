@@ -1,0 +1,141 @@
+"""Finds the languages and splits of a labelled data set in the names of its files and folders."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from mlpt.corpus.files import File
+from mlpt.corpus.labelled import Labelled, Tagged
+from mlpt.corpus.sources import split_argument
+from mlpt.errors import UserError
+from mlpt.evaluation.results import Findings
+from mlpt.text.language_names import is_well_known, language_of_name, language_of_title
+
+Example = TypeVar("Example", Labelled, Tagged)
+_SPLIT = re.compile(r"(?<![a-z])(?:(?P<train>train(ing)?)|(?P<dev>dev|val|valid|validation)|(?P<test>test))(?![a-z])")
+_TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")
+
+
+@dataclass(frozen=True)
+class LabelledSet(Generic[Example]):
+    name: str
+    trained_on: str
+    train: list[Example]
+    dev: list[Example]  # in the training language, as nothing else may choose the checkpoint
+    tests: dict[str, list[Example]]
+
+
+def language_label(name: str) -> str:
+    """The tag of a code or an English name. Any other name serves as it is, since an encoder is told no language."""
+    return language_of_title(name) or name
+
+
+def labelled_set(
+    arguments: Sequence[str],
+    read: Callable[[Path], list[Example]],
+    train_languages: Sequence[str],
+    languages: Collection[str],
+    findings: Findings,
+) -> LabelledSet[Example]:
+    """Folders and files as one task. It trains on the first of `train_languages` that it has."""
+    files = [found for argument in arguments for found in _files(argument)]
+    name = Path(os.path.commonpath([path.absolute().parent for path, _ in files])).name
+    splits: dict[str, dict[str, list[Example]]] = {}
+    origins: dict[tuple[str, str], Path] = {}
+    for path, given in files:
+        split, named = _split(path) or "test", given or _language(path)
+        for example in read(path):
+            stated = example.language if isinstance(example, Labelled) and not given else None
+            language = language_label(stated) if stated else named
+            if (other := origins.setdefault((language, split), path)) != path:
+                raise UserError(
+                    f"{other} and {path} both look like the {split} file of '{language}'. "
+                    "Put train, dev or test in each name, and give the language as LANG=FILE."
+                )
+            splits.setdefault(language, {}).setdefault(split, []).append(example)
+
+    source = _training_language(name, splits, train_languages)
+    kept = {source: splits[source]} | {key: splits[key] for key in sorted(splits) if not languages or key in languages}
+    train, dev, tests = _divide(name, source, kept, findings)
+    limit = findings.settings.limit
+    thinned = {language: _at_most(limit, examples) for language, examples in tests.items()}
+    return LabelledSet(name, source, _at_most(limit, train), _at_most(limit, dev), thinned)
+
+
+def _files(argument: str) -> Iterator[tuple[Path, str | None]]:
+    columns, text = split_argument(argument)
+    path, given = Path(text).expanduser(), columns[0][0] if columns else None
+    if not path.is_dir():
+        yield path, given
+        return
+    inside = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+    ]
+    # A treebank has the plain text of each CoNLL-U file beside it.
+    annotated = [file for file in inside if File(path=file).suffix == ".conllu"] or inside
+    if not (chosen := [file for file in annotated if _split(file)]):
+        raise UserError(f"{path} has no file with train, dev or test in its name. Rename them, or name each file.")
+    yield from ((file, given) for file in chosen)
+
+
+def _split(path: Path) -> str | None:
+    match = _SPLIT.search(path.name.lower())
+    return match.lastgroup if match else None
+
+
+def _language(path: Path) -> str:
+    """From `de_pud-ud-test.conllu`, `test-de.tsv`, `deu_Latn/test.tsv` or `german/test.csv`."""
+    stem = _SPLIT.sub("", Path(File(path=path).name).stem.lower()).strip("._- ")
+    if treebank := _TREEBANK.match(path.name):
+        return language_label(treebank[1])
+    own, folder = language_of_title(stem) or language_of_name(stem.replace("..", ".")), path.absolute().parent.name
+    return own if own and is_well_known(own) else language_of_title(folder) or own or folder
+
+
+def _training_language(name: str, splits: dict[str, dict[str, list[Example]]], wanted: Sequence[str]) -> str:
+    trainable = [language for language, own in splits.items() if "train" in own] or list(splits)
+    chosen = [language for language in wanted if language in trainable]
+    if not chosen and len(trainable) > 1:
+        raise UserError(
+            f"{name} has no training data in {' or '.join(wanted)}. "
+            f"Give --train-language one of: {' '.join(sorted(trainable))}."
+        )
+    return (chosen or trainable)[0]
+
+
+def _divide(
+    name: str, source: str, splits: dict[str, dict[str, list[Example]]], findings: Findings
+) -> tuple[list[Example], list[Example], dict[str, list[Example]]]:
+    own = splits[source]
+    tests = {language: parts["test"] for language, parts in splits.items() if "test" in parts}
+    if untested := [language for language in splits if language not in tests]:
+        findings.note(f"{name} has no test file in: {' '.join(untested)}.")
+    if "train" in own and "dev" in own:
+        train, dev = own["train"], own["dev"]
+    elif pool := own.get("train") or own.get("dev"):
+        train, dev = _tenths(pool, range(9)), _tenths(pool, [9])
+    else:
+        # By position and alike in all languages, so that no test sentence is the translation of a training sentence.
+        findings.note(f"{name} has test files only. Of each ten sentences, 7 train, 1 validates and 2 test.")
+        train, dev = _tenths(own["test"], range(7)), _tenths(own["test"], [7])
+        tests = {language: _tenths(examples, [8, 9]) for language, examples in tests.items()}
+    if not (dev and tests and all(tests.values())):
+        raise UserError(
+            f"{name} needs ten examples or more to train on in '{source}', and a file with `test` in its name."
+        )
+    return train, dev, tests
+
+
+def _tenths(examples: list[Example], wanted: Collection[int]) -> list[Example]:
+    return [example for place, example in enumerate(examples) if place % 10 in wanted]
+
+
+def _at_most(limit: int | None, examples: list[Example]) -> list[Example]:
+    """Evenly spaced, since a file may be sorted by label."""
+    count = min(limit or len(examples), len(examples))
+    return [examples[place * len(examples) // count] for place in range(count)]

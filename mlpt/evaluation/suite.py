@@ -1,0 +1,115 @@
+"""Runs every measure that the data and the models allow, and writes the evaluation's folder."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from mlpt.corpus.labelled import Labelled, Tagged
+from mlpt.errors import UserError
+from mlpt.evaluation.labelled_sets import LabelledSet
+from mlpt.evaluation.language_probe import measure_probe
+from mlpt.evaluation.masked_loss import measure_masked_loss
+from mlpt.evaluation.report import REPORT, report
+from mlpt.evaluation.results import MEASURES, Findings, ModelFacts
+from mlpt.evaluation.retrieval import measure_retrieval
+from mlpt.evaluation.subject import Subject
+from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
+from mlpt.evaluation.translation import TranslationMeasure
+from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
+from mlpt.storage import whole
+
+Named = TypeVar("Named", TextSet, LabelledSet[Labelled], LabelledSet[Tagged])
+
+
+@dataclass(frozen=True)
+class Suite:
+    texts: list[TextSet] = field(default_factory=list)
+    tatoeba: list[TextSet] = field(default_factory=list)  # a test of retrieval, and not translated
+    classification: list[LabelledSet[Labelled]] = field(default_factory=list)
+    tagging: list[LabelledSet[Tagged]] = field(default_factory=list)
+
+    def parallel(self) -> list[TextSet]:
+        return [text_set for text_set in (*self.texts, *self.tatoeba) if text_set.is_parallel]
+
+    def tasks(self) -> list[Task]:
+        return [*self.classification, *self.tagging]
+
+    def languages(self) -> set[str]:
+        unlabelled = {language for text_set in (*self.texts, *self.tatoeba) for language in text_set.texts}
+        return unlabelled | {language for task in self.tasks() for language in (task.trained_on, *task.tests)}
+
+    def samples(self) -> list[TextSet]:
+        """The text for the probe and the MLM loss."""
+        merged = {language: texts for pair in self.tatoeba for language, texts in pair.texts.items()}
+        tatoeba = [TextSet(self.tatoeba[0].name, merged, is_parallel=len(self.tatoeba) == 1)] if merged else []
+        return [text_set.sample() for text_set in (*self.texts, *tatoeba)]
+
+
+def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> None:
+    suite = _with_distinct_names(suite)
+    measures, results = findings.settings.measures, findings.results
+    for task in suite.tasks():
+        check_task(task, findings)
+    _check_directions(suite, findings)
+    translates = "translation" in measures and any(text_set.is_parallel for text_set in suite.texts)
+    translation = TranslationMeasure(suite.texts, findings) if translates else None
+
+    for subject in subjects:
+        sizes = {"parameters": subject.encoder.parameters, "layers": subject.encoder.layers, "layer": subject.layer}
+        results.models.append(ModelFacts(name=subject.name, curves=subject.history.curves, **sizes))
+        if translation:
+            translation.measure(subject)
+        for text_set in suite.parallel() if "retrieval" in measures else ():
+            measure_retrieval(subject, text_set, findings)
+        for task in suite.tasks():
+            measure_transfer(subject, task, findings)
+        for sample in suite.samples():
+            if "probe" in measures:
+                measure_probe(subject, sample, findings)
+            if "mlm" in measures:
+                measure_masked_loss(subject, sample, findings)
+    if not any(getattr(results, measure) for measure in MEASURES):
+        raise UserError("These models and this data allow none of the measures. See the notes above, and --only.")
+
+
+def check_out(folder: Path) -> None:
+    """Before the work, which may take hours."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} exists already. Choose a new or empty --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def write(findings: Findings, folder: Path) -> None:
+    findings.results.write(folder)
+    files = {name: "".join(f"{line}\n" for line in lines) for name, lines in findings.outputs.items()}
+    for name, text in (files | {REPORT: report(findings.results)}).items():
+        with whole(folder / name) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def _check_directions(suite: Suite, findings: Findings) -> None:
+    settings = findings.settings
+    offered = {pair for text_set in suite.parallel() for pair in text_set.directions(settings)}
+    if missing := [pair for pair in settings.directions if pair not in offered]:
+        raise UserError(f"No parallel set has both {' and '.join(missing[0])}. Add one, or change --directions.")
+    for text_set in suite.parallel():
+        if len(text_set.texts) > ALL_DIRECTIONS_UP_TO and not settings.directions:
+            findings.note(
+                f"{text_set.name} has {len(text_set.texts)} languages, so only directions into and out of one are "
+                "measured. Name others with --directions."
+            )
+
+
+def _with_distinct_names(suite: Suite) -> Suite:
+    seen = Counter(text_set.name for text_set in suite.tatoeba[:1])
+
+    def renamed(sets: Iterable[Named]) -> list[Named]:
+        distinct = []
+        for one in sets:
+            seen[one.name] += 1
+            distinct.append(replace(one, name=f"{one.name} ({seen[one.name]})") if seen[one.name] > 1 else one)
+        return distinct
+
+    return Suite(renamed(suite.texts), suite.tatoeba, renamed(suite.classification), renamed(suite.tagging))

@@ -1,0 +1,91 @@
+"""What an exported folder says of itself, and translation with a CTranslate2 export. Nothing here imports torch."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from mlpt.errors import UserError
+from mlpt.inference.extras import import_extra
+from mlpt.inference.searching import Hypothesis
+from mlpt.model.config import ModelConfig
+from mlpt.storage import Description
+from mlpt.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from mlpt.model.stored import Model
+
+Library = Literal["ctranslate2", "transformers"]
+
+
+class ExportDescription(Description):
+    FILE = "mlpt.json"  # both libraries have a config.json of their own
+    format: str = "mlpt export"
+    version: int = 1
+    library: Library
+    precision: Literal["float32", "int8"]
+    model: ModelConfig
+    languages: tuple[str, ...]  # in the order of their tags
+    target_languages: tuple[str, ...]
+
+
+def is_export(path: Path) -> bool:
+    return (path / ExportDescription.FILE).is_file()
+
+
+def token_names(vocabulary: Vocabulary) -> list[str]:
+    """What other libraries call each id."""
+    return [*vocabulary.pieces, *(f"<2{language}>" for language in vocabulary.languages)]
+
+
+class ExportedTranslator:
+    """A CTranslate2 export. It stands for both the model and its search."""
+
+    def __init__(self, folder: Path, device: str | None = None) -> None:
+        description = ExportDescription.read(folder)
+        if description.library != "ctranslate2":
+            raise UserError(f"{folder} is an encoder for transformers. Give mlpt the model that it was exported from.")
+        self.config, self.target_languages = description.model, description.target_languages
+        self.vocabulary = Vocabulary.load(folder, description.languages)
+        self._names = token_names(self.vocabulary)
+        self._ids = {name: index for index, name in enumerate(self._names)}
+        kind, _, number = (device or "auto").partition(":")
+        # By itself it would take four threads, whatever the cores that this process may use.
+        threads = 0 if "OMP_NUM_THREADS" in os.environ else len(os.sched_getaffinity(0))
+        try:
+            self._translator = import_extra("ctranslate2").Translator(
+                str(folder), kind, device_index=int(number or 0), intra_threads=threads
+            )
+        except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+            raise UserError(f"CTranslate2 cannot load {folder} ({error}). Export the model again.") from None
+        self.batch_tokens = 4096 if self._translator.device == "cpu" else 65536
+
+    def __call__(
+        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+    ) -> list[list[Hypothesis]]:
+        results = self._translator.translate_batch(
+            [[self._names[index] for index in source] for source in sources],
+            [[self._names[tag]] for tag in tags],
+            beam_size=beam,
+            num_hypotheses=beam,
+            return_scores=True,
+            max_input_length=0,  # or it would cut long sources
+            max_decoding_length=max(limits) + 1,  # with </s>
+        )
+        return [
+            [
+                Hypothesis([self._ids[name] for name in names[:limit]], score)
+                for names, score in zip(result.hypotheses, result.scores, strict=True)
+            ]
+            for result, limit in zip(results, limits, strict=True)
+        ]
+
+
+def open_translation_model(path: Path, device: str | None = None) -> "Model | ExportedTranslator":
+    """A model, a run or a CTranslate2 export, by default on a GPU if there is one."""
+    if is_export(path):
+        return ExportedTranslator(path, device)
+    from mlpt.model.hardware import default_device
+    from mlpt.model.stored import Model
+
+    return Model.load(path, device or default_device())

@@ -1,0 +1,13 @@
+"""Libraries that mlpt needs only for exports."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from mlpt.errors import UserError
+
+
+def import_extra(name: str) -> Any:
+    if find_spec(name) is None:
+        raise UserError(f"This needs {name}. Install it with: pip install 'mlpt[{name}]'")
+    return import_module(name)

@@ -1,0 +1,96 @@
+"""An encoder of `transformers`, run by that library with its own tokeniser, as its published scores were."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlpt.errors import UserError
+from mlpt.inference.encoder import Encoder
+from mlpt.model.sequences import Sequences, to_device
+from mlpt.text.normalize import normalize
+
+
+class HubEncoder(Encoder):
+    def __init__(self, name: str, device: torch.device | str = "cpu") -> None:
+        """`name` is that of a model on the hub, or a folder."""
+        self._tokenizer, model, self.fills_masks = _load(name)
+        tokenizer, config = self._tokenizer, model.config
+        self.device, self._model = torch.device(device), model.to(device).eval()
+        self.parameters, self.width, self.layers = model.num_parameters(), config.hidden_size, config.num_hidden_layers
+        # The last layers of a masked language model turn back towards each language's words. This is layer 8 of 12.
+        self.neutral_layer = round(2 * self.layers / 3) if self.fills_masks else self.layers
+        # RoBERTa counts positions from the one after its padding id.
+        unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
+        self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2
+        enclosing = tokenizer("")["input_ids"]
+        if len(enclosing) != 2 or config.is_encoder_decoder or tokenizer.mask_token_id is None:
+            raise UserError(f"hf:{name} is not an encoder like BERT, with a mask and a token at each end of a text.")
+        self.bos, self.eos = enclosing
+        self.mask = tokenizer.mask_token_id
+        self.unknown = self.mask if tokenizer.unk_token_id is None else tokenizer.unk_token_id
+        self.text_ids = np.setdiff1d(np.arange(min(len(tokenizer), config.vocab_size)), tokenizer.all_special_ids)
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        # The one space that may lead is how a byte-level tokeniser is told that a word starts.
+        spaced = [" " * text.startswith(" ") + normalize(text) for text in texts]
+        return self._ids(spaced, split_special_tokens=True) if texts else []
+
+    def tokenize_around_masks(self, segments: Sequence[str]) -> list[int]:
+        return self._ids([normalize(self._tokenizer.mask_token.join(segments))], split_special_tokens=False)[0]
+
+    def piece(self, index: int) -> tuple[str, str]:
+        return self._tokenizer.convert_ids_to_tokens(index), self._tokenizer.decode([index]).strip()
+
+    def split(self, ids: list[int]) -> list[list[int]]:
+        return [part.tolist() for part in np.array_split(ids, max(1, -(-len(ids) // self.limit)))]
+
+    @torch.no_grad()
+    def states(self, batch: Sequences) -> list[Tensor]:
+        inputs, real_BL = self._padded(batch)
+        return [states[real_BL] for states in self._model.base_model(**inputs, output_hidden_states=True).hidden_states]
+
+    @torch.no_grad()
+    def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
+        inputs, real_BL = self._padded(batch)
+        # Only these positions reach the vocabulary: with XLM-R's, all of a batch would take gigabytes.
+        projection = self._model.get_output_embeddings()
+        with projection.register_forward_pre_hook(lambda _, given: (given[0][real_BL][positions],)):
+            logits = self._model(**inputs).logits
+        return logits if logits.ndim == 2 else logits[real_BL][positions]  # some heads bypass the projection's module
+
+    def _ids(self, texts: list[str], split_special_tokens: bool) -> list[list[int]]:
+        options = {"add_special_tokens": False, "truncation": False, "verbose": False}
+        return self._tokenizer(texts, split_special_tokens=split_special_tokens, **options)["input_ids"]
+
+    def _padded(self, batch: Sequences) -> tuple[dict[str, Tensor], Tensor]:
+        real_BL = to_device(np.arange(batch.lengths.max()) < batch.lengths[:, None], self.device)
+        ids_BL = torch.full_like(real_BL, self._tokenizer.pad_token_id or 0, dtype=torch.long)
+        return {"input_ids": ids_BL.masked_scatter(real_BL, batch.ids_T), "attention_mask": real_BL.long()}, real_BL
+
+
+def _load(name: str) -> tuple[Any, Any, bool]:
+    """The tokeniser, the model, and whether it has its head for masked words. Neither code nor a pickle is run."""
+    try:
+        import transformers
+    except ImportError:
+        raise UserError(f"hf:{name} needs transformers. Install it with: pip install 'mlpt[transformers]'") from None
+
+    transformers.logging.set_verbosity_error()  # or it lists the unused weights of every BERT
+    try:
+        model, report = transformers.AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:  # the library lets those of its network and file readers through
+        raise UserError(
+            f"hf:{name} could not be loaded: {' '.join(str(error).split())[:300]} "
+            "Check the name and the connection. It must be an encoder with safetensors weights."
+        ) from None
+    if missing := sorted(key for key in report["missing_keys"] if key.startswith(f"{model.base_model_prefix}.")):
+        raise UserError(f"hf:{name} lacks weights such as {missing[0]}, which would be random. Fetch it again.")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UserError(f"hf:{name} has no tokeniser. Save the model's own into its folder.")
+    return tokenizer, model, not report["missing_keys"]

@@ -1,0 +1,29 @@
+"""What mlpt's beam search and CTranslate2's have in common. Nothing here imports torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mlpt.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: list[int]  # without the tag and </s>
+    score: float  # mean log-probability of its tokens, </s> included
+
+
+class Search(Protocol):
+    batch_tokens: int  # source tokens times the beam
+
+    def __call__(
+        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+    ) -> list[list[Hypothesis]]:
+        """Up to `beam` hypotheses for each source, best first, of at least one piece and at most its limit."""
+
+
+def unwritable_ids(vocabulary: Vocabulary) -> np.ndarray:
+    """Control symbols and language tags, which no translation may hold."""
+    return np.setdiff1d(np.arange(len(vocabulary)), [*vocabulary.text_ids, vocabulary.eos])

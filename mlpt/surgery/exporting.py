@@ -1,0 +1,42 @@
+"""Writes a model as a folder that another library loads, with its tokeniser, model card and format version."""
+
+from pathlib import Path
+
+from mlpt.errors import UserError
+from mlpt.inference.exported import ExportDescription, Library
+from mlpt.model.stored import Model
+from mlpt.storage import whole
+from mlpt.surgery.model_card import model_card
+from mlpt.surgery.to_ctranslate2 import write_ctranslate2
+from mlpt.surgery.to_transformers import write_transformers
+
+
+def check_destination(out: Path) -> None:
+    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+        raise UserError(f"{out} exists, and is no empty folder. Remove it, or choose another --out.")
+
+
+def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
+    """By default a translator goes to CTranslate2, and any other model to transformers."""
+    library = library or ("ctranslate2" if model.target_languages else "transformers")
+    if library == "ctranslate2" and not model.target_languages:
+        raise UserError("This model has not learned to translate. Export its encoder with --format transformers.")
+    if library == "transformers" and int8:
+        raise UserError("--int8 is for translators in CTranslate2's format. Leave it out to export the encoder.")
+    check_destination(out)
+    description = ExportDescription(
+        library=library,
+        precision="int8" if int8 else "float32",
+        model=model.transformer.config,
+        languages=model.vocabulary.languages,
+        target_languages=model.target_languages if library == "ctranslate2" else (),
+    )
+    with whole(out.resolve()) as draft:
+        draft.mkdir()
+        if library == "ctranslate2":
+            write_ctranslate2(model, draft, int8)
+        else:
+            write_transformers(model, draft)
+        (draft / "README.md").write_text(model_card(description, model.vocabulary.piece_count), encoding="utf-8")
+        description.write(draft)
+    return description

@@ -1,0 +1,42 @@
+"""Which languages a pruned model must keep, and its vocabulary for them."""
+
+from collections.abc import Sequence
+
+from mlpt.console import say
+from mlpt.corpus.store import Store
+from mlpt.errors import UserError
+from mlpt.model.stored import Model
+from mlpt.surgery.pruning.excerpt import Table, read_excerpt, streams_of, training_text
+from mlpt.surgery.vocabulary import change_vocabulary
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.vocabulary_trimming import trim_vocabulary
+
+
+def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Model, list[Table]]:
+    """The model, trimmed to `languages` if any are named, and the text to prune it on."""
+    known, translates = model.vocabulary.languages, bool(model.target_languages)
+    present = sorted({language for shard in store.split("train").values() for language in shard.languages})
+    # An encoder reads any language. A translator has nothing to keep of one that it never saw.
+    usable = [language for language in present if language in known or not translates]
+    for language in languages:
+        if language not in usable:
+            reason = "the model does not know" if language in present else "the data has no training text in"
+            raise UserError(f"--languages: {reason} '{language}'. Choose from: {' '.join(usable) or 'none'}.")
+    kept = list(languages) or usable
+    tables = read_excerpt(store, kept, model.target_languages or kept)
+    streams = streams_of(tables, "train", pairs=translates)
+    if not streams:
+        raise UserError(
+            f"The model translates into {' '.join(sorted(model.target_languages))}, and is pruned on parallel text "
+            f"into those. There is none among {' '.join(languages or present)}. Check --parallel and --languages."
+        )
+    measured = {language for stream in streams for language in stream.languages}
+    if unseen := sorted(set(languages or known) - measured):
+        say(f"Note: there is no {'parallel ' * translates}text in {' '.join(unseen)}, so pruning does not protect it.")
+    if model.transformer.decoder and not translates:
+        say("Note: the decoder has not learned to translate, so pruning does not protect it.")
+    vocabulary = model.vocabulary.with_languages(kept)
+    if languages:
+        tags = [language for language in vocabulary.languages if language in languages]
+        vocabulary = trim_vocabulary(Vocabulary(vocabulary.proto, tags), training_text(tables))
+    return change_vocabulary(model, vocabulary), tables

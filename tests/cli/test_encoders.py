@@ -1,0 +1,50 @@
+"""embed, search, align and fill-mask, on a small model that has learned the digits of three languages."""
+
+import json
+
+import numpy as np
+import pytest
+from lxml import etree
+
+import mlpt
+from mlpt.cli.main import run
+from tests.training.jobs import DIGITS_RUN, NUMBERS, write_numbers
+
+
+@pytest.fixture
+def command(capfd):
+    def output(name, *words):
+        assert run([name, str(DIGITS_RUN), *map(str, words)]) == 0
+        return capfd.readouterr().out.splitlines()
+
+    return output
+
+
+def test_embed_writes_a_vector_for_each_line_as_text_or_as_an_array(command, tmp_path):
+    texts = ["one two three", "", "eins zwei drei"]
+    (tmp_path / "lines").write_text("\r\n".join(texts), encoding="utf-16")
+    expected = mlpt.load(DIGITS_RUN).embed(texts)
+    np.testing.assert_allclose(np.loadtxt(command("embed", tmp_path / "lines")), expected, atol=1e-4)
+    command("embed", tmp_path / "lines", "--out", tmp_path / "vectors.npy", "--normalize")
+    vectors = np.load(tmp_path / "vectors.npy")
+    assert vectors.shape == expected.shape and 0.8 < vectors[0] @ vectors[2] < 1
+    assert run(["embed", str(DIGITS_RUN), str(tmp_path / "lines"), "--out", str(tmp_path / "vectors.npy")]) == 2
+
+
+def test_search_finds_the_translation_in_a_language_never_paired_with_the_query(command, tmp_path):
+    german, swahili = write_numbers(tmp_path, "documents", ["de", "sw"], 30, seed=5)
+    (record,) = map(json.loads, command("search", german.read_text().splitlines()[6], swahili, "--top", 3, "--json"))
+    assert len(record["hits"]) == 3 and record["hits"][0]["line"] == 7
+
+
+def test_align_links_words_that_changed_places_and_draws_markup_as_text(command, tmp_path):
+    (tmp_path / "pairs").write_text("one five nine ||| neun eins fünf\n\n<b>& one ||| <b>& eins\n")
+    links = command("align", tmp_path / "pairs", "--picture", tmp_path / "links.svg")
+    assert {"0-1", "1-2"} <= {*links[0].split()} <= {"0-1", "1-2", "2-0"} and links[1] == "" and len(links) == 3
+    assert "<b>&" in [text.strip() for text in etree.parse(tmp_path / "links.svg").getroot().itertext()]
+
+
+def test_fill_mask_suggests_words_of_the_sentences_language(command):
+    (line,) = command("fill-mask", "eins zwei <mask> vier fünf", "--top", 3, "--json")
+    assert sum(word in line for word in NUMBERS["de"]) > 4 and not any(word in line for word in NUMBERS["sw"])
+    assert run(["fill-mask", str(DIGITS_RUN), "no gap here"]) == 2

@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import mlpt
+from mlpt.inference.embedding import embed
+from mlpt.inference.mask_filling import fill_mask
+from mlpt.inference.translator import Translator
+from mlpt.surgery.exporting import export
+from tests.inference.toy_translator import toy_translator
+
+pytestmark = pytest.mark.filterwarnings("ignore:The translations at")  # the model never ends a sentence
+
+
+@pytest.fixture
+def model(tmp_path):
+    model = toy_translator(ends=False)
+    model.save(tmp_path / "model")
+    return model
+
+
+def test_one_text_gives_one_translation_with_its_line_breaks(model, tmp_path):
+    loaded = mlpt.load(tmp_path / "model")
+    kana, lori, french = Translator(model).translate(["kana", "lori", "kana"], ["de", "de", "fr"])
+    assert loaded.translate("kana", to="de") == kana != loaded.translate("kana", to="de", beam=1)
+    assert loaded.translate(["kana\n\nlori", "", "kana"], ["de", "de", "fr"]) == [f"{kana}\n\n{lori}", "", french]
+    assert loaded.alternatives("kana", "de", 2)[0].text == kana
+    assert (loaded.languages, loaded.target_languages) == (("en", "de", "fr"), ("de", "fr"))
+    with pytest.warns(UserWarning, match=r"at \[1\].*cut"):
+        loaded.translate(["", "kana"], "de")
+
+
+def test_the_encoder_embeds_and_fills_masks(model, tmp_path):
+    loaded = mlpt.load(str(tmp_path / "model"), "cpu")
+    np.testing.assert_allclose(loaded.embed(["kana", "lori"], layer=1), embed(model, ["kana", "lori"], 1), atol=1e-6)
+    assert loaded.embed("kana").shape == (32,)
+    (found,), (expected,) = loaded.fill_mask("kana <mask>", top=2), fill_mask(model, "kana <mask>", 2)
+    assert [each.piece for each in found] == [each.piece for each in expected]
+
+
+def test_mistakes_are_explained(model, tmp_path):
+    with pytest.raises(mlpt.UserError, match="does not exist"):
+        mlpt.load(tmp_path / "missing")
+    with pytest.raises(TypeError, match="text 1 is a float"):
+        mlpt.load(tmp_path / "model").translate(["kana", float("nan")], "de")
+
+
+def test_an_export_only_translates(model, tmp_path):
+    pytest.importorskip("ctranslate2")
+    export(model, tmp_path / "export")
+    loaded = mlpt.load(tmp_path / "export")
+    assert loaded.translate(["kana"], "de", beam=1) == Translator(model, 1).translate(["kana"], "de")
+    with pytest.raises(mlpt.UserError, match="only translates"):
+        loaded.embed("kana")
+
+
+def test_torch_waits_for_a_model_and_deepspeed_is_never_imported(model, tmp_path):
+    check = """
+import sys, mlpt, mlpt.inference.translator
+assert "torch" not in sys.modules
+model = mlpt.load(sys.argv[1])
+model.translate("kana", "de"), model.embed("kana"), model.fill_mask("<mask>")
+assert not {"deepspeed", "transformers", "ctranslate2"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", check, tmp_path / "model"], check=True)
