@@ -11,6 +11,9 @@ import yaml
 from measure import ENVIRONMENT, run
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from mlpt.model.hardware import has_fast_bf16
+
+PRECISION = "bf16" if has_fast_bf16("cpu") else "fp32"
 PIECES, STEPS_BETWEEN_SCORES = 8000, 250
 
 
@@ -26,7 +29,7 @@ def _write_config(folder: Path, source: Path, target: Path) -> Path:
     schedule = {"decay_method": "noam", "learning_rate": 1.5, "warmup_steps": 800, "train_steps": 8000}
     batches = {"batch_type": "tokens", "normalization": "tokens", "batch_size": 2048, "bucket_size": 29000}
     noise = {"label_smoothing": 0.1, "dropout": [0.1], "attention_dropout": [0.0]}
-    machine = {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "num_workers": 0}
+    machine = {"compute_dtype": PRECISION, "self_attn_backend": "pytorch", "num_workers": 0}
     output = {"model_path": f"{folder}/model", "save_checkpoint_steps": STEPS_BETWEEN_SCORES}
     values = {
         "seed": 1,
