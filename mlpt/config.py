@@ -64,10 +64,10 @@ class DenoisingConfig(TranslationConfig):
 
 class AdversarialConfig(ObjectiveConfig):
     loss: Literal["confusion", "reversal"] = "confusion"
-    level: Literal["sentence", "token"] = "sentence"
+    level: Literal["sentence", "token"] = "token"
     layer: int = -1  # 0 is the embeddings, and -1 the last
     ramp: Share = 0.3
-    width: PositiveInt = 256
+    width: PositiveInt = 128
 
 
 class ContrastiveConfig(ObjectiveConfig):

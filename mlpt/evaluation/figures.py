@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -73,10 +73,10 @@ def _label(name: str) -> str:
 
 def _picture(plot: Callable[[Axes], None]) -> str:
     # Labels stay text, for the browser's fonts to draw, and a $ in a name starts no formula.
-    style: dict = {"svg.fonttype": "none", "svg.hashsalt": "mlpt", "text.parse_math": False, "font.size": 9}
+    style = {"svg.fonttype": "none", "svg.hashsalt": "mlpt", "text.parse_math": False, "font.size": 9}
     plain = {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
     image = io.BytesIO()
-    with matplotlib.rc_context(style | plain), warnings.catch_warnings():
+    with matplotlib.style.context(style | plain), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(5, 3.4), layout="constrained")
         plot(figure.subplots())

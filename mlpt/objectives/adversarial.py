@@ -30,12 +30,12 @@ class Discriminator(nn.Module):
     def forward(self, states_BD: Tensor) -> tuple[Tensor, Tensor]:
         """The same logits twice: with gradients for the discriminator alone, and for the encoder alone."""
         weights = self.hidden_weight, self.output_weight, self.output_bias
+        # Normalised, so that the encoder cannot hide a language by shrinking its states.
+        states_BD = F.layer_norm(states_BD, states_BD.shape[1:]).to(self.hidden_weight.dtype)
         return _logits(states_BD.detach(), *weights), _logits(states_BD, *(weight.detach() for weight in weights))
 
 
 def _logits(states_BD: Tensor, hidden_weight: Tensor, output_weight: Tensor, output_bias: Tensor) -> Tensor:
-    # Normalised, so that the encoder cannot hide a language by shrinking its states.
-    states_BD = F.layer_norm(states_BD, states_BD.shape[1:]).to(hidden_weight.dtype)
     return F.linear(F.silu(F.linear(states_BD, hidden_weight)), output_weight, output_bias).float()
 
 

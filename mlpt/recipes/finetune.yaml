@@ -4,5 +4,5 @@ objectives:
   translation: {weight: 1}
   backtranslation: {weight: 1, start: 0.1}
 sampling: {replay_share: 0.6, unpaired_share: 0.5}
-train: {steps: auto, batch_tokens: 4096, lr: auto, log_every: 25, save_every: 200}
+train: {steps: auto, batch_tokens: 4096, lr: auto, muon_lr_factor: 1.5, decay: 0.9, log_every: 25, save_every: 200}
 valid: {every: 200, metric: bleu, patience: 5}

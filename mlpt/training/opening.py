@@ -148,15 +148,20 @@ def _replay(job: Job, parent: Model, own: Store, notes: list[str]) -> list[Store
 
 def _suited(config: Config, store: Store) -> dict[str, Any]:
     """What `auto` stands for, given the data."""
-    own = [shard for index, shard in store.split("train").items() if store.roles[index] is not Role.REPLAY]
-    tokens = [(sum(column.tokens for column in shard.columns), len(shard.columns) > 1) for shard in own]
-    total = max(1, sum(count for count, _ in tokens))
-    # Pairs and labels are what a model overfits first.
-    passes = config.train.steps * config.train.batch_tokens / (sum(count for count, wide in tokens if wide) or total)
+    everything = own = supervised = 0
+    for index, shard in store.split("train").items():
+        everything += (tokens := sum(column.tokens for column in shard.columns))
+        if store.roles[index] is not Role.REPLAY:
+            own, supervised = own + tokens, supervised + tokens * (len(shard.columns) > 1)
+
+    def dropout(tokens: int) -> float:
+        return min(0.3, max(0.0, 0.1 * log2(config.train.steps * config.train.batch_tokens / max(1, 4 * tokens))))
+
     return {
-        "model.dropout": round(min(0.3, max(0.0, 0.1 * log2(passes / 4))), 2),
-        "train.steps": max(100, 100 * round(100 * total**0.5 / config.train.batch_tokens)),
-        "train.lr": round(0.5 / config.model.width, 5),
+        # Pairs and labels are what a model overfits first, but dropout to suit them alone underfits the rest.
+        "model.dropout": round((dropout(supervised or own) + dropout(everything)) / 2, 2),
+        "train.steps": max(100, 100 * round(100 * own**0.5 / config.train.batch_tokens)),
+        "train.lr": round(min(1 / config.model.width, 128 / config.model.width**2), 5),
     }
 
 
