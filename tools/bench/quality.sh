@@ -1,0 +1,76 @@
+#!/bin/bash
+# The runs behind the quality figures in docs/. Each leaves its results in the current folder, and resumes there.
+#     MLPT_DATA=CORPORA tools/bench/quality.sh EXPERIMENT [ARGUMENT ...]
+set -euo pipefail
+M=$MLPT_DATA/multi30k TEST=$MLPT_DATA/multi30k/test_2016_flickr NTREX=$MLPT_DATA/ntrex128/newstest2019
+TATOEBA=tatoeba-test-v2021-08-07 XLMR=hf:FacebookAI/xlm-roberta-base
+
+# excerpt SOURCE NAME SED_LINES LANG...
+excerpt() { for code in "${@:4}"; do zcat "$1.$code.gz" | sed -n "$3" > "$2.$code"; done; }
+report() { mlpt evaluate --out "$1.report" "${@:2}"; }
+
+# alignment NAME [SETTING ...]: German and French never share a sentence.
+alignment() {
+    excerpt "$M/train" "$1.odd" '1~2p' en de
+    excerpt "$M/train" "$1.even" '2~2p' en fr
+    mlpt pretrain --recipe tiny --parallel "$1".odd.{en,de} --parallel "$1".even.{en,fr} \
+        --valid "$M"/val.{en,de}.gz --valid "$M"/val.{en,fr}.gz --out "$@"
+    report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --only translation retrieval probe --beam 1
+}
+
+# monolingual NAME [SETTING ...]: French has no pairs.
+monolingual() {
+    excerpt "$M/train" "$1.odd" '1~2p' en de
+    excerpt "$M/train" "$1.even" '2~2p' fr
+    mlpt pretrain --recipe tiny --parallel "$1".odd.{en,de} --mono "$1.even.fr" --valid "$M"/val.{en,de}.gz \
+        train.steps=800 sampling.mono_share=0.5 objectives.contrastive.weight=0 --out "$@"
+    report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en de-en --only translation retrieval probe --beam 1
+}
+
+tatoeba() {
+    local inputs=()
+    for folder in "$MLPT_DATA"/tatoeba-challenge/*-*/; do inputs+=(--parallel "$folder$TATOEBA".???.gz); done
+    # The two sets name languages differently, so every test sentence is barred from every language.
+    zcat "$MLPT_DATA"/tatoeba-laser/*.gz > tatoeba-tests.txt
+    for code in $(ls "$MLPT_DATA/tatoeba-challenge" | tr - '\n' | sort -u); do inputs+=(--test "$code=tatoeba-tests.txt"); done
+    mlpt pretrain --recipe tiny "${inputs[@]}" --one-way --vocab-size 24000 --out tatoeba \
+        model.width=256 model.ffn_width=512 model.encoder_layers=2 model.decoder_layers=0 model.dropout=0.1 \
+        objectives.{mlm,translation,adversarial}.weight=0 objectives.contrastive.temperature=0.07 \
+        train.steps=2000 train.batch_tokens=8192 train.lr=0.008 sampling.temperature=1.5
+}
+
+czech() {
+    excerpt "$M/train" first '1,15000p' en de
+    excerpt "$M/train" few '1,1000p' en cs
+    excerpt "$M/train" rest '15001,$p' cs
+    mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german
+    mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
+    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
+    report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
+}
+
+scratch() { mlpt pretrain --recipe tiny-mt --out "$@" valid.every=200 valid.metric=bleu valid.bleu_sentences=200; }
+
+# A parent with some news in it, and no African language.
+news_parent() {
+    local inputs=()
+    for pair in deu-eng eng-fra eng-spa eng-ind; do inputs+=(--parallel "$MLPT_DATA/tatoeba-challenge/$pair/$TATOEBA".???.gz); done
+    for code in deu fra spa ind; do inputs+=(--parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.$code.txt.gz"); done
+    mlpt pretrain --recipe tiny-mt "${inputs[@]}" --parallel "$MLPT_DATA"/formats/moses/nc-5k.{en,fr} --out news train.steps=2000
+}
+
+# mafand LANG, after news_parent: 3,000 pairs, and the other lines as text, each language from its own half.
+mafand() {
+    local set=$MLPT_DATA/mafand/en-$1 half
+    half=$(((3000 + $(zcat "$set/train.en.gz" | wc -l)) / 2))
+    excerpt "$set/train" "$1-pairs" '1,3000p' en "$1"
+    excerpt "$set/train" "$1-text" "3001,${half}p" en
+    excerpt "$set/train" "$1-text" "$((half + 1)),\$p" "$1"
+    local pairs=(--parallel "$1-pairs".{en,"$1"} --valid "$set"/dev.{en,"$1"}.gz --test "$set"/test.{en,"$1"}.gz)
+    scratch "$1-scratch" "${pairs[@]}"
+    mlpt finetune --init news "${pairs[@]}" --out "$1-transfer"
+    mlpt finetune --init news "${pairs[@]}" --mono "$1-text".{en,"$1"} --out "$1-backtranslation"
+    report "$1" "$1"-{scratch,transfer,backtranslation} --parallel "$set"/test.{en,"$1"}.gz --only translation --beam 1
+}
+
+"$@"
