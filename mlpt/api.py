@@ -107,7 +107,7 @@ class LoadedModel:
         """For each `<mask>` in the text, the `top` likeliest pieces."""
         from mlpt.inference.mask_filling import fill_mask
 
-        return fill_mask(self._whole("fill_mask"), text, top)
+        return fill_mask(self._whole("fill_mask"), _listed([text])[0], top)
 
     @overload
     def predict(self, texts: str) -> "list[Prediction]": ...  # type: ignore[overload-overlap]
@@ -141,5 +141,5 @@ def _listed(texts: str | Sequence[str]) -> list[str]:
     listed = [texts] if isinstance(texts, str) else list(texts)
     for index, text in enumerate(listed):
         if not isinstance(text, str):  # such as the NaN of an empty cell
-            raise TypeError(f"text {index} is a {type(text).__name__}, not a string")
+            raise UserError(f"Text {index} is a {type(text).__name__}, not a string.")
     return listed

@@ -43,7 +43,7 @@ def test_the_encoder_embeds_and_fills_masks(model, tmp_path):
 def test_mistakes_are_explained(model, tmp_path):
     with pytest.raises(mlpt.UserError, match="does not exist"):
         mlpt.load(tmp_path / "missing")
-    with pytest.raises(TypeError, match="text 1 is a float"):
+    with pytest.raises(mlpt.UserError, match="Text 1 is a float"):
         mlpt.load(tmp_path / "model").translate(["kana", float("nan")], "de")
 
 

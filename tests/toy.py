@@ -93,7 +93,7 @@ def toy_store(folder: Path, *tables: Table) -> Store:
 
 def toy_planner(store: Store, *settings: str) -> Planner:
     streams = {kind: Streams(store, "train", kind, store.vocabulary) for kind in Kind}
-    return Planner(streams, load_config("tiny", settings))
+    return Planner(streams, load_config("tiny", ["sampling.mono_share=0.25", *settings]))
 
 
 def take_gradients(module: nn.Module) -> dict[str, Tensor]:

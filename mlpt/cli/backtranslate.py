@@ -1,7 +1,6 @@
 """`mlpt backtranslate`: monolingual text and its translation, as a corpus for `--parallel`."""
 
 import json
-import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -47,4 +46,4 @@ def run(arguments: Namespace) -> None:
         feed_lines(arguments.file, write)
         if not pairs:
             raise UserError("No line gave a pair: all were blank, copied or cut. Check the text and its languages.")
-    say(f"Train {synthetic} to {real} on them with: --parallel {shlex.quote(str(out))} --one-way")
+    say(f"List {out} in a --manifest with `directions: [{synthetic}>{real}]`, and name real pairs with --valid.")

@@ -37,7 +37,12 @@ def add_input_arguments(parser: ArgumentParser) -> None:
 def inputs_from(arguments: Namespace) -> "Inputs":
     from mlpt.corpus.inputs import Inputs
 
-    return Inputs(**{name: getattr(arguments, name) for name in Inputs.model_fields})
+    inputs = Inputs(**{name: getattr(arguments, name) for name in Inputs.model_fields})
+    if not inputs and inputs != Inputs():
+        raise UserError(
+            "--one-way, --strip-html, --no-clean and --keep-overlap act on raw inputs, as in `mlpt prepare`."
+        )
+    return inputs
 
 
 def run(arguments: Namespace) -> None:

@@ -24,7 +24,9 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model or run folder, or hf:NAME")
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
     parser.add_argument("--amount", type=float, metavar="SHARE", help="0.3 leaves 30%% fewer parameters in all")
-    parser.add_argument("--languages", nargs="+", default=[], metavar="LANG", help="trim the vocabulary to these")
+    parser.add_argument(
+        "--languages", nargs="+", action="extend", default=[], metavar="LANG", help="trim the vocabulary to these"
+    )
     parser.add_argument("--remove", nargs="+", choices=_PARTS, default=_PARTS, help="what may be cut (default: all)")
     parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
     add_input_arguments(parser)
@@ -52,8 +54,6 @@ def _check(arguments: Namespace) -> None:
         raise UserError(f"--amount is a share from 0 to 1, such as 0.3 for 30%, not {arguments.amount:g}.")
     if bool(inputs_from(arguments)) == bool(arguments.data):
         raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
-    if arguments.data and arguments.one_way:
-        raise UserError("--one-way is fixed in --data. Give it to `mlpt prepare`.")
     if arguments.settings and not arguments.recover:
         raise UserError(f"{arguments.settings[0]} is a setting of the recovery. Remove it or --no-recover.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:

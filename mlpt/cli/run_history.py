@@ -19,10 +19,11 @@ def read_history(model: Path) -> History:
         seen.add(run)
         try:
             description = RunDescription.read(run)
-            manifest = Manifest.read(run / "data" if (run / "data").is_dir() else Path(description.data))
+            shards = [shard for folder in description.replayable for shard in Manifest.read(run / folder).shards]
         except UserError:
             break
-        for shard in manifest.shards if description.config.objectives.translation.weight else ():
+        objectives = description.config.objectives
+        for shard in shards if objectives.translation.weight or objectives.distillation.weight else ():
             if shard.split == "train":
                 directions |= {(shard.languages[one], shard.languages[other]) for one, other in shard.directions}
         if description.init is None or description.init.startswith("hf:"):

@@ -28,10 +28,16 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--vocab-size", type=int, metavar="N", help=SUPPRESS if tuning else "for raw inputs")
     parser.add_argument("--trim-vocab", action="store_true", help="drop the pieces that the inputs do not need")
     parser.add_argument("--like", metavar="LANG", help="start a new language's tag from this related one")
-    parser.add_argument("--replay", type=Path, nargs="+", default=[], metavar="DATA", help="what --init learned from")
+    parser.add_argument(
+        "--replay", type=Path, nargs="+", action="extend", default=[], metavar="DATA", help="what --init learned from"
+    )
     parser.add_argument("--teacher", metavar="MODEL", help="distil this model")
-    parser.add_argument("--task", nargs="+", default=[], metavar="FILE", help="labelled data to train a head on")
-    parser.add_argument("--task-valid", nargs="+", default=[], metavar="FILE", help="default: a tenth of --task")
+    parser.add_argument(
+        "--task", nargs="+", action="extend", default=[], metavar="FILE", help="labelled data to train a head on"
+    )
+    parser.add_argument(
+        "--task-valid", nargs="+", action="extend", default=[], metavar="FILE", help="default: a tenth of --task"
+    )
     parser.add_argument("--task-columns", nargs="+", default=[], metavar="TITLE", help="the texts', then the label's")
     parser.add_argument(
         "--recipe",
@@ -68,8 +74,10 @@ def _job(arguments: Namespace) -> "Job":
     inputs = inputs_from(arguments)
     if (inputs and arguments.data) or not (inputs or arguments.data or (arguments.task and arguments.init)):
         raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
-    if arguments.data and (arguments.one_way or arguments.vocab_size or arguments.trim_vocab):
-        raise UserError("--one-way, --vocab-size and --trim-vocab are fixed in --data. Give them to `mlpt prepare`.")
+    if not inputs and (arguments.vocab_size or arguments.trim_vocab):
+        raise UserError("--vocab-size and --trim-vocab act on raw inputs. For --data, give them to `mlpt prepare`.")
+    if arguments.replay and not (inputs or arguments.data):
+        raise UserError("--replay goes beside text of your own. To train on that data with --task, name it as --data.")
     if (arguments.init or arguments.teacher) and arguments.vocab_size:
         raise UserError("The vocabulary is that of the --init or --teacher model. Remove --vocab-size.")
     for flag, needed in _NEEDS.items():

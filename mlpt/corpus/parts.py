@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from mlpt.corpus.cleaning import judge, sizes_of, strip_html
 from mlpt.corpus.lines import MAX_LINE_CHARACTERS
 from mlpt.corpus.readers.formats import open_table
 from mlpt.corpus.readers.table import Row
 from mlpt.corpus.request import SourceFile
+from mlpt.corpus.reserved import in_languages, text_hashes
 from mlpt.corpus.review import Review
 from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
@@ -117,13 +117,12 @@ class Staged:
         except UnicodeEncodeError as error:  # JSON can spell half of a surrogate pair
             number = numbers[cells.index(error.object) // width]
             raise UserError(f"{self.corpus}, line {number}: an escape stands for no character. Remove it.") from None
-        hashes = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(cells)).reshape(-1, width)
+        hashes = text_hashes(encoded).reshape(-1, width)
         columns = [cells[column::width] for column in range(width)]
         sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
         fates = judge(columns, sizes, hashes, self.corpus.is_training and self.corpus.treatment.clean)
         review.see(columns, sizes, numbers)
-        # The same letters in another language are another sentence.
-        salts = np.array([xxh3_64_intdigest(language.encode()) for language in languages], np.uint64)
+        hashes = np.where(sizes > 0, in_languages(hashes, languages), 0)
         part.path("txt").write_bytes(b"\n".join(encoded))
-        np.savez(part.path("npz"), numbers=numbers, hashes=np.where(sizes > 0, hashes ^ salts, 0), fates=fates)
+        np.savez(part.path("npz"), numbers=numbers, hashes=hashes, fates=fates)
         return sizes.sum(0)

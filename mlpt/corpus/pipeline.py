@@ -11,6 +11,7 @@ from mlpt.corpus.encoding import Joined, direction_columns, encode_part, join_pa
 from mlpt.corpus.job import Job
 from mlpt.corpus.parts import Part, Staged
 from mlpt.corpus.request import Request
+from mlpt.corpus.reserved import RESERVED
 from mlpt.corpus.sample import make_vocabulary
 from mlpt.corpus.selection import FEWEST_ROWS_TO_SPLIT, Selection
 from mlpt.corpus.sources import Corpus
@@ -109,6 +110,8 @@ class Pipeline:
             )
         with whole(self.result / FILE) as pieces:
             pieces.write_bytes(self._vocabulary.proto)
+        with whole(self.result / RESERVED) as reserved:
+            reserved.write_bytes(self._selection.reserved_path.read_bytes())
         files = tuple(file for staged in self._corpora for file in staged.contents.files)
         Manifest(
             languages=self._languages,

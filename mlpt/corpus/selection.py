@@ -11,6 +11,7 @@ import numpy as np
 
 from mlpt.corpus.cleaning import Fate, drop
 from mlpt.corpus.parts import Part, Staged
+from mlpt.corpus.reserved import RESERVED, are_reserved
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 400
@@ -23,7 +24,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, whose mul
 class Selection:
     def __init__(self, corpora: Sequence[Staged], folder: Path, one_way: bool) -> None:
         self._corpora, self._folder = corpora, folder
-        self.reserved_path = folder / "reserved.u64"
+        self.reserved_path = folder / RESERVED
         self._validated = {
             language
             for staged in corpora
@@ -76,10 +77,8 @@ class Selection:
             return fates, np.ones(len(fates), bool)
         with np.load(self.group_path(self._group_of[staged.folder]) / _verdict_name(part)) as arrays:
             fates, held = arrays["fates"], arrays["held"]
-        reserved, hashes = np.fromfile(self.reserved_path, np.uint64), part.array("hashes")
-        if len(reserved):
-            overlaps = reserved[np.searchsorted(reserved, hashes) % len(reserved)] == hashes
-            drop(fates, (overlaps.any(1) & ~held)[:, None], Fate.OVERLAP)
+        overlaps = are_reserved(part.array("hashes"), np.fromfile(self.reserved_path, np.uint64))
+        drop(fates, (overlaps.any(1) & ~held)[:, None], Fate.OVERLAP)
         return fates, held
 
     def _threshold(self, group: list[Staged], duplicates: dict[Part, np.ndarray]) -> float:

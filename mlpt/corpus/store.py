@@ -11,6 +11,7 @@ import os
 import resource
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ import numpy as np
 from pydantic import Field
 
 from mlpt.corpus.request import Request
+from mlpt.corpus.reserved import RESERVED, are_reserved, in_languages, text_hashes
 from mlpt.errors import UserError
 from mlpt.storage import Description, Record
 from mlpt.text.vocabulary import Vocabulary
@@ -189,13 +191,29 @@ class Store:
         return {index: shard for index, shard in enumerate(self.shards) if shard.split == split and shard.rows}
 
     def lengths(self, shards: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Tokens in each cell. `cells` has a row, or one value, for each entry of `shards`."""
+        """Tokens in each cell. `cells` has a row, or one value, for each entry of `shards`.
+
+        Replayed text that this store keeps out of training counts as missing.
+        """
         lengths = np.empty(cells.shape, np.int64)
         order = np.argsort(shards, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(order) else ():
-            offsets = self._map(int(shards[members[0]]))[1]
-            lengths[members] = offsets[cells[members] + 1] - offsets[cells[members]]
+            shard, own = int(shards[members[0]]), cells[members]
+            offsets = self._map(shard)[1]
+            lengths[members] = offsets[own + 1] - offsets[own]
+            if self.roles[shard] is Role.REPLAY and self.shards[shard].split == "train":
+                lengths[members] *= ~self._are_reserved(shard, own.ravel()).reshape(own.shape)
         return lengths
+
+    @cached_property
+    def _reserved(self) -> np.ndarray:
+        path = self.folder / RESERVED  # only `prepare` writes one
+        return np.fromfile(path, np.uint64) if path.exists() else np.empty(0, np.uint64)
+
+    def _are_reserved(self, shard: int, cells: np.ndarray) -> np.ndarray:
+        languages = self.shards[shard].languages
+        hashes = text_hashes(self.vocabulary.decode(self.cell(shard, cell).tolist()).encode() for cell in cells)
+        return are_reserved(in_languages(hashes, (languages[cell % len(languages)] for cell in cells)), self._reserved)
 
     def cell(self, shard: int, cell: int) -> np.ndarray:
         tokens, offsets = self._map(shard)

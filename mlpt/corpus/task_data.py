@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest
 
 from mlpt.corpus.labelled import Labelled, Tagged, read_labelled, read_tagged
 from mlpt.corpus.sources import split_argument
@@ -29,16 +29,19 @@ class TaskData:
     @classmethod
     def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> "TaskData":
         """Each file is `PATH` or `LANG=PATH`. With no validation files, a tenth of the texts is held out."""
+        training, validation = ([_read(argument, columns) for argument in arguments] for arguments in (train, valid))
+        # By position, since the files may be translations of one another.
+        validation = validation or [(code, found[_HELD_OUT_ONE_IN - 1 :: _HELD_OUT_ONE_IN]) for code, found in training]
+        held = {_texts(example) for _, found in validation for example in found}
         examples: dict[tuple[Split, str], list[Example]] = {}
-        for argument, is_valid in [*((name, False) for name in train), *((name, True) for name in valid)]:
-            language, path = _language_and_path(argument)
-            is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
-            found: Sequence[Example] = read_labelled(path, columns) if is_table else read_tagged(path)
-            for example in found:
-                is_held = (
-                    is_valid if valid else xxh3_64_intdigest(repr(_texts(example)).encode()) % _HELD_OUT_ONE_IN == 0
-                )
-                examples.setdefault(("valid" if is_held else "train", language), []).append(example)
+        for language, found in training:
+            if kept := [example for example in found if _texts(example) not in held]:
+                examples.setdefault(("train", language), []).extend(kept)
+        if not examples:
+            raise UserError("Every text of --task also stands in its validation data. Give separate texts.")
+        for language, found in validation:
+            if found:
+                examples.setdefault(("valid", language), []).extend(found)
         every = [example for group in examples.values() for example in group]
         units = {_unit(example) for example in every}
         labels = tuple(sorted({label for example in every for label in _labels(example)}))
@@ -80,13 +83,14 @@ def _row(example: Example, numbers: dict[str, int], vocabulary: Vocabulary) -> t
     return [index for ids in words for index in ids], labels
 
 
-def _language_and_path(argument: str) -> tuple[str, Path]:
+def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]]:
     named, name = split_argument(argument)
     path = Path(name).expanduser()
     language = next(iter(named), (None,))[0] or language_of_name(path.name) or language_of_title(path.parent.name)
     if not language:
         raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
-    return language, path
+    is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
+    return language, read_labelled(path, columns) if is_table else read_tagged(path)
 
 
 def _texts(example: Example) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A model with its vocabulary, and the folder that stores them. Nothing in it is a pickle."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,14 @@ class Model:
             reason = " ".join(str(error).split())[:300]
             raise UserError(f"{folder / WEIGHTS} is damaged or belongs to another model: {reason}") from None
         return cls(transformer.to(device), vocabulary, description.target_languages)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the weights."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.transformer.state_dict().items()):
+            digest.update(tensor.cpu().contiguous().numpy().data)
+        return digest.hexdigest()
 
     def save(self, folder: Path) -> None:
         """Write a new folder, or replace the weights of an earlier state of this same model."""

@@ -51,7 +51,12 @@ def open_model(spec: str | Path, device: torch.device | str = "cpu") -> Model:
     with _loading(spec) as (transformers, name, config):
         vocabulary = vocabulary_of(transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False))
         theirs, report = transformers.AutoModelForMaskedLM.from_pretrained(
-            name, config=config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            name,
+            config=config,
+            dtype=torch.float32,
+            use_safetensors=True,
+            output_loading_info=True,
+            trust_remote_code=False,
         )
     if len(vocabulary) > config.vocab_size:
         raise UserError(f"The tokeniser of {name} is not that of its weights. Save the two together.")

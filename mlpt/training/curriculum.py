@@ -11,7 +11,7 @@ from mlpt.batching.batch import BatchReader, Needs, View
 from mlpt.batching.plan import Cursors, Planner, share_out
 from mlpt.batching.streams import Kind, Streams
 from mlpt.config import Config
-from mlpt.corpus.store import Store
+from mlpt.corpus.store import Role, Store
 from mlpt.errors import UserError
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup
@@ -29,6 +29,7 @@ class Curriculum:
         self.planner = Planner(self.streams, config)
         self.notes: list[str] = []
         self.objectives = self._choose_objectives(teacher)
+        self._check_own_text_is_read()
         longest = max(shard.longest for shard in store.split("train").values())
         if longest + 2 > config.model.max_length:
             self.notes.append(
@@ -52,12 +53,32 @@ class Curriculum:
                     self.notes.append(f"The {name} objective is off: {obstacle}.")
                 else:
                     chosen[name] = objective(settings, setup)
+        if teacher and "distillation" in chosen and chosen["distillation"].needs().decoded:
+            own = targets[~self.streams[Kind.PAIRS].replayed]
+            if untaught := sorted({self.vocabulary.languages[index] for index in own} - {*teacher.target_languages}):
+                raise UserError(
+                    f"The --teacher cannot write {' '.join(untaught)}. Leave those pairs out, or tune it first."
+                )
         steps = self.config.train.steps
         for first in _stage_starts(chosen, steps):
             if not weights_at(chosen, first, steps):
                 remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
                 raise UserError(" ".join([f"No objective is on at step {first}.", *self.notes, remedy]))
         return chosen
+
+    def _check_own_text_is_read(self) -> None:
+        read = {
+            shard for kind in needs_of(self.objectives, self.objectives).kinds for shard in self.streams[kind].shards
+        }
+        own = {index for index in self.store.split("train") if self.store.roles[index] is not Role.REPLAY}
+        if unread := sorted({code for index in own - read for code in self.store.shards[index].languages}):
+            message = (
+                f"No objective reads your text in {' '.join(unread)}. "
+                "Add its pairs with --parallel, or set objectives.denoising.weight=1 or objectives.mlm.weight=1."
+            )
+            if not own & read:
+                raise UserError(message)
+            self.notes.append(message)
 
     @cached_property
     def stages(self) -> list[range]:

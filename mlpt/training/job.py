@@ -63,6 +63,10 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
 
     zero = resolve_zero_config(job.deepspeed_config, config.train, world.device.type == "cuda", world.size)
     mixture = _build_mixture(opened, world, newest[0] if newest else None)
+    inherited = opened.parent.target_languages if opened.parent else ()
+    if inherited and not any(curriculum.needs(stage.start).decoded for stage in curriculum.stages):
+        inherited = ()
+        tell("The encoder trains without the decoder, so this model will not translate. Add --parallel to keep that.")
     for note in [*opened.notes, *zero.notes, *changes]:
         tell(note)
     tell(
@@ -77,7 +81,6 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         tell(f"Resuming after step {progress.step}.")
     stopping.alive()
 
-    inherited = opened.parent.target_languages if opened.parent else ()
     validator = Validator(curriculum, world, stopping.alive)
     with Monitor(out, curriculum, world, zero.dtype, progress.step) as monitor:
         loop = Loop(out, curriculum, inherited, engine, checkpoints, validator, monitor, stopping, world, progress)

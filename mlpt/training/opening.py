@@ -1,6 +1,5 @@
 """From what the user asked for to checked settings, data and models. Nothing here needs another rank or a GPU."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from functools import reduce
@@ -85,8 +84,8 @@ def open_job(job: Job) -> Opened:
         data=str(store.folder.resolve()),
         data_fingerprint=store.fingerprint,
         init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),
-        init_fingerprint=_fingerprint(parent),
-        teacher_fingerprint=_fingerprint(teacher),
+        init_fingerprint=parent.fingerprint if parent else None,
+        teacher_fingerprint=teacher.fingerprint if teacher else None,
         replayable={
             _seen_from(job.out, each.folder): each.fingerprint for each in stores if Role.TASK not in each.roles
         },
@@ -107,6 +106,8 @@ def _given(job: Job, parent: Model | None) -> dict[str, Any]:
     given = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
     if parent and not parent.transformer.config.decoder_layers and job.data and not job.teacher:
         del given["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
+    if parent and job.recipe in ("tiny", "tiny-mt"):  # their rate suits their own width only
+        given["train.lr"] = "auto"
     if job.task:
         given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
     if job.replay:
@@ -150,9 +151,10 @@ def _suited(config: Config, store: Store) -> dict[str, Any]:
     """What `auto` stands for, given the data."""
     everything = own = supervised = 0
     for index, shard in store.split("train").items():
-        everything += (tokens := sum(column.tokens for column in shard.columns))
+        tokens = sum(column.tokens for column in shard.columns)
+        everything += (lessons := tokens * (2 if len(shard.directions) > 1 else 1))  # each side is a target in turn
         if store.roles[index] is not Role.REPLAY:
-            own, supervised = own + tokens, supervised + tokens * (len(shard.columns) > 1)
+            own, supervised = own + tokens, supervised + lessons * (len(shard.columns) > 1)
 
     def dropout(tokens: int) -> float:
         return min(0.3, max(0.0, 0.1 * log2(config.train.steps * config.train.batch_tokens / max(1, 4 * tokens))))
@@ -168,12 +170,3 @@ def _suited(config: Config, store: Store) -> dict[str, Any]:
 def _seen_from(run: Path, folder: Path) -> str:
     """Relative inside the run, so that the run may move."""
     return os.path.relpath(folder, run) if folder.resolve().is_relative_to(run.resolve()) else str(folder.resolve())
-
-
-def _fingerprint(model: Model | None) -> str | None:
-    if model is None:
-        return None
-    digest = hashlib.sha256()
-    for _, tensor in sorted(model.transformer.state_dict().items()):
-        digest.update(tensor.contiguous().numpy().data)
-    return digest.hexdigest()

@@ -53,6 +53,7 @@ def parents_translations(parent: Model, own: Store, folder: Path) -> list[Store]
     taught = {shard.languages[b] for shard in shards for a, b in shard.directions if shard.languages[a] == source}
     if not (targets := sorted(set(parent.target_languages) - taught - {source})):
         return []
+    folder /= own.fingerprint[:16] + parent.fingerprint[:16]  # other inputs must not find these pairs
     complete([Task(folder, lambda draft: _write_translations(parent, own, source, targets, draft))])
     return [Store(folder, Role.REPLAY)]
 

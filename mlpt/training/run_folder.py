@@ -78,6 +78,10 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
         return []
     stored = RunDescription.read(folder)
     remedy = "Choose another --out; with --init, the new run starts from this one's model."
+    is_at_hand = [fingerprint in wanted.replayable.values() for fingerprint in stored.replayable.values()]
+    if False in is_at_hand and is_at_hand[0]:  # the first is the run's own data
+        lost = list(stored.replayable)[is_at_hand.index(False)]
+        raise UserError(f"{folder} replays {lost}, which is gone or changed. Name a copy of it with --replay.")
     if stored.data_fingerprint != wanted.data_fingerprint:
         raise UserError(
             f"{folder} was trained on {stored.data} (fingerprint {stored.data_fingerprint[:8]}), "

@@ -110,6 +110,7 @@ def test_heads_are_trained_kept_and_applied_to_another_language(folder, capfd):
     tagged = [[word["label"] for word in json.loads(line)] for line in capfd.readouterr().out.splitlines()]
     assert tagged == [["EVEN", "EVEN", "ODD", "EVEN", "ODD"], [], ["EVEN", "EVEN", "ODD", "EVEN", "ODD"]]
     assert [each.label for each in mlpt.load(folder / "classifier").predict("vier null drei acht neun")] == ["has 0"]
+    assert [mlpt.load(folder / name).target_languages for name in ("classifier", "tagger")] == [(), ("de", "en", "sw")]
     assert run(["predict", str(folder / "parent"), str(folder / "lines")]) == 2
 
 

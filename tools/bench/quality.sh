@@ -23,7 +23,7 @@ monolingual() {
     excerpt "$M/train" "$1.odd" '1~2p' en de
     excerpt "$M/train" "$1.even" '2~2p' fr
     mlpt pretrain --recipe tiny --parallel "$1".odd.{en,de} --mono "$1.even.fr" --valid "$M"/val.{en,de}.gz \
-        train.steps=800 sampling.mono_share=0.5 objectives.contrastive.weight=0 --out "$@"
+        train.steps=800 sampling.mono_share=0.5 objectives.mlm.weight=1 objectives.contrastive.weight=0 --out "$@"
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en de-en --only translation retrieval probe --beam 1
 }
 
@@ -35,15 +35,20 @@ tatoeba() {
     for code in $(ls "$MLPT_DATA/tatoeba-challenge" | tr - '\n' | sort -u); do inputs+=(--test "$code=tatoeba-tests.txt"); done
     mlpt pretrain --recipe tiny "${inputs[@]}" --one-way --vocab-size 24000 --out tatoeba \
         model.width=256 model.ffn_width=512 model.encoder_layers=2 model.decoder_layers=0 model.dropout=0.1 \
-        objectives.{mlm,translation,adversarial}.weight=0 objectives.contrastive.temperature=0.07 \
+        objectives.{mlm,translation,adversarial}.weight=0 objectives.contrastive.{weight=0.2,temperature=0.07} \
         train.steps=2000 train.batch_tokens=8192 train.lr=0.008 sampling.temperature=1.5
+}
+
+tatoeba_report() {
+    report tatoeba tatoeba "$XLMR" hf:google-bert/bert-base-multilingual-cased --only retrieval --json \
+        --tatoeba "$MLPT_DATA/tatoeba-laser" --languages deu cmn swh mon fra rus tur mar
 }
 
 czech() {
     excerpt "$M/train" first '1,15000p' en de
     excerpt "$M/train" few '1,1000p' en cs
     excerpt "$M/train" rest '15001,$p' cs
-    mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german
+    mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german train.steps=1600
     mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
     scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
@@ -71,6 +76,29 @@ mafand() {
     mlpt finetune --init news "${pairs[@]}" --out "$1-transfer"
     mlpt finetune --init news "${pairs[@]}" --mono "$1-text".{en,"$1"} --out "$1-backtranslation"
     report "$1" "$1"-{scratch,transfer,backtranslation} --parallel "$set"/test.{en,"$1"}.gz --only translation --beam 1
+}
+
+# After czech: a script that the parent has never seen.
+amharic() {
+    mlpt finetune --init german --parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.amh.txt.gz" --out amharic train.steps=200
+}
+
+# pruning MODEL AMOUNT [SETTING ...], for an English-German model.
+pruning() {
+    mlpt prune "$1" --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz --one-way --out "pruned-$2" --amount "${@:2}"
+    mlpt export "pruned-$2" --out "int8-$2" --int8
+    for model in "$1" "pruned-$2" "int8-$2"; do
+        mlpt translate "$model" --from en --to de "$TEST.en.gz" | mlpt score --lang de /dev/stdin "$TEST.de.gz" | sed -n "1s|^|$model |p"
+    done
+}
+
+encoder() {
+    local inputs=()
+    for pair in deu-eng eng-fra eng-rus eng-tur; do inputs+=(--parallel "$MLPT_DATA/tatoeba-challenge/$pair/$TATOEBA".???.gz); done
+    for code in deu fra rus tur; do inputs+=(--test "$MLPT_DATA/tatoeba-laser/tatoeba.$code-eng".{$code,eng}.gz); done
+    mlpt prune "$XLMR" "${inputs[@]}" --languages en de fr ru tr --out trimmed
+    mlpt prune trimmed "${inputs[@]}" --amount 0.4 --out distilled "$@"
+    report encoder trimmed distilled --tatoeba "$MLPT_DATA/tatoeba-laser" --languages deu fra rus tur --only retrieval --json
 }
 
 "$@"

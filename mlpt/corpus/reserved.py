@@ -1,0 +1,23 @@
+"""The sentences that training must not see, as sorted 64-bit hashes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+RESERVED = "reserved.u64"
+
+
+def text_hashes(texts: Iterable[bytes]) -> np.ndarray:
+    return np.fromiter(map(xxh3_64_intdigest, texts), np.uint64)
+
+
+def in_languages(hashes: np.ndarray, languages: Iterable[str]) -> np.ndarray:
+    """The same letters in another language are another sentence."""
+    return hashes ^ text_hashes(language.encode() for language in languages)
+
+
+def are_reserved(hashes: np.ndarray, reserved: np.ndarray) -> np.ndarray:
+    if not len(reserved):
+        return np.zeros(hashes.shape, bool)
+    return reserved[np.searchsorted(reserved, hashes) % len(reserved)] == hashes

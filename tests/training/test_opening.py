@@ -1,0 +1,63 @@
+"""What a job would train on, and what it refuses, before any rank starts."""
+
+import pytest
+
+from mlpt.batching.streams import Kind
+from mlpt.cli.main import run
+from mlpt.corpus.inputs import Inputs
+from mlpt.corpus.store import Store
+from mlpt.corpus.task_data import TaskData
+from mlpt.errors import UserError
+from mlpt.training.opening import Job, open_job
+from tests.training.jobs import DIGITS_RUN, write_numbers
+
+PARENTS_DATA = DIGITS_RUN.parent / "data"
+
+
+def inputs(folder, languages, **others):
+    return Inputs(parallel=[list(map(str, write_numbers(folder, "own", languages, 50, seed=9)))], **others)
+
+
+def test_test_sentences_are_not_replayed(tmp_path):
+    texts = [row["de"] for row in Store(PARENTS_DATA).examples("train") if "de" in row]
+    (tmp_path / "test.de").write_text("\n".join(texts[::2]))
+    data = inputs(tmp_path, ["en", "sw"], test=[[str(tmp_path / "test.de")]])
+    curriculum = open_job(Job(tmp_path / "run", data, "finetune", init=DIGITS_RUN, replay=(PARENTS_DATA,))).curriculum
+    cursors, seen = curriculum.planner.first_cursors(), set()
+    for step in range(1, 20):
+        plan, cursors = curriculum.planner.plan(step, [Kind.PAIRS], cursors)
+        for shard, cells in zip(plan[Kind.PAIRS].shards, plan[Kind.PAIRS].cells, strict=True):
+            seen |= {curriculum.vocabulary.decode(curriculum.store.cell(shard, cell).tolist()) for cell in cells}
+    assert not seen & {*texts[::2]} and len(seen & {*texts[1::2]}) > 250
+
+
+def test_a_dry_run_that_generates_replay_leaves_the_folder_usable(tmp_path):
+    pairs = write_numbers(tmp_path, "own", ["en", "sw"], 50, seed=9)
+    words = "finetune", "--init", DIGITS_RUN / "model", "--parallel", *pairs, "--out", tmp_path / "run", "--dry-run"
+    assert [run(list(map(str, words))) for _ in range(2)] == [0, 0]
+    assert any((tmp_path / "run/replay").iterdir())
+
+
+def test_text_that_no_objective_would_read_is_refused(tmp_path):
+    data = Inputs(mono=list(map(str, write_numbers(tmp_path, "text", ["sw"], 50, seed=9))))
+    with pytest.raises(UserError, match="No objective reads your text in sw"):
+        open_job(Job(tmp_path / "run", data, "finetune", init=DIGITS_RUN, replay=(PARENTS_DATA,)))
+
+
+def test_a_teacher_must_write_the_targets(tmp_path):
+    english, german = write_numbers(tmp_path, "own", ["en", "de"], 50, seed=9)
+    with pytest.raises(UserError, match="teacher cannot write fr"):
+        open_job(
+            Job(tmp_path / "run", Inputs(parallel=[[str(english), f"fr={german}"]]), "tiny-mt", teacher=DIGITS_RUN)
+        )
+
+
+def test_translated_task_files_hold_out_the_same_rows_and_none_of_them_trains(tmp_path):
+    for code in ("en", "de"):
+        (tmp_path / f"{code}.csv").write_text(
+            "text,label\n" + "".join(f"{code} {row % 95},{row % 2}\n" for row in range(100))
+        )
+    examples = TaskData.read([f"{code}={tmp_path / code}.csv" for code in ("en", "de")], []).examples
+    rows = {key: {each.texts[0].split()[1] for each in found} for key, found in examples.items()}
+    assert rows["valid", "en"] == rows["valid", "de"] and len(rows["valid", "en"]) == 10
+    assert not rows["valid", "en"] & (rows["train", "en"] | rows["train", "de"])
