@@ -48,7 +48,7 @@ def read_labelled(path: Path, columns: Sequence[str] = ()) -> list[Labelled]:
     file = _only_file(path)
     titles, chosen, rows = _table(file, columns)
     language = next((place for place, title in enumerate(titles) if _folded(title) in _LANGUAGE_TITLES), None)
-    examples = []
+    examples, spellings = [], dict[str, str]()
     for number, row in rows:
         cells = [*map(normalize, row), *[""] * (len(titles) - len(row))]
         if any(cells[len(titles) :]):
@@ -62,6 +62,8 @@ def read_labelled(path: Path, columns: Sequence[str] = ()) -> list[Labelled]:
         if not all(wanted):
             title = titles[chosen[wanted.index("")]].strip()
             raise UserError(f"{file}, line {number}: '{title}' is empty. Fill it in, or remove the row.")
+        if (earlier := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+            raise UserError(f"{file}, line {number}: '{label}' looks like the label '{earlier}'. Spell them alike.")
         examples.append(Labelled(tuple(texts), label, None if language is None else cells[language] or None))
     if not examples:
         raise UserError(f"{file} has a header and no rows.")

@@ -61,7 +61,7 @@ news_parent() {
     local inputs=()
     for pair in deu-eng eng-fra eng-spa eng-ind; do inputs+=(--parallel "$MLPT_DATA/tatoeba-challenge/$pair/$TATOEBA".???.gz); done
     for code in deu fra spa ind; do inputs+=(--parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.$code.txt.gz"); done
-    mlpt pretrain --recipe tiny-mt "${inputs[@]}" --parallel "$MLPT_DATA"/formats/moses/nc-5k.{en,fr} --out news train.steps=2000
+    mlpt pretrain --recipe tiny-mt "${inputs[@]}" --parallel "$MLPT_DATA"/formats/moses/nc-5k.{en,fr} --out news train.steps=1200
 }
 
 # mafand LANG, after news_parent: 3,000 pairs, and the other lines as text, each language from its own half.
