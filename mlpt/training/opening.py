@@ -111,7 +111,7 @@ def _given(job: Job, parent: Model | None) -> dict[str, Any]:
     if job.task:
         given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
     if job.replay:
-        given["sampling.replay_share"] = 0.6
+        given["sampling.replay_share"] = 0.8
     if job.teacher:
         given["objectives.distillation.weight"] = 1
     return given
@@ -161,9 +161,9 @@ def _suited(config: Config, store: Store) -> dict[str, Any]:
 
     return {
         # Pairs and labels are what a model overfits first, but dropout to suit them alone underfits the rest.
-        "model.dropout": round((dropout(supervised or own) + dropout(everything)) / 2, 2),
+        "model.dropout": round((dropout(supervised or own) + 2 * dropout(everything)) / 3, 2),
         "train.steps": max(100, 100 * round(100 * own**0.5 / config.train.batch_tokens)),
-        "train.lr": round(min(1 / config.model.width, 128 / config.model.width**2), 5),
+        "train.lr": round(min(0.5 / config.model.width, 128 / config.model.width**2), 5),
     }
 
 

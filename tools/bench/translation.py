@@ -62,7 +62,9 @@ def main() -> None:
         scores.append(bleu(output))
         print(f"mlpt, seed {seed}: {times[-1]:.0f} s, BLEU {scores[-1]:.1f}", flush=True)
     print(f"mlpt: {spread(times, '.0f')} s, BLEU {spread(scores, '.1f')}")
-    if peer_seconds:
+    if min(scores) < arguments.bleu:
+        print(f"Not every seed reached {arguments.bleu:g} BLEU, so there is no ratio.")
+    elif peer_seconds:
         print(f"Eole's time to {arguments.bleu:g} BLEU over mlpt's: {spread([peer_seconds / own for own in times])}")
 
 
