@@ -55,7 +55,7 @@ def changes(output):
 
 
 def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_parents_data(folder):
-    settings = *pairs(folder), "train.steps=120", "model.dropout=0"
+    settings = *pairs(folder), "train.steps=200", "model.dropout=0", "sampling.replay_share=0.5"
     output = launch(
         1,
         finetune(folder, "replayed", *settings),
@@ -98,7 +98,7 @@ def test_back_translation_adapters_and_an_average_are_the_same_in_every_zero_sta
 def test_heads_are_trained_kept_and_applied_to_another_language(folder, capfd):
     launch(
         1,
-        finetune(folder, "classifier", "--task", folder / "zero.en.csv", "train.steps=60", "train.lr=0.002"),
+        finetune(folder, "classifier", "--task", folder / "zero.en.csv", "train.steps=120", "train.lr=0.003"),
         finetune(folder, "tagger", "--task", f"en={folder / 'parity.txt'}", *pairs(folder)[:3], "train.steps=60"),
     )
     assert logged(folder / "classifier", "accuracy/task", "validation.jsonl")[-1] > 0.9

@@ -97,9 +97,9 @@ def test_the_deepspeed_launcher_tunes_for_a_new_target_on_two_ranks(job, mlpt):
     pairs = write_numbers(folder, "pairs", ["en", "sw"], 400, seed=3)
     launcher = "deepspeed", "--num_accelerators", 2, "--master_port", free_port(), "mlpt/finetune.py"
     settings = (
-        "train.steps=120",
+        "train.steps=160",
         "train.batch_tokens=600",
-        "train.lr=0.004",
+        "train.lr=0.01",
         "sampling.replay_share=0",
         "model.dropout=0",
     )

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 NODES = "127.0.0.1", "127.0.0.2"
 _GPUS = 8
 _PROGRAMS = "munged", "slurmctld", "slurmd", "sbatch", "srun"
-_UNFINISHED = {"PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "REQUEUED"}
+_UNFINISHED = {"PENDING", "CONFIGURING", "RUNNING", "SIGNALING", "COMPLETING", "REQUEUED"}
 
 
 def why_unavailable() -> str | None:

@@ -1,5 +1,7 @@
 """What a job would train on, and what it refuses, before any rank starts."""
 
+import shutil
+
 import pytest
 
 from mlpt.batching.streams import Kind
@@ -33,7 +35,8 @@ def test_test_sentences_are_not_replayed(tmp_path):
 
 def test_a_dry_run_that_generates_replay_leaves_the_folder_usable(tmp_path):
     pairs = write_numbers(tmp_path, "own", ["en", "sw"], 50, seed=9)
-    words = "finetune", "--init", DIGITS_RUN / "model", "--parallel", *pairs, "--out", tmp_path / "run", "--dry-run"
+    alone = shutil.copytree(DIGITS_RUN / "model", tmp_path / "alone")
+    words = "finetune", "--init", alone, "--parallel", *pairs, "--out", tmp_path / "run", "--dry-run"
     assert [run(list(map(str, words))) for _ in range(2)] == [0, 0]
     assert any((tmp_path / "run/replay").iterdir())
 
