@@ -5,5 +5,5 @@ objectives:
   contrastive: {weight: 0.5}
   adversarial: {weight: 0.02}
 sampling: {mono_share: 0.125}
-train: {steps: 2800}
+train: {steps: 2800, batch_tokens: 4096, muon_lr_factor: 1.5, save_every: 700}
 valid: {every: 700}

@@ -54,7 +54,10 @@ czech() {
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
 }
 
-scratch() { mlpt pretrain --recipe tiny-mt --out "$@" train.steps=800 valid.every=200 valid.metric=bleu valid.bleu_sentences=200; }
+scratch() {
+    mlpt pretrain --recipe tiny-mt --out "$@" train.{steps=800,batch_tokens=4096,muon_lr_factor=1.5} \
+        valid.{every=200,metric=bleu,bleu_sentences=200}
+}
 
 # A parent with some news in it, and no African language.
 news_parent() {
