@@ -75,16 +75,18 @@ def test_a_mistake_leaves_nothing_behind(tmp_path, inputs):
 
 
 def test_a_killed_run_continues_where_it_stopped(tmp_path, inputs, encoded):
+    pieces = vocabulary()  # before the fork: a SentencePiece model records how many cores learned it
+
     def die_midway():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         os.environ["DIE_AT_PART"] = "5"
-        prepare(inputs, tmp_path / "data", vocabulary=vocabulary())
+        prepare(inputs, tmp_path / "data", vocabulary=pieces)
 
     process = FORK.Process(target=die_midway)
     process.start()
     process.join()
     assert encoded() == list(range(5)) and not (tmp_path / "data").exists()
-    store = prepare(inputs, tmp_path / "data", vocabulary=vocabulary())
+    store = prepare(inputs, tmp_path / "data", vocabulary=pieces)
     assert encoded() == list(range(len(encoded()))) and len(encoded()) > 6
     assert store.fingerprint == prepared(tmp_path, parallel=inputs.parallel).fingerprint
 
