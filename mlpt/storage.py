@@ -95,3 +95,8 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_taken(path: Path) -> bool:
+    """Whether anything but an empty folder is there."""
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))

@@ -65,12 +65,12 @@ def _check(arguments: Namespace) -> None:
 def _work_folder(out: Path) -> Iterator[Path]:
     """A hidden folder beside `out`. Only the checkpoints of an unfinished recovery outlive the command."""
     from mlpt.corpus.tasks import locked
-    from mlpt.storage import remove
+    from mlpt.storage import is_taken, remove
 
     work = out.with_name(f".{out.name}.pruning")
     with locked(work / "lock"):
         try:
-            if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            if is_taken(out):
                 raise UserError(f"{out} exists already. Choose another --out, or delete it.")
             remove(work / "scratch")
             yield work

@@ -14,7 +14,7 @@ from mlpt.corpus.pipeline import Pipeline
 from mlpt.corpus.store import Manifest, Store
 from mlpt.corpus.tasks import locked
 from mlpt.errors import UserError
-from mlpt.storage import remove
+from mlpt.storage import is_taken, remove
 from mlpt.text.vocabulary import Vocabulary
 
 
@@ -46,10 +46,10 @@ def prepare(
 
 
 def _is_prepared(out: Path) -> bool:
-    is_taken = out.exists() and (not out.is_dir() or any(out.iterdir()))
-    if is_taken and not (out / Manifest.FILE).exists():
+    taken = is_taken(out)
+    if taken and not (out / Manifest.FILE).exists():
         raise UserError(f"{out} exists and is not prepared data. Choose another --out.")
-    return is_taken
+    return taken
 
 
 def _build(job: Job, out: Path) -> None:

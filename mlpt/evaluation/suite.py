@@ -18,7 +18,7 @@ from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
 from mlpt.evaluation.translation import TranslationMeasure
 from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
-from mlpt.storage import whole
+from mlpt.storage import is_taken, whole
 
 Named = TypeVar("Named", TextSet, LabelledSet[Labelled], LabelledSet[Tagged])
 
@@ -76,7 +76,7 @@ def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> N
 
 def check_out(folder: Path) -> None:
     """Before the work, which may take hours."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if is_taken(folder):
         raise UserError(f"{folder} exists already. Choose a new or empty --out.")
     folder.mkdir(parents=True, exist_ok=True)
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from mlpt.errors import UserError
 from mlpt.inference.exported import ExportDescription, Library
 from mlpt.model.stored import Model
-from mlpt.storage import whole
+from mlpt.storage import is_taken, whole
 from mlpt.surgery.model_card import model_card
 from mlpt.surgery.to_ctranslate2 import write_ctranslate2
 from mlpt.surgery.to_transformers import write_transformers
 
 
 def check_destination(out: Path) -> None:
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if is_taken(out):
         raise UserError(f"{out} exists, and is no empty folder. Remove it, or choose another --out.")
 
 
