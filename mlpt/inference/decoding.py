@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.inference.projections import Block, Projection
-from mlpt.model.attention import Padding
 from mlpt.model.config import ModelConfig
 from mlpt.model.layers import ACTIVATIONS, Layer, angles
+from mlpt.model.padding import Padding
 from mlpt.model.sequences import Sequences
 from mlpt.model.transformer import Stack, Transformer
 

@@ -63,7 +63,8 @@ def dropout(values: Tensor, rate: float) -> Tensor:
         return F.dropout(values, rate)
     # On a CPU, drawing the mask is most of the cost, so each 64-bit draw decides four values.
     bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = bits[: values.numel()].view_as(values) >= round(rate * 2**16) - 2**15
+    edge = int(rate * (2**16 - 1)) - 2**15
+    kept = bits[: values.numel()].view_as(values).clamp_(edge, edge + 1).sub_(edge)  # booleans would convert slowly
     return values * kept.to(values.dtype).div_(1 - rate)
 
 
@@ -74,15 +75,12 @@ def angles(positions_T: Tensor, width: int) -> Tensor:
 
 @fused
 def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
-    """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`.
-
-    On a CPU, the result stays in the float32 that attention needs.
-    """
+    """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`."""
     if torch.compiler.is_compiling():  # the compiler has no complex numbers
         (x, y), (cos, sin) = (pairs.unflatten(-1, (-1, 2)).unbind(-1) for pairs in (heads_THK, rotation_T1K))
         return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(heads_THK.dtype)
     heads, turns = (torch.view_as_complex(pairs.unflatten(-1, (-1, 2))) for pairs in (heads_THK.float(), rotation_T1K))
-    return torch.view_as_real(heads * turns).flatten(-2).to(torch.float32 if heads.is_cpu else heads_THK.dtype)
+    return torch.view_as_real(heads * turns).flatten(-2).to(heads_THK.dtype)
 
 
 @fused

@@ -38,11 +38,11 @@ def _precisions(device: torch.device, dtype: torch.dtype) -> tuple[torch.dtype, 
 @fused
 def _softmax(logits_TV: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The logarithm of each row's normaliser, and the probabilities, which are lifted in fp16. Spends the logits."""
-    highest_T = logits_TV.amax(1).float()
-    probabilities_TV = torch.softmax(logits_TV, 1, out=logits_TV) if logits_TV.is_cpu else logits_TV.softmax(1)
-    # The largest probability is at least 1 / V, so its logarithm is safe where the target's may not be.
-    normalizers_T = highest_T - probabilities_TV.amax(1).float().log()
-    return normalizers_T, (probabilities_TV * _FP16_LIFT if dtype == torch.float16 else probabilities_TV).to(dtype)
+    highest_T1 = logits_TV.amax(1, keepdim=True)
+    powers_TV = (logits_TV.sub_(highest_T1) if logits_TV.is_cpu else logits_TV - highest_T1).exp_()
+    sums_T1 = powers_TV.sum(1, keepdim=True)
+    normalizers_T = (highest_T1.float() + sums_T1.float().log())[:, 0]
+    return normalizers_T, powers_TV.div_(sums_T1 / _FP16_LIFT if dtype == torch.float16 else sums_T1).to(dtype)
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):
@@ -93,7 +93,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
                 errors -= wanted
             else:  # in float32, since the target's probability may be close to 1
                 own = (target_logits_T[rows] - normalizers_T[rows]).exp() + smoothing - 1
-                errors.scatter_(1, targets, (lift * own[:, None]).to(dtype))
+                # Not `scatter_`, for which a CPU copies all of a bf16 tensor to float32 and back.
+                errors[torch.arange(len(chunk), device=chunk.device), targets[:, 0]] = (lift * own).to(dtype)
             if with_gradients:
                 if bias_V is not None:
                     bias_gradient += errors.sum(0, dtype=torch.float32)

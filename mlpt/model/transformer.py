@@ -108,7 +108,8 @@ class Transformer(nn.Module):
         return self.decoder(self.embed(target.ids_T), target.positions_T, attends, source_SD)[-1]
 
     def _attention(self, queries: Sequences, keys: Sequences, causal: bool = False) -> Attend:
-        return packed_attention(queries, keys, self.embedding, self.config.attention_width // self.config.heads, causal)
+        heads = self.config.heads
+        return packed_attention(queries, keys, self.embedding, heads, self.config.attention_width // heads, causal)
 
     def _initialize(self) -> None:
         depth = self.config.encoder_layers + self.config.decoder_layers
