@@ -1,5 +1,6 @@
 """The Python API. Every command imports this file, so the heavy imports wait for their first use."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from os import PathLike
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from mlpt.errors import UserError
+from mlpt.text.normalize import is_encodable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,12 +24,14 @@ def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
     from mlpt.inference.exported import ExportedTranslator, is_export
 
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
+        raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
         return LoadedModel(ExportedTranslator(Path(path), device))
-    from mlpt.model.hardware import default_device
+    from mlpt.model.hardware import usable_device
     from mlpt.surgery.importing import open_model
 
-    return LoadedModel(open_model(path if isinstance(path, str) else Path(path), device or default_device()))
+    return LoadedModel(open_model(path if isinstance(path, str) else Path(path), usable_device(device)))
 
 
 class LoadedModel:
@@ -142,4 +146,6 @@ def _listed(texts: str | Sequence[str]) -> list[str]:
     for index, text in enumerate(listed):
         if not isinstance(text, str):  # such as the NaN of an empty cell
             raise UserError(f"Text {index} is a {type(text).__name__}, not a string.")
+        if not is_encodable(text):
+            raise UserError(f"Text {index} holds bytes that were not decoded. Read its file in its own encoding.")
     return listed

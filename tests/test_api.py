@@ -45,6 +45,11 @@ def test_mistakes_are_explained(model, tmp_path):
         mlpt.load(tmp_path / "missing")
     with pytest.raises(mlpt.UserError, match="Text 1 is a float"):
         mlpt.load(tmp_path / "model").translate(["kana", float("nan")], "de")
+    with pytest.raises(mlpt.UserError, match="Text 0 holds bytes"):
+        mlpt.load(tmp_path / "model").embed("k\udce4se")
+    for device, message in (("gpu", "must be cpu, cuda"), ("cuda:99", "no device cuda:99")):
+        with pytest.raises(mlpt.UserError, match=message):
+            mlpt.load(tmp_path / "model", device)
 
 
 def test_an_export_only_translates(model, tmp_path):

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlpt.errors import UserError
+from mlpt.model.hub import is_imported
+from mlpt.text.normalize import is_encodable
 
 if TYPE_CHECKING:
     from mlpt.inference.encoder import Encoder
 
-HUB = "hf:"
 MODEL_HELP = "a model or run folder, or hf:NAME"
 NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, two thirds of the way up"
 
@@ -25,14 +26,20 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def typed_text(text: str) -> str:
+    if not is_encodable(text):
+        raise ArgumentTypeError("it is not UTF-8. Check the terminal's encoding")
+    return text
+
+
 def open_encoder(spec: str) -> "Encoder":
     from mlpt.inference.encoder import ModelEncoder
     from mlpt.inference.hub_encoder import HubEncoder
     from mlpt.model.hardware import default_device
     from mlpt.model.stored import Model
 
-    if spec.startswith(HUB):
-        return HubEncoder(spec.removeprefix(HUB), default_device())
+    if is_imported(spec):
+        return HubEncoder(spec, default_device())
     return ModelEncoder(Model.load(Path(spec), default_device()))
 
 

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpt.cli.encoders import HUB, MODEL_HELP, NEUTRAL_LAYER_HELP, open_encoder, positive
+from mlpt.cli.encoders import MODEL_HELP, NEUTRAL_LAYER_HELP, open_encoder, positive
 from mlpt.errors import UserError
 from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
+from mlpt.model.hub import is_imported
 
 if TYPE_CHECKING:
     from mlpt.evaluation.subject import Subject
@@ -115,7 +116,7 @@ def _subjects(arguments: Namespace) -> list["Subject"]:
             layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
         except UserError as error:
             raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
-        history = History() if spec.startswith(HUB) else read_history(Path(spec))
+        history = History() if is_imported(spec) else read_history(Path(spec))
         if supervised and not history.is_complete:
             history = replace(history, directions=history.directions | supervised, is_complete=True)
         name = f"{spec} ({place + 1})" if specs.count(spec) > 1 else spec

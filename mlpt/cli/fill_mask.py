@@ -4,13 +4,15 @@ import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from mlpt.cli.encoders import MODEL_HELP, open_encoder, positive
+from mlpt.cli.encoders import MODEL_HELP, open_encoder, positive, typed_text
 from mlpt.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    parser.add_argument("texts", nargs="*", metavar="TEXT", help="default: each line of standard input")
+    parser.add_argument(
+        "texts", type=typed_text, nargs="*", metavar="TEXT", help="default: each line of standard input"
+    )
     parser.add_argument("--top", type=positive, default=5, metavar="N", help="pieces for a mask (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="a JSON line for each text")
 

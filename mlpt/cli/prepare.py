@@ -63,15 +63,16 @@ def run(arguments: Namespace) -> None:
 
 
 def _vocabulary_of(spec: str) -> "Vocabulary":
+    from mlpt.model.hub import is_imported
     from mlpt.text.vocabulary import FILE, Vocabulary
 
     for folder in (Path(spec), Path(spec) / "model"):
         if (folder / FILE).is_file():
             return Vocabulary.load(folder, _languages_in(folder))
-    from mlpt.surgery.importing import imported_vocabulary, is_imported  # only now, since it loads torch
-
     if not is_imported(spec):
         raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
+    from mlpt.surgery.importing import imported_vocabulary  # only now, since it loads torch
+
     return imported_vocabulary(spec)
 
 

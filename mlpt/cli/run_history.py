@@ -6,6 +6,7 @@ from mlpt.corpus.store import Manifest
 from mlpt.errors import UserError
 from mlpt.evaluation.results import Curves
 from mlpt.evaluation.subject import History
+from mlpt.model.hub import is_imported
 from mlpt.training.run_folder import METRICS, VALIDATION, RunDescription, read_records
 
 _CURVE_POINTS = 200
@@ -26,7 +27,7 @@ def read_history(model: Path) -> History:
         for shard in shards if objectives.translation.weight or objectives.distillation.weight else ():
             if shard.split == "train":
                 directions |= {(shard.languages[one], shard.languages[other]) for one, other in shard.directions}
-        if description.init is None or description.init.startswith("hf:"):
+        if description.init is None or is_imported(description.init):
             return History(frozenset(directions), True, curves)
         run = _run_of(Path(description.init))
     return History(frozenset(directions), False, curves)

@@ -5,13 +5,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, open_encoder, positive
+from mlpt.cli.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, open_encoder, positive, typed_text
 from mlpt.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     add_model_and_layer(parser, NEUTRAL_LAYER_HELP)
-    parser.add_argument("query", metavar="QUERY", help="a text, or - for one on each line of standard input")
+    parser.add_argument(
+        "query", type=typed_text, metavar="QUERY", help="a text, or - for one on each line of standard input"
+    )
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="each line is a document")
     parser.add_argument("--top", type=positive, default=5, metavar="N", help="lines for a query (default: %(default)s)")
     parser.add_argument("--margin", action="store_true", help="discount lines that are close to many of the queries")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from mlpt.errors import UserError
-from mlpt.inference.extras import import_extra
+from mlpt.extras import import_extra
 from mlpt.inference.searching import Hypothesis
 from mlpt.model.config import ModelConfig
 from mlpt.storage import Description

@@ -1,7 +1,6 @@
 """An encoder of `transformers`, run by that library with its own tokeniser, as its published scores were."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,14 +8,14 @@ from torch import Tensor
 
 from mlpt.errors import UserError
 from mlpt.inference.encoder import Encoder
+from mlpt.model.hub import hub_model, hub_tokenizer
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.text.normalize import normalize
 
 
 class HubEncoder(Encoder):
-    def __init__(self, name: str, device: torch.device | str = "cpu") -> None:
-        """`name` is that of a model on the hub, or a folder."""
-        self._tokenizer, model, self.fills_masks = _load(name)
+    def __init__(self, spec: str, device: torch.device | str = "cpu") -> None:
+        (model, self.fills_masks), self._tokenizer = hub_model(spec), hub_tokenizer(spec)
         tokenizer, config = self._tokenizer, model.config
         self.device, self._model = torch.device(device), model.to(device).eval()
         self.parameters, self.width, self.layers = model.num_parameters(), config.hidden_size, config.num_hidden_layers
@@ -27,7 +26,7 @@ class HubEncoder(Encoder):
         self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2
         enclosing = tokenizer("")["input_ids"]
         if len(enclosing) != 2 or config.is_encoder_decoder or tokenizer.mask_token_id is None:
-            raise UserError(f"hf:{name} is not an encoder like BERT, with a mask and a token at each end of a text.")
+            raise UserError(f"{spec} is not an encoder like BERT, with a mask and a token at each end of a text.")
         self.bos, self.eos = enclosing
         self.mask = tokenizer.mask_token_id
         self.unknown = self.mask if tokenizer.unk_token_id is None else tokenizer.unk_token_id
@@ -69,28 +68,3 @@ class HubEncoder(Encoder):
         real_BL = to_device(np.arange(batch.lengths.max()) < batch.lengths[:, None], self.device)
         ids_BL = torch.full_like(real_BL, self._tokenizer.pad_token_id or 0, dtype=torch.long)
         return {"input_ids": ids_BL.masked_scatter(real_BL, batch.ids_T), "attention_mask": real_BL.long()}, real_BL
-
-
-def _load(name: str) -> tuple[Any, Any, bool]:
-    """The tokeniser, the model, and whether it has its head for masked words. Neither code nor a pickle is run."""
-    try:
-        import transformers
-    except ImportError:
-        raise UserError(f"hf:{name} needs transformers. Install it with: pip install 'mlpt[transformers]'") from None
-
-    transformers.logging.set_verbosity_error()  # or it lists the unused weights of every BERT
-    try:
-        model, report = transformers.AutoModelForMaskedLM.from_pretrained(
-            name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:  # the library lets those of its network and file readers through
-        raise UserError(
-            f"hf:{name} could not be loaded: {' '.join(str(error).split())[:300]} "
-            "Check the name and the connection. It must be an encoder with safetensors weights."
-        ) from None
-    if missing := sorted(key for key in report["missing_keys"] if key.startswith(f"{model.base_model_prefix}.")):
-        raise UserError(f"hf:{name} lacks weights such as {missing[0]}, which would be random. Fetch it again.")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise UserError(f"hf:{name} has no tokeniser. Save the model's own into its folder.")
-    return tokenizer, model, not report["missing_keys"]

@@ -4,6 +4,8 @@ from functools import cache
 
 import torch
 
+from mlpt.errors import UserError
+
 
 @cache
 def has_fast_bf16(device_type: str) -> bool:
@@ -15,3 +17,10 @@ def has_fast_bf16(device_type: str) -> bool:
 
 def default_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def usable_device(name: str | None) -> str:
+    kind, _, number = (name or "").partition(":")
+    if kind == "cuda" and int(number or 0) >= (count := torch.cuda.device_count()):
+        raise UserError(f"There is no device {name}: torch finds {count} GPUs. Use cpu.")
+    return name or default_device()

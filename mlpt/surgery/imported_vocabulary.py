@@ -20,8 +20,6 @@ _IDEOGRAPH = regex.compile(r"[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-
 
 def vocabulary_of(tokenizer: Any) -> Vocabulary:
     """A piece for each id of a `transformers` tokeniser, in the same place."""
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes such a one up
-        raise UserError(f"The tokeniser of {tokenizer.name_or_path} is missing. Save it beside the weights.")
     parts = json.loads(tokenizer.backend_tokenizer.to_str())
     normalizer = parts["normalizer"] or {}
     steps = {step.get("type"): step for step in normalizer.get("normalizers", [normalizer])}

@@ -1,24 +1,21 @@
 """Opens what the command line calls MODEL: a folder of mlpt's, or `hf:NAME` for an encoder of `transformers`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.model.config import ModelConfig
+from mlpt.model.hub import hub_config, hub_model, hub_tokenizer, is_imported
 from mlpt.model.layers import ACTIVATIONS
 from mlpt.model.stored import Model, transformer_from
 from mlpt.surgery.imported_vocabulary import completed, vocabulary_of
 from mlpt.surgery.vocabulary import change_vocabulary
 from mlpt.text.vocabulary import Vocabulary
 
-_PREFIX = "hf:"
 # Their names for our tensors.
 _STACK = {
     "embeddings.position_embeddings": "encoder.position_embedding",
@@ -41,29 +38,15 @@ _HEADS = {  # the dense layer, its norm and the output projection
 }
 
 
-def is_imported(spec: str | Path) -> bool:
-    return str(spec).startswith(_PREFIX)
-
-
 def open_model(spec: str | Path, device: torch.device | str = "cpu") -> Model:
     if not is_imported(spec):
         return Model.load(Path(spec), device)
-    with _loading(spec) as (transformers, name, config):
-        vocabulary = vocabulary_of(transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False))
-        theirs, report = transformers.AutoModelForMaskedLM.from_pretrained(
-            name,
-            config=config,
-            dtype=torch.float32,
-            use_safetensors=True,
-            output_loading_info=True,
-            trust_remote_code=False,
-        )
+    name = str(spec)
+    vocabulary, (theirs, has_head) = _their_vocabulary(name), hub_model(name)
+    config = theirs.config
     if len(vocabulary) > config.vocab_size:
         raise UserError(f"The tokeniser of {name} is not that of its weights. Save the two together.")
-    missing = sorted(report["missing_keys"])
-    if lost := [key for key in missing if key.startswith(theirs.base_model_prefix)]:
-        raise UserError(f"{name} has no weights for {lost[0]}. Check that its config.json belongs to them.")
-    has_head = not missing and config.tie_word_embeddings
+    has_head = has_head and config.tie_word_embeddings
     if not has_head:
         say(f"{name} has no masked-language head on its embeddings, so only the encoder is imported.")
     shape, weights = _shape(config, has_head), _weights(theirs, len(vocabulary), has_head)
@@ -73,32 +56,12 @@ def open_model(spec: str | Path, device: torch.device | str = "cpu") -> Model:
 
 def imported_vocabulary(spec: str | Path) -> Vocabulary:
     """That of `open_model` for an `hf:NAME`, without fetching the weights."""
-    with _loading(spec) as (transformers, name, _):
-        return completed(vocabulary_of(transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)))
+    return completed(_their_vocabulary(str(spec)))
 
 
-@contextmanager
-def _loading(spec: str | Path) -> Iterator[tuple[Any, str, Any]]:
-    """Yields `transformers`, the model's name and its checked config. What fails to load is the user's to mend."""
-    name = str(spec).removeprefix(_PREFIX)
-    name = str(Path(name).expanduser()) if name.startswith("~") else name
-    try:
-        import transformers
-    except ImportError:
-        raise UserError(f"{spec} needs transformers. Install it with: pip install 'mlpt[transformers]'") from None
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it would list the pooler's unused weights
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        _check(name, config)
-        yield transformers, name, config
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"Cannot load {spec}: {reason} After {_PREFIX}, give a hub name or a folder from save_pretrained."
-        ) from None
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+def _their_vocabulary(name: str) -> Vocabulary:
+    _check(name, hub_config(name))
+    return vocabulary_of(hub_tokenizer(name))
 
 
 def _check(name: str, config: Any) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mlpt.extras import import_extra
 from mlpt.inference.decoding import added_positions
 from mlpt.inference.exported import token_names
-from mlpt.inference.extras import import_extra
 from mlpt.inference.searching import unwritable_ids
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Stack

@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.errors import UserError
+from mlpt.extras import import_extra
 from mlpt.inference.decoding import added_positions
-from mlpt.inference.extras import import_extra
 from mlpt.model.config import ModelConfig
 from mlpt.model.stored import WEIGHTS, Model
 from mlpt.model.tensor_files import save_tensors

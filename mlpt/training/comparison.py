@@ -36,6 +36,8 @@ def compare(
     if rows:
         say("Greedy BLEU on validation data:")
         print_table(["direction", "data", "before", "after", "change"], rows)
+    if after and all(score < before.get(direction, 0) for direction, score in after.items()):
+        say("The parent translates your pairs better than this model does. Keep it, or train with a lower train.lr.")
 
 
 def _row(direction: str, data: str, before: float | None, after: float) -> list[str]:

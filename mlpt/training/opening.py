@@ -17,9 +17,10 @@ from mlpt.corpus.prepare import prepare
 from mlpt.corpus.store import Role, Store
 from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
+from mlpt.model.hub import is_imported
 from mlpt.model.stored import Model, model_folder
 from mlpt.surgery.growth import check_grows_from
-from mlpt.surgery.importing import is_imported, open_model
+from mlpt.surgery.importing import open_model
 from mlpt.surgery.vocabulary import change_vocabulary
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.training.curriculum import Curriculum

@@ -48,3 +48,10 @@ def test_fill_mask_suggests_words_of_the_sentences_language(command):
     (line,) = command("fill-mask", "eins zwei <mask> vier fünf", "--top", 3, "--json")
     assert sum(word in line for word in NUMBERS["de"]) > 4 and not any(word in line for word in NUMBERS["sw"])
     assert run(["fill-mask", str(DIGITS_RUN), "no gap here"]) == 2
+
+
+def test_a_text_typed_in_another_encoding_is_refused(capsys):
+    for name in ("search", "fill-mask"):
+        with pytest.raises(SystemExit):
+            run([name, str(DIGITS_RUN), "f\udcfcnf <mask>", "documents"])
+        assert "not UTF-8" in capsys.readouterr().err

@@ -122,7 +122,7 @@ def test_a_model_without_a_head_gives_its_encoder(tmp_path):
         (lambda folder: _bert(folder, lower=True), "Use a cased model"),
         (lambda folder: _bert(folder, hidden_act="mish"), "hidden_act=mish"),
         (lambda folder: _bert(folder, vocab_size=10), "not that of its weights"),
-        (lambda folder: (_bert(folder), (folder / "tokenizer.json").unlink()), "tokeniser .* is missing"),
+        (lambda folder: (_bert(folder), (folder / "tokenizer.json").unlink()), "has no tokeniser"),
         (lambda folder: (_bert(folder), (folder / "model.safetensors").write_text("cut")), "Cannot load"),
     ],
 )

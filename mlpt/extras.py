@@ -1,4 +1,4 @@
-"""Libraries that mlpt needs only for exports."""
+"""Libraries that mlpt needs only for exports and `hf:` models."""
 
 from importlib import import_module
 from importlib.util import find_spec
