@@ -5,16 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_FEW_ROWS = 8
-_LARGE_WEIGHT = 2**18  # values
+from mlpt.model.products import onednn_linear, packed, suits_onednn
 
 
 class Projection:
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        self._weight, self._transposed, self._bias = weight, weight.T, bias
-        self._is_streamed = weight.is_cpu and weight.numel() >= _LARGE_WEIGHT and weight.shape[1] >= 256
-        if weight.is_cpu and weight.numel() < _LARGE_WEIGHT:
-            self._transposed = weight.T.contiguous()
+        self._is_packed, self._bias = suits_onednn(weight), bias
+        self._weight = packed(weight) if self._is_packed else weight.T.contiguous() if weight.is_cpu else weight.T
 
     @classmethod
     def of(cls, linears: Sequence[nn.Linear], gain: Tensor | None = None) -> "Projection":
@@ -24,23 +21,17 @@ class Projection:
         return cls(weight if gain is None else weight * gain, bias)
 
     def __call__(self, rows: Tensor, out: Tensor | None = None) -> Tensor:
-        if self._is_streamed and 1 < rows.shape[0] < _FEW_ROWS:
-            product = self._streamed(rows)
-            out = product.contiguous() if out is None else out.copy_(product)
-        else:
-            out = torch.mm(rows, self._transposed, out=out)
+        if self._is_packed:
+            product = onednn_linear(rows, self._weight, self._bias)
+            return product if out is None else out.copy_(product)
+        out = torch.mm(rows, self._weight, out=out)
         return out if self._bias is None else out.add_(self._bias)
 
     def add_onto(self, sums: Tensor, rows: Tensor) -> Tensor:
-        if self._is_streamed and 1 < rows.shape[0] < _FEW_ROWS:
-            sums.add_(self._streamed(rows))
-        else:
-            sums.addmm_(rows, self._transposed)
+        if self._is_packed:
+            return sums.add_(self(rows))
+        sums.addmm_(rows, self._weight)
         return sums if self._bias is None else sums.add_(self._bias)
-
-    def _streamed(self, rows: Tensor) -> Tensor:
-        """This way round, MKL reads the weight once instead of first copying it into blocks."""
-        return torch.mm(self._weight, rows.T).T
 
 
 class Block:

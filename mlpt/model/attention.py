@@ -6,6 +6,7 @@ V vocabulary.
 
 from collections.abc import Callable
 from functools import partial
+from math import log2
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from torch.nn.attention.varlen import varlen_attn
 
 from mlpt.model.cpu_attention import CpuAttention
 from mlpt.model.padding import Padding
+from mlpt.model.products import compiles_each_shape
 from mlpt.model.sequences import Sequences
 
 # (query_THK, key_SHK, value_SHK) -> output_THK. It alone knows which tokens may see which.
@@ -38,9 +40,9 @@ def packed_attention(
             max_k=int(keys.lengths.max()),
             window_size=(-1, 0) if causal else (-1, -1),
         )
-    buckets = _bucket(np.maximum(queries.lengths, keys.lengths))
-    own = Padding(queries, buckets)
-    seen = own if keys is queries else Padding(keys, buckets)
+    buckets, multiple = _bucket(np.maximum(queries.lengths, keys.lengths)), 4 if compiles_each_shape(like) else 1
+    own = Padding(queries, buckets, multiple)
+    seen = own if keys is queries else Padding(keys, buckets, multiple)
     dtype = torch.float32 if like.is_cpu and like.dtype == torch.float16 else like.dtype
     if like.is_cpu and (dtype == torch.bfloat16 or (len(keys) > 1 and keys.lengths.mean() < _SHORT_LENGTH)):
         return CpuAttention(own, seen, causal, heads, dtype)
@@ -80,6 +82,8 @@ def _bucket(lengths: np.ndarray) -> list[np.ndarray]:
     while len(order):
         longest = lengths[order[0]]
         size = max(np.count_nonzero(lengths[order] * _BUCKET_GROWTH >= longest), _FEWEST_BUCKET_TOKENS // longest)
+        if size < len(order):  # few different shapes, for the kernels that are compiled for each
+            size = 2 ** round(log2(size))
         buckets.append(order[:size])
         order = order[size:]
     return buckets

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from mlpt.model.attention import Attend
 from mlpt.model.config import ModelConfig
 from mlpt.model.fusion import fused
+from mlpt.model.products import Linear
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"silu": F.silu, "gelu": F.gelu, "relu": F.relu}
 
@@ -92,10 +93,10 @@ class Attention(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.heads = config.heads
-        self.query = nn.Linear(config.width, config.attention_width, config.bias)
-        self.key = nn.Linear(config.width, config.attention_width, config.bias)
-        self.value = nn.Linear(config.width, config.attention_width, config.bias)
-        self.output = nn.Linear(config.attention_width, config.width, config.bias)
+        self.query = Linear(config.width, config.attention_width, config.bias)
+        self.key = Linear(config.width, config.attention_width, config.bias)
+        self.value = Linear(config.width, config.attention_width, config.bias)
+        self.output = Linear(config.attention_width, config.width, config.bias)
 
     def forward(self, hidden_TD: Tensor, seen_SD: Tensor, attend: Attend, rotation_T1K: Tensor | None) -> Tensor:
         query_THK, key_SHK, value_SHK = (
@@ -111,9 +112,9 @@ class FeedForward(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.activation = config.activation
-        self.gate = nn.Linear(config.width, config.ffn_width, config.bias) if config.gated else None
-        self.up = nn.Linear(config.width, config.ffn_width, config.bias)
-        self.output = nn.Linear(config.ffn_width, config.width, config.bias)
+        self.gate = Linear(config.width, config.ffn_width, config.bias) if config.gated else None
+        self.up = Linear(config.width, config.ffn_width, config.bias)
+        self.output = Linear(config.ffn_width, config.width, config.bias)
 
     def forward(self, hidden_TD: Tensor) -> Tensor:
         if self.gate is None:

@@ -12,10 +12,10 @@ from mlpt.model.sequences import Sequences, positions_in, to_device
 class Padding:
     """Lays packed tokens out as one rectangle for each bucket of sequences, and back."""
 
-    def __init__(self, sequences: Sequences, buckets: list[np.ndarray]) -> None:
+    def __init__(self, sequences: Sequences, buckets: list[np.ndarray], multiple: int = 1) -> None:
         self._device = sequences.device
         self._lengths = [sequences.lengths[bucket] for bucket in buckets]
-        self.shapes = [(len(lengths), int(lengths.max())) for lengths in self._lengths]
+        self.shapes = [(len(lengths), -(-int(lengths.max()) // multiple) * multiple) for lengths in self._lengths]
         order = np.concatenate(buckets)
         widths = np.concatenate([np.full(*shape) for shape in self.shapes])
         positions = positions_in(widths)
@@ -39,7 +39,8 @@ class Padding:
 
     def key_masks(self, dtype: torch.dtype) -> list[Tensor]:
         """For each bucket, what to add to the scores [B, 1, 1, L] so that unused slots go unseen."""
-        masks = (np.where(np.arange(lengths.max()) < lengths[:, None], 0, -np.inf) for lengths in self._lengths)
+        buckets = zip(self._lengths, self.shapes, strict=True)
+        masks = (np.where(np.arange(width) < lengths[:, None], 0, -np.inf) for lengths, (_, width) in buckets)
         return [to_device(mask[:, None, None].astype(np.float32), self._device).to(dtype) for mask in masks]
 
 

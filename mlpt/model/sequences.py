@@ -58,6 +58,11 @@ class Sequences:
     def offsets(self) -> Tensor:
         return to_device(np.append(self.starts, len(self.ids)).astype(np.int32), self.device)
 
+    def filled(self, multiple: int) -> "Sequences":
+        """With one more sequence, which makes the count of tokens a multiple."""
+        filler = multiple - len(self.ids) % multiple
+        return Sequences(np.pad(self.ids, (0, filler)), np.append(self.lengths, filler), self.device)
+
     def prefetch(self) -> "Sequences":
         """Start the copies to the device, from the thread that reads ahead."""
         _ = self.ids_T, self.positions_T, self.offsets

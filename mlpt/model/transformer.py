@@ -10,7 +10,10 @@ from torch.utils.checkpoint import checkpoint
 from mlpt.model.attention import Attend, packed_attention
 from mlpt.model.config import ModelConfig
 from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm
+from mlpt.model.products import compiles_each_shape
 from mlpt.model.sequences import Sequences
+
+_TOKEN_MULTIPLE = 32
 
 
 class Stack(nn.Module):
@@ -33,7 +36,6 @@ class Stack(nn.Module):
         positions_T: Tensor,
         attends: Sequence[tuple[Attend, Attend | None]],
         source_SD: Tensor | None = None,
-        segments_T: Tensor | None = None,
     ) -> list[Tensor]:
         """The embeddings, then each layer's states. `attends` has how each layer attends to itself and the source."""
         config, rotation_T1K = self.config, None
@@ -51,7 +53,7 @@ class Stack(nn.Module):
             phases = angles(positions_T, config.attention_width // config.heads)[:, None]
             rotation_T1K = torch.stack([phases.cos(), phases.sin()], -1).flatten(-2)
         if self.segment_embedding is not None:
-            hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0 if segments_T is None else segments_T)
+            hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0)  # all text is of the first segment
         hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
         states = []
         for layer, (attend_self, attend_source) in zip(self.layers, attends, strict=True):
@@ -93,19 +95,25 @@ class Transformer(nn.Module):
     def embed(self, ids_T: Tensor) -> Tensor:
         return F.embedding(ids_T, self.embedding)
 
-    def encode(self, source: Sequences, segments_T: Tensor | None = None) -> Tensor:
-        return self.encode_layers(source, segments_T)[-1]
+    def encode(self, source: Sequences) -> Tensor:
+        return self.encode_layers(source)[-1]
 
-    def encode_layers(self, source: Sequences, segments_T: Tensor | None = None) -> list[Tensor]:
+    def encode_layers(self, source: Sequences) -> list[Tensor]:
         """The states by layer, numbered as in `transformers`: 0 is the embeddings."""
-        attends = [(self._attention(source, source), None)] * self.config.encoder_layers
-        return self.encoder(self.embed(source.ids_T), source.positions_T, attends, segments_T=segments_T)
+        own = self._rounded(source)
+        attends = [(self._attention(own, own), None)] * self.config.encoder_layers
+        states = self.encoder(self.embed(own.ids_T), own.positions_T, attends)
+        return [_resized(hidden_TD, source) for hidden_TD in states]
 
     def decode(self, target: Sequences, source: Sequences, source_SD: Tensor) -> Tensor:
         assert self.decoder is not None
-        attend = self._attention(target, target, causal=True), self._attention(target, source)
-        attends = [attend] * self.config.decoder_layers
-        return self.decoder(self.embed(target.ids_T), target.positions_T, attends, source_SD)[-1]
+        own, seen = self._rounded(target), self._rounded(source)
+        attends = [(self._attention(own, own, causal=True), self._attention(own, seen))] * self.config.decoder_layers
+        states = self.decoder(self.embed(own.ids_T), own.positions_T, attends, _resized(source_SD, seen))
+        return _resized(states[-1], target)
+
+    def _rounded(self, sequences: Sequences) -> Sequences:
+        return sequences.filled(_TOKEN_MULTIPLE) if compiles_each_shape(self.embedding) else sequences
 
     def _attention(self, queries: Sequences, keys: Sequences, causal: bool = False) -> Attend:
         heads = self.config.heads
@@ -122,3 +130,10 @@ class Transformer(nn.Module):
                 # Blocks start by adding little, so that the residual stream keeps its scale at any depth.
                 damping = (2 * depth) ** -0.5 if name.endswith("output.weight") else 1.0
                 nn.init.normal_(parameter, std=damping * parameter.shape[1] ** -0.5)
+
+
+def _resized(rows: Tensor, sequences: Sequences) -> Tensor:
+    """A row for each token: without the filler's, or with zeros for them."""
+    if (missing := len(sequences.ids) - len(rows)) > 0:
+        return torch.cat([rows, rows.new_zeros(missing, *rows.shape[1:])])
+    return rows[:missing] if missing else rows

@@ -26,8 +26,8 @@ class Padded:
     def __init__(self, model: Transformer) -> None:
         self.config, self.weights = model.config, dict(model.named_parameters())
 
-    def encode(self, ids: Tensor, real: Tensor, segments: Tensor | None = None) -> Tensor:
-        hidden = self._embed("encoder", ids, torch.zeros_like(ids) if segments is None else segments)
+    def encode(self, ids: Tensor, real: Tensor) -> Tensor:
+        hidden = self._embed("encoder", ids)
         for layer in range(self.config.encoder_layers):
             hidden = self._residual(f"encoder.layers.{layer}.self_attention", hidden, self._attend, real[:, None, None])
             hidden = self._residual(f"encoder.layers.{layer}.ffn", hidden, self._feed_forward)
@@ -60,7 +60,7 @@ class Padded:
             states = self._norm("mlm_transform.norm", dense)
         return F.linear(states, self.weights["embedding"], self.weights.get("mlm_bias"))
 
-    def _embed(self, stack: str, ids: Tensor, segments: Tensor | None = None) -> Tensor:
+    def _embed(self, stack: str, ids: Tensor) -> Tensor:
         config, length = self.config, ids.shape[1]
         hidden = self.weights["embedding"][ids] * (math.sqrt(config.width) if config.scale_embeddings else 1)
         if config.positions == "learned":
@@ -68,8 +68,8 @@ class Padded:
         if config.positions == "sinusoidal":
             phases = _phases(length, config.width)
             hidden = hidden + _interleave(phases.sin(), phases.cos())
-        if config.segments and segments is not None:
-            hidden = hidden + self.weights[f"{stack}.segment_embedding.weight"][segments]
+        if config.segments and stack == "encoder":
+            hidden = hidden + self.weights[f"{stack}.segment_embedding.weight"][0]
         return self._norm(f"{stack}.input_norm", hidden) if config.embedding_norm else hidden
 
     def _residual(self, name: str, hidden: Tensor, block, *arguments) -> Tensor:

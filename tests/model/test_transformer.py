@@ -3,6 +3,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mlpt.model import attention, transformer
 from mlpt.model.layers import dropout
 from mlpt.model.sequences import Sequences
 from tests.model.padded import Padded, pad
@@ -46,12 +47,11 @@ def test_packed_equals_padded_at_any_lengths(lengths):
     assert_packed_equals_padded(toy_transformer(encoder_layers=1, decoder_layers=1), lengths)
 
 
-def test_segments_reach_the_encoder():
-    model, sentences = toy_transformer("bert"), random_sentences([7, 4])
-    ids, real = pad(sentences)
-    segments = (torch.arange(7) >= 3).long().expand(2, -1)
-    packed = model.encode(Sequences.of(sentences), segments[real])
-    torch.testing.assert_close(packed, Padded(model).encode(ids, real, segments)[real], atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize("block", BLOCKS)
+def test_rounding_the_shapes_changes_nothing(block, monkeypatch):
+    for module in (attention, transformer):
+        monkeypatch.setattr(module, "compiles_each_shape", lambda _: True)
+    assert_packed_equals_padded(toy_transformer(block), [(1, 1), (50, 3), (4, 21), (9, 9)])
 
 
 @pytest.mark.parametrize("block", ["default", "classic"])

@@ -1,0 +1,33 @@
+"""Matrix products on a CPU. torch gives bf16 to oneDNN, and float32 to MKL, which has half its speed on AMD's cores."""
+
+import torch
+from torch import Tensor, nn
+
+_LARGE_WEIGHT = 2**18  # values; below this, oneDNN's set-up for each new number of rows outweighs the gain
+
+
+class Linear(nn.Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or not suits_onednn(self.weight):
+            return super().forward(rows)
+        return onednn_linear(rows, self.weight, self.bias)
+
+
+def compiles_each_shape(like: Tensor) -> bool:
+    """Whether a product of a new shape first takes a millisecond or two to compile, so that rounding sizes pays."""
+    return like.is_cpu and like.dtype == torch.bfloat16
+
+
+def suits_onednn(weight: Tensor) -> bool:
+    is_large = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _LARGE_WEIGHT
+    return is_large and torch.backends.mkldnn.is_available()
+
+
+def packed(weight: Tensor) -> Tensor:
+    """A copy in the layout that `onednn_linear` would otherwise make at each call."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight)
+
+
+def onednn_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """It has no gradient."""
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
