@@ -62,6 +62,10 @@ class DenoisingConfig(TranslationConfig):
     shuffle_words: NonNegativeInt = 2  # how far a word may move
 
 
+class BacktranslationConfig(TranslationConfig):
+    zero_shot: bool = False  # also for the directions that no pairs train
+
+
 class AdversarialConfig(ObjectiveConfig):
     loss: Literal["confusion", "reversal"] = "confusion"
     level: Literal["sentence", "token"] = "token"
@@ -82,7 +86,7 @@ class ObjectivesConfig(Record):
     tlm: MlmConfig = MlmConfig()
     translation: TranslationConfig = TranslationConfig()
     denoising: DenoisingConfig = DenoisingConfig()
-    backtranslation: TranslationConfig = TranslationConfig()
+    backtranslation: BacktranslationConfig = BacktranslationConfig()
     adversarial: AdversarialConfig = AdversarialConfig()
     contrastive: ContrastiveConfig = ContrastiveConfig()
     distillation: ObjectiveConfig = ObjectiveConfig()

@@ -15,7 +15,7 @@ from mlpt.text.vocabulary import Vocabulary
 class Kind(StrEnum):
     MONO = "mono"  # every stored sentence, also each side of a pair
     PAIRS = "pairs"
-    UNPAIRED = "unpaired"  # monolingual text as the target of a source that is still to be written
+    UNPAIRED = "unpaired"  # text as the target of a source that is still to be written
     LABELLED = "labelled"  # text, and its labels as a second side
 
 
@@ -49,11 +49,11 @@ class Examples:
 class Streams:
     """The streams of one kind, as parallel arrays, since a 128-way corpus has 16,256 directions."""
 
-    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary) -> None:
+    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary, zero_shot: bool = False) -> None:
         self._store = store
         indexes = {language: index for index, language in enumerate(vocabulary.languages)}
         described = []
-        for index, shard, columns, languages, readers in _offers(store, split, kind):
+        for index, shard, columns, languages, readers in _offers(store, split, kind, zero_shot):
             sides = [shard.columns[column] for column in columns]
             if filled := min(side.sentences for side in sides):
                 pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
@@ -96,9 +96,11 @@ class Streams:
         return Examples(shards, rows, cells, self._store.lengths(shards, cells), self.languages[streams], keys)
 
 
-def _offers(store: Store, split: Split, kind: Kind) -> Iterator[tuple[int, Shard, tuple[int, ...], list[str], int]]:
+def _offers(
+    store: Store, split: Split, kind: Kind, zero_shot: bool
+) -> Iterator[tuple[int, Shard, tuple[int, ...], list[str], int]]:
     """Each stream's shard, columns and languages, and how many streams share its text, which counts only once."""
-    partners = _partners(store) if kind is Kind.UNPAIRED else {}
+    partners, strangers = _back_translators(store) if kind is Kind.UNPAIRED else ({}, {})
     for index, shard in store.split(split).items():
         role, codes = store.roles[index], shard.languages
         if kind is Kind.LABELLED and role is Role.TASK:
@@ -107,17 +109,23 @@ def _offers(store: Store, split: Split, kind: Kind) -> Iterator[tuple[int, Shard
             yield from ((index, shard, (column,), [code], 1) for column, code in enumerate(codes))
         elif kind is Kind.PAIRS and role is not Role.TASK:
             yield from ((index, shard, (a, b), [codes[a], codes[b]], len(codes) - 1) for a, b in shard.directions)
-        elif kind is Kind.UNPAIRED and role is Role.OWN and len(codes) == 1:
-            sources = partners.get(codes[0], [])
-            yield from ((index, shard, (0, 0), [source, codes[0]], len(sources)) for source in sources)
+        elif kind is Kind.UNPAIRED and role is Role.OWN:
+            for column, code in enumerate(codes):
+                sources = partners.get(code, []) if len(codes) == 1 else []
+                sources = sources + strangers.get(code, []) if zero_shot else sources
+                yield from ((index, shard, (column, column), [source, code], len(sources)) for source in sources)
 
 
-def _partners(store: Store) -> dict[str, list[str]]:
-    """For each language, those that the run's own pairs translate it from and into."""
+def _back_translators(store: Store) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """For each language, those that the run's own pairs translate it from and into, and those that they never do.
+
+    Both hold only languages that the model learns to read and to write.
+    """
     own = (shard for index, shard in store.split("train").items() if store.roles[index] is Role.OWN)
     directions = {(shard.columns[a].language, shard.columns[b].language) for shard in own for a, b in shard.directions}
     partners: dict[str, list[str]] = {}
     for source, target in sorted(directions):
         if (target, source) in directions:
             partners.setdefault(target, []).append(source)
-    return partners
+    known = directions | {(code, code) for code in partners}
+    return partners, {code: [other for other in sorted(partners) if (other, code) not in known] for code in partners}

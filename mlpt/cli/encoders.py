@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mlpt.inference.encoder import Encoder
 
 MODEL_HELP = "a model or run folder, or hf:NAME"
-NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, two thirds of the way up"
+NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, pruned or not, two thirds of the way up"
 
 
 def add_model_and_layer(parser: ArgumentParser, default_layer: str) -> None:

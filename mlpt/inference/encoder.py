@@ -21,7 +21,7 @@ class Encoder(ABC):
     parameters: int
     width: int
     layers: int  # states are numbered from 0, the embeddings, to this
-    neutral_layer: int  # where languages are expected to lie closest together
+    masked_only: bool  # no alignment objective has acted on its last layer
     limit: int  # pieces in one sequence, beside the two that enclose it
     bos: int
     eos: int
@@ -54,6 +54,11 @@ class Encoder(ABC):
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
         """Logits over the vocabulary at these positions of the flat layout."""
 
+    @property
+    def neutral_layer(self) -> int:
+        """Where languages lie closest. A masked language model's last layers turn back to each language's words."""
+        return round(2 * self.layers / 3) if self.masked_only else self.layers
+
     def check_layer(self, layer: int | None) -> int:
         """None is the last layer, and negative numbers count back from it."""
         if layer is not None and not -self.layers - 1 <= layer <= self.layers:
@@ -76,7 +81,7 @@ class ModelEncoder(Encoder):
         self._transformer, self._vocabulary = transformer, vocabulary = model.transformer, model.vocabulary
         self.device, self.width = transformer.device, transformer.config.width
         self.parameters = sum(parameter.numel() for parameter in transformer.parameters())
-        self.layers = self.neutral_layer = transformer.config.encoder_layers  # alignment objectives act on the last
+        self.layers, self.masked_only = transformer.config.encoder_layers, model.masked_only
         self.limit = transformer.config.max_length - 2
         self.bos, self.eos, self.mask = vocabulary.bos, vocabulary.eos, vocabulary.mask
         self.unknown, self.text_ids = vocabulary.processor.unk_id(), vocabulary.text_ids

@@ -19,8 +19,7 @@ class HubEncoder(Encoder):
         tokenizer, config = self._tokenizer, model.config
         self.device, self._model = torch.device(device), model.to(device).eval()
         self.parameters, self.width, self.layers = model.num_parameters(), config.hidden_size, config.num_hidden_layers
-        # The last layers of a masked language model turn back towards each language's words. This is layer 8 of 12.
-        self.neutral_layer = round(2 * self.layers / 3) if self.fills_masks else self.layers
+        self.masked_only = self.fills_masks
         # RoBERTa counts positions from the one after its padding id.
         unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
         self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2

@@ -27,6 +27,7 @@ class ModelDescription(Description):
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]  # those that the decoder has learned to write
+    masked_only: bool = False  # an imported masked language model, at most pruned since
 
 
 def model_folder(path: Path) -> Path:
@@ -43,6 +44,7 @@ class Model:
     transformer: Transformer
     vocabulary: Vocabulary
     target_languages: tuple[str, ...] = ()
+    masked_only: bool = False
 
     @classmethod
     def load(cls, path: Path, device: torch.device | str = "cpu") -> "Model":
@@ -54,7 +56,7 @@ class Model:
         except (SafetensorError, RuntimeError) as error:
             reason = " ".join(str(error).split())[:300]
             raise UserError(f"{folder / WEIGHTS} is damaged or belongs to another model: {reason}") from None
-        return cls(transformer.to(device), vocabulary, description.target_languages)
+        return cls(transformer.to(device), vocabulary, description.target_languages, description.masked_only)
 
     @property
     def fingerprint(self) -> str:
@@ -67,7 +69,10 @@ class Model:
     def save(self, folder: Path) -> None:
         """Write a new folder, or replace the weights of an earlier state of this same model."""
         description = ModelDescription(
-            model=self.transformer.config, languages=self.vocabulary.languages, target_languages=self.target_languages
+            model=self.transformer.config,
+            languages=self.vocabulary.languages,
+            target_languages=self.target_languages,
+            masked_only=self.masked_only,
         )
         if (folder / description.FILE).exists():
             with whole(folder / WEIGHTS) as draft:

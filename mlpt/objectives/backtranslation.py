@@ -1,4 +1,4 @@
-"""On-line back-translation: the model translates monolingual text, then learns to get it back from its translation."""
+"""On-line back-translation: the model translates text, then learns to get it back from its translation."""
 
 import numpy as np
 

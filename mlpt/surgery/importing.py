@@ -50,7 +50,7 @@ def open_model(spec: str | Path, device: torch.device | str = "cpu") -> Model:
     if not has_head:
         say(f"{name} has no masked-language head on its embeddings, so only the encoder is imported.")
     shape, weights = _shape(config, has_head), _weights(theirs, len(vocabulary), has_head)
-    model = Model(transformer_from(shape, len(vocabulary), weights).to(device), vocabulary)
+    model = Model(transformer_from(shape, len(vocabulary), weights).to(device), vocabulary, masked_only=has_head)
     return change_vocabulary(model, completed(vocabulary))
 
 

@@ -23,7 +23,8 @@ from mlpt.training.world import World
 class Curriculum:
     def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
         self.config, self.store, self.vocabulary = config, store, vocabulary
-        self.streams = {kind: Streams(store, "train", kind, vocabulary) for kind in Kind}
+        zero_shot = config.objectives.backtranslation.zero_shot
+        self.streams = {kind: Streams(store, "train", kind, vocabulary, zero_shot) for kind in Kind}
         if not any(self.streams.values()):
             raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
         self.planner = Planner(self.streams, config)

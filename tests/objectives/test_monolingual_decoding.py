@@ -1,11 +1,12 @@
 """Denoising and back-translation: teacher forcing on monolingual text, from a source that is made from it."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
 from mlpt.batching.batch import View
-from mlpt.batching.streams import Kind
+from mlpt.batching.streams import Kind, Streams
 from mlpt.inference.translator import Translator
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench
@@ -45,3 +46,20 @@ def test_only_unpaired_text_with_a_way_back_is_back_translated_and_into_its_part
     english = Translator(bench.teacher, beam=1).translate_ids(texts, [vocabulary.tag("en")] * len(texts))
     sources = [ids[1:-1] for ids in unpack(batch.views[View.SYNTHETIC])]
     assert sources == [whole[: 3 * len(text) // 2 + 5] for whole, text in zip(english, texts, strict=True)]
+
+
+def test_zero_shot_back_translation_serves_just_the_directions_without_pairs(tmp_path):
+    store = toy_store(tmp_path, random_table("en de", 20), random_table("en sw", 20), random_table("sw", 20))
+
+    def directions(zero_shot):
+        streams = Streams(store, "train", Kind.UNPAIRED, store.vocabulary, zero_shot)
+        examples = streams.examples(np.arange(len(streams)), *np.zeros((2, len(streams)), int))
+        named = np.array(store.vocabulary.languages)[examples.languages].tolist()
+        stored = [
+            store.shards[at].languages[cell] for at, cell in zip(examples.shards, examples.cells[:, 1], strict=True)
+        ]
+        assert stored == [target for _, target in named]
+        return sorted(map("-".join, named))
+
+    assert directions(False) == ["en-sw"]
+    assert directions(True) == ["de-sw", "de-sw", "en-sw", "sw-de"]

@@ -8,6 +8,8 @@ import transformers
 from mlpt.cli.main import run
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
+from mlpt.inference.encoder import ModelEncoder
+from mlpt.inference.hub_encoder import HubEncoder
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.surgery.importing import imported_vocabulary, open_model
@@ -68,6 +70,7 @@ def test_states_and_logits_are_those_of_transformers(request, tmp_path, name):
     symbols = model.vocabulary.bos, model.vocabulary.eos, model.vocabulary.mask
     assert symbols == (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.mask_token_id)
     assert model.vocabulary.languages == ()
+    assert ModelEncoder(model).neutral_layer == HubEncoder(spec).neutral_layer == 1
 
 
 def test_xlmr_gives_the_same_ids_in_twenty_languages(xlmr, imported_xlmr, corpora):

@@ -1,11 +1,12 @@
 """Beam search: mlpt beside `generate` of transformers, and beside mlpt's CTranslate2 int8 export if that is installed.
 
     taskset -c 0 python tools/bench/decoding.py [--shapes tiny-mt base] [--beam 4] [--repeats 3]
+    taskset -c 0 python tools/bench/decoding.py --like WHOLE SMALLER ...
 
 The models have random weights and equal sizes, and never end a sentence, so all write the same number of pieces:
 24 for every sentence, or with uneven lengths 17 to 31, as the translations of equally long sources differ.
 The peer is Marian, a light translator, with a key-value cache and fused attention. Its feed-forward has no gate
-and is half as wide again.
+and is half as wide again. With --like, it has the first model's shape, and each model's shape is exported.
 """
 
 import argparse
@@ -52,6 +53,13 @@ def vocabulary_of(size: int) -> Vocabulary:
     for number in range(len(proto.pieces), size - 1):
         proto.pieces.add(piece=f"▁{number}", score=-20)
     return Vocabulary(proto.SerializeToString(), ["de"])
+
+
+def endless_model(config: ModelConfig, vocabulary: Vocabulary) -> Model:
+    torch.manual_seed(0)
+    transformer = Transformer(config, len(vocabulary)).eval().requires_grad_(False)
+    transformer.embedding[vocabulary.eos] = 0  # its logit is then never among the best
+    return Model(transformer, vocabulary, ("de",))
 
 
 def with_mlpt(translator: Translator) -> Translate:
@@ -113,6 +121,7 @@ def compare(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--like", type=Path, nargs="+", metavar="MODEL", help="their shapes, in place of --shapes")
     parser.add_argument("--beam", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer-batch", type=int, default=32, help="sentences in a call of generate")
@@ -120,18 +129,22 @@ def main() -> None:
     parser.add_argument("--no-export", action="store_true", help="leave CTranslate2 out")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
-    for name in arguments.shapes:
-        config, size, in_bulk, one_by_one = SHAPES[name]
-        torch.manual_seed(0)
+    shapes, smaller = {name: SHAPES[name] for name in arguments.shapes}, {}
+    if arguments.like:
+        whole, *others = map(Model.load, arguments.like)
+        shapes = {str(arguments.like[0]): (whole.transformer.config, len(whole.vocabulary), 128, 8)}
+        smaller = dict(zip(arguments.like[1:], (other.transformer.config for other in others), strict=True))
+    for name, (config, size, in_bulk, one_by_one) in shapes.items():
         vocabulary = vocabulary_of(size)
-        model = Model(Transformer(config, size).eval().requires_grad_(False), vocabulary, ("de",))
-        model.transformer.embedding[vocabulary.eos] = 0  # its logit is then never among the best
+        model = endless_model(config, vocabulary)
         contenders = {
             "generate": with_generate(config, vocabulary, arguments.beam, arguments.peer_batch),
             "mlpt": with_mlpt(Translator(model, arguments.beam)),
         }
         has_export = find_spec("ctranslate2") and not arguments.no_export
         everyone = contenders | ({"int8 export": with_export(model, arguments.beam)} if has_export else {})
+        for path, shape in smaller.items():
+            everyone[f"int8 export of {path}"] = with_export(endless_model(shape, vocabulary), arguments.beam)
         sources = np.random.default_rng(0).choice(vocabulary.text_ids, (in_bulk, PIECES)).tolist()
         uneven = np.random.default_rng(0).integers(PIECES - _SPREAD, PIECES + _SPREAD, in_bulk, endpoint=True)
         for translate in everyone.values():

@@ -1,10 +1,10 @@
-"""Trains Eole until it reaches a BLEU score. Its clock stands still while a checkpoint is scored."""
+"""Trains Eole from checkpoint to checkpoint. At each, it stands still with its clock until the caller asks for more."""
 
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
@@ -53,27 +53,31 @@ def _write_config(folder: Path, source: Path, target: Path) -> Path:
     return config
 
 
-def learning_curve(
-    eole: Path, folder: Path, train: list[Path], test_source: Path, bleu: Callable[[Path], float], first_step: int
-) -> Iterator[tuple[int, float, float]]:
-    """The step, the seconds so far and the greedy BLEU of each checkpoint from `first_step` on."""
+def checkpoints(eole: Path, folder: Path, train: list[Path]) -> Iterator[tuple[int, float]]:
+    """The step of each, and the seconds so far."""
     folder.mkdir()
-    start, output = time.perf_counter(), folder / "output.txt"
+    start = time.perf_counter()
     command = [eole, "train", "--config", _write_config(folder, *train)]
     with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as trainer:
-        step, log = -(-first_step // STEPS_BETWEEN_SCORES) * STEPS_BETWEEN_SCORES, []
+        step, log = STEPS_BETWEEN_SCORES, []
         try:
             for line in trainer.stderr or ():
                 log.append(line)
                 if f"Step {step + 1}/" in " ".join(line.split()):  # so the checkpoint is complete
                     trainer.send_signal(signal.SIGSTOP)
                     seconds = time.perf_counter() - start
-                    model = "--model_path", folder / "model" / f"step_{step}", "--self_attn_backend", "pytorch"
-                    run(eole, "predict", *model, "--src", test_source, "--output", output, "--beam_size", 1)
-                    yield step, seconds, bleu(output)
+                    yield step, seconds
                     step, start = step + STEPS_BETWEEN_SCORES, time.perf_counter() - seconds
                     trainer.send_signal(signal.SIGCONT)
             if trainer.wait():
                 sys.exit("".join(log[-30:]))
         finally:
             trainer.kill()
+
+
+def translate(eole: Path, folder: Path, step: int, source: Path) -> Path:
+    """The file with a checkpoint's greedy output."""
+    model, output = folder / "model" / f"step_{step}", folder / f"output-{step}.txt"
+    files = "--model_path", model, "--src", source, "--output", output
+    run(eole, "predict", *files, "--self_attn_backend", "pytorch", "--beam_size", 1)
+    return output

@@ -8,6 +8,8 @@ TATOEBA=tatoeba-test-v2021-08-07 XLMR=hf:FacebookAI/xlm-roberta-base
 # excerpt SOURCE NAME SED_LINES LANG...
 excerpt() { for code in "${@:4}"; do zcat "$1.$code.gz" | sed -n "$3" > "$2.$code"; done; }
 report() { mlpt evaluate --out "$1.report" "${@:2}"; }
+retrieval() { report "$@" --only retrieval --tatoeba "$MLPT_DATA/tatoeba-laser"; }
+bleu() { mlpt translate "$1" --from en --to de "$TEST.en.gz" | mlpt score --lang de /dev/stdin "$TEST.de.gz" | sed -n "1s|^|$1 |p"; }
 
 # alignment NAME [SETTING ...]: German and French never share a sentence.
 alignment() {
@@ -40,8 +42,11 @@ tatoeba() {
 }
 
 tatoeba_report() {
-    report tatoeba tatoeba "$XLMR" hf:google-bert/bert-base-multilingual-cased --only retrieval --json \
-        --tatoeba "$MLPT_DATA/tatoeba-laser" --languages deu cmn swh mon fra rus tur mar
+    local models=(tatoeba "$XLMR" hf:google-bert/bert-base-multilingual-cased)
+    retrieval tatoeba "${models[@]}" --languages deu cmn swh mon fra rus tur mar
+    zcat "$NTREX-src.eng.txt.gz" | sed -n 1,500p > ntrex.eng
+    for code in deu fra rus; do zcat "$NTREX-ref.$code.txt.gz" | sed -n 1,500p > "ntrex.$code"; done
+    report ntrex "${models[@]}" --parallel ntrex.{eng,deu,fra,rus} --directions de-en fr-en ru-en --only retrieval
 }
 
 czech() {
@@ -50,12 +55,12 @@ czech() {
     excerpt "$M/train" rest '15001,$p' cs
     mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german train.steps=1600
     mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
-    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
+    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz train.steps=800
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
 }
 
 scratch() {
-    mlpt pretrain --recipe tiny-mt --out "$@" train.{steps=800,batch_tokens=4096,muon_lr_factor=1.5} \
+    mlpt pretrain --recipe tiny-mt --out "$@" train.{batch_tokens=4096,muon_lr_factor=1.5} \
         valid.{every=200,metric=bleu,bleu_sentences=200}
 }
 
@@ -75,7 +80,7 @@ mafand() {
     excerpt "$set/train" "$1-text" "3001,${half}p" en
     excerpt "$set/train" "$1-text" "$((half + 1)),\$p" "$1"
     local pairs=(--parallel "$1-pairs".{en,"$1"} --valid "$set"/dev.{en,"$1"}.gz --test "$set"/test.{en,"$1"}.gz)
-    scratch "$1-scratch" "${pairs[@]}"
+    scratch "$1-scratch" "${pairs[@]}" train.steps=2000
     mlpt finetune --init news "${pairs[@]}" --out "$1-transfer"
     mlpt finetune --init news "${pairs[@]}" --mono "$1-text".{en,"$1"} --out "$1-backtranslation"
     report "$1" "$1"-{scratch,transfer,backtranslation} --parallel "$set"/test.{en,"$1"}.gz --only translation --beam 1
@@ -90,18 +95,30 @@ amharic() {
 pruning() {
     mlpt prune "$1" --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz --one-way --out "pruned-$2" --amount "${@:2}"
     mlpt export "pruned-$2" --out "int8-$2" --int8
-    for model in "$1" "pruned-$2" "int8-$2"; do
-        mlpt translate "$model" --from en --to de "$TEST.en.gz" | mlpt score --lang de /dev/stdin "$TEST.de.gz" | sed -n "1s|^|$model |p"
-    done
+    for model in "$1" "pruned-$2" "int8-$2"; do bleu "$model"; done
 }
 
-encoder() {
+# student NAME TEACHER [SETTING ...], for an English-German teacher.
+student() {
+    mlpt pretrain --recipe tiny-mt --one-way --teacher "$2" --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz \
+        objectives.translation.weight=0 model.dropout=0 --out "$1" "${@:3}"
+    bleu "$1"
+}
+
+trimming() {
     local inputs=()
     for pair in deu-eng eng-fra eng-rus eng-tur; do inputs+=(--parallel "$MLPT_DATA/tatoeba-challenge/$pair/$TATOEBA".???.gz); done
     for code in deu fra rus tur; do inputs+=(--test "$MLPT_DATA/tatoeba-laser/tatoeba.$code-eng".{$code,eng}.gz); done
     mlpt prune "$XLMR" "${inputs[@]}" --languages en de fr ru tr --out trimmed
-    mlpt prune trimmed "${inputs[@]}" --amount 0.4 --out distilled "$@"
-    report encoder trimmed distilled --tatoeba "$MLPT_DATA/tatoeba-laser" --languages deu fra rus tur --only retrieval --json
+    retrieval trimmed trimmed --languages deu fra rus tur
+}
+
+# After tatoeba.
+narrow_encoder() {
+    mlpt pretrain --recipe tiny --teacher tatoeba --data tatoeba/data --out narrow \
+        model.{width=160,ffn_width=320,encoder_layers=2,decoder_layers=0,dropout=0} sampling.temperature=1.5 \
+        objectives.{mlm,translation,adversarial,contrastive}.weight=0 train.{steps=1500,batch_tokens=8192,lr=0.008}
+    retrieval narrow tatoeba narrow --languages deu cmn fra rus tur mar
 }
 
 "$@"

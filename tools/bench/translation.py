@@ -9,12 +9,15 @@ Eole lives in an environment of its own (`pip install eole aiohttp`). Without --
 import argparse
 import json
 import re
+from contextlib import closing
 from pathlib import Path
 
-from eole_peer import learning_curve
+from eole_peer import checkpoints, translate
 from measure import mlpt, spread, timed_mlpt
 
 from mlpt.corpus.lines import read_lines
+
+STEPS_BETWEEN_TURNS = 1000  # of Eole; the trainers alternate, so that a machine whose speed drifts slows both alike
 
 
 def plain_copy(path: Path, folder: Path) -> Path:
@@ -44,23 +47,29 @@ def main() -> None:
     def bleu(output: Path) -> float:
         return json.loads(mlpt("score", "--lang", target, output, test[1], "--json"))["bleu"]
 
-    peer_seconds = None
-    if arguments.eole:
-        curve = learning_curve(arguments.eole, scratch / "eole", train, test[0], bleu, arguments.first_step)
-        for step, seconds, score in curve:
-            print(f"Eole, {step} updates: {seconds:.0f} s, BLEU {score:.1f}", flush=True)
-            if score >= arguments.bleu:
-                peer_seconds = seconds
-                break
-        curve.close()
-    times, scores = [], []
-    for seed in arguments.seeds:
+    times, scores, waiting, peer_seconds = [], [], list(arguments.seeds), None
+
+    def train_mlpt(seed: int) -> None:
         out, output = scratch / f"mlpt-{seed}", scratch / f"mlpt-{seed}.txt"
         job = "--recipe", "tiny-mt", "--one-way", "--parallel", *train, "--valid", *valid, "--out", out
         times.append(timed_mlpt("pretrain", *job, f"train.seed={seed}", *arguments.settings))
         output.write_text(mlpt("translate", out, "--from", source, "--to", target, "--beam", 1, test[0]), "utf-8")
         scores.append(bleu(output))
         print(f"mlpt, seed {seed}: {times[-1]:.0f} s, BLEU {scores[-1]:.1f}", flush=True)
+
+    if arguments.eole:
+        with closing(checkpoints(arguments.eole, scratch / "eole", train)) as peer:
+            for step, seconds in peer:
+                if waiting and step % STEPS_BETWEEN_TURNS == 0:
+                    train_mlpt(waiting.pop(0))
+                if step >= arguments.first_step:
+                    score = bleu(translate(arguments.eole, scratch / "eole", step, test[0]))
+                    print(f"Eole, {step} updates: {seconds:.0f} s, BLEU {score:.1f}", flush=True)
+                    if score >= arguments.bleu:
+                        peer_seconds = seconds
+                        break
+    for seed in waiting:
+        train_mlpt(seed)
     print(f"mlpt: {spread(times, '.0f')} s, BLEU {spread(scores, '.1f')}")
     if min(scores) < arguments.bleu:
         print(f"Not every seed reached {arguments.bleu:g} BLEU, so there is no ratio.")
