@@ -2,5 +2,5 @@
 model: {dropout: 0}
 objectives:
   distillation: {weight: 1}
-train: {steps: 800, batch_tokens: 4096, lr: auto, muon_lr_factor: 3, warmup: 0.05, decay: 0.95, log_every: 25, save_every: 200}
-valid: {every: 800, bleu_sentences: 0}
+train: {steps: 300, batch_tokens: 4096, lr: auto, muon_lr_factor: 1.5, warmup: 0.05, decay: 0.95, log_every: 25, save_every: 100}
+valid: {every: 300, bleu_sentences: 0}

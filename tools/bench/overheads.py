@@ -11,7 +11,7 @@ import resource
 import statistics
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -28,7 +28,7 @@ from mlpt.training.run_folder import METRICS, read_records
 from mlpt.training.world import World
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
-TOKENS_PER_RANK, STEPS, ROUNDS = 4096, 25, 3
+TOKENS_PER_RANK, STEPS, ROUNDS = 4096, 40, 3
 LOSS_TOKENS, LOSS_PIECES, LOSS_WIDTH = 8192, 250_000, 64
 
 
@@ -44,17 +44,29 @@ def loader_speeds(data: Path) -> list[float]:
     return speeds
 
 
-def train(data: Path, out: Path, ranks: int, *settings: str) -> dict[str, float]:
+def train(data: Path, out: Path, cores: list[int], *settings: str) -> dict[str, float]:
     """The median figures of the `tiny` recipe, with a core for each rank."""
+    ranks = len(cores)
     launcher = "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", ranks
     job = "--data", data, "--out", out, f"train.steps={STEPS}", f"train.batch_tokens={ranks * TOKENS_PER_RANK}"
-    quiet = "train.log_every=1", "valid.sentences=1", "valid.bleu_sentences=0"
-    pinned = "env", "OMP_NUM_THREADS=1", "taskset", "-c", ",".join(map(str, CORES[:ranks]))
+    quiet = "objectives.backtranslation.weight=0", "train.log_every=1", "valid.sentences=1", "valid.bleu_sentences=0"
+    pinned = "env", "OMP_NUM_THREADS=1", "taskset", "-c", ",".join(map(str, cores))
     run(*pinned, sys.executable, "-m", *launcher, "-m", "mlpt", "pretrain", *job, *quiet, *settings)
-    records = read_records(out / METRICS)[3:]
+    records = read_records(out / METRICS)[10:]
     return {
         key: statistics.median(record[key] for record in records) for key in ("tokens_per_second", "data_wait_share")
     }
+
+
+def one_round(data: Path, folder: Path, cores: list[int]) -> tuple[dict[str, float], ...]:
+    """One rank with the adversary, one without, and two ranks.
+
+    The single ranks run at once, so that they meet the same noise, and a busy neighbour as each of two ranks does.
+    """
+    with ThreadPoolExecutor() as pool:
+        one = pool.submit(train, data, folder / "one", cores[:1])
+        without = pool.submit(train, data, folder / "without", cores[1:], "objectives.adversarial.weight=0")
+    return one.result(), without.result(), train(data, folder / "two", cores)
 
 
 def loss_gigabytes(chunked: bool, tokens: int) -> float:
@@ -76,13 +88,9 @@ def main() -> None:
         chunked, plain = fresh.map(loss_gigabytes, (True, False), (LOSS_TOKENS, LOSS_TOKENS // 8))
     print(f"loss memory for {LOSS_TOKENS:,} tokens: {chunked:.2f} GB; the plain loss, for an eighth: {plain:.2f} GB")
 
-    kinds = {"one": (1,), "no adversary": (1, "objectives.adversarial.weight=0"), "two": (2,)}
-    runs = [
-        {name: train(arguments.data, arguments.scratch / f"{name}-{number}", *kind) for name, kind in kinds.items()}
-        for number in range(ROUNDS)
-    ]
-    one, without, two = ([each[name]["tokens_per_second"] for each in runs] for name in kinds)
-    print(f"waiting for data: {spread([each['one']['data_wait_share'] for each in runs], '.2%')} of an update")
+    rounds = [one_round(arguments.data, arguments.scratch / str(at), CORES[:: (-1) ** at]) for at in range(ROUNDS)]
+    one, without, two = ([each["tokens_per_second"] for each in runs] for runs in zip(*rounds, strict=True))
+    print(f"waiting for data: {spread([each[0]['data_wait_share'] for each in rounds], '.2%')} of an update")
     print(f"time with the adversary over time without: {ratios(without, one)}")
     print(f"two ranks' rate over twice one rank's: {ratios(two, [2 * speed for speed in one])}")
     os.sched_setaffinity(0, CORES[:1])

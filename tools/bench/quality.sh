@@ -25,7 +25,7 @@ monolingual() {
     excerpt "$M/train" "$1.odd" '1~2p' en de
     excerpt "$M/train" "$1.even" '2~2p' fr
     mlpt pretrain --recipe tiny --parallel "$1".odd.{en,de} --mono "$1.even.fr" --valid "$M"/val.{en,de}.gz \
-        train.steps=800 sampling.mono_share=0.5 objectives.mlm.weight=1 objectives.contrastive.weight=0 --out "$@"
+        train.steps=500 objectives.backtranslation.weight=0 sampling.mono_share=0.5 objectives.mlm.weight=1 objectives.contrastive.weight=0 --out "$@"
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en de-en --only translation retrieval probe --beam 1
 }
 
@@ -55,12 +55,12 @@ czech() {
     excerpt "$M/train" rest '15001,$p' cs
     mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german train.steps=1600
     mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
-    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz train.steps=800
+    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
 }
 
 scratch() {
-    mlpt pretrain --recipe tiny-mt --out "$@" train.{batch_tokens=4096,muon_lr_factor=1.5} \
+    mlpt pretrain --recipe tiny-mt --out "$@" train.{steps=800,batch_tokens=4096,muon_lr_factor=1.5} \
         valid.{every=200,metric=bleu,bleu_sentences=200}
 }
 
@@ -80,10 +80,19 @@ mafand() {
     excerpt "$set/train" "$1-text" "3001,${half}p" en
     excerpt "$set/train" "$1-text" "$((half + 1)),\$p" "$1"
     local pairs=(--parallel "$1-pairs".{en,"$1"} --valid "$set"/dev.{en,"$1"}.gz --test "$set"/test.{en,"$1"}.gz)
-    scratch "$1-scratch" "${pairs[@]}" train.steps=2000
+    scratch "$1-scratch" "${pairs[@]}"
     mlpt finetune --init news "${pairs[@]}" --out "$1-transfer"
     mlpt finetune --init news "${pairs[@]}" --mono "$1-text".{en,"$1"} --out "$1-backtranslation"
     report "$1" "$1"-{scratch,transfer,backtranslation} --parallel "$set"/test.{en,"$1"}.gz --only translation --beam 1
+}
+
+# After news_parent. Hausa has 3,098 pairs, which leaves no text to back-translate.
+hausa() {
+    local set=$MLPT_DATA/mafand/en-hau
+    local pairs=(--parallel "$set"/train.{en,hau}.gz --valid "$set"/dev.{en,hau}.gz --test "$set"/test.{en,hau}.gz)
+    scratch hau-scratch "${pairs[@]}"
+    mlpt finetune --init news "${pairs[@]}" --out hau-transfer
+    report hau hau-{scratch,transfer} --parallel "$set"/test.{en,hau}.gz --only translation --beam 1
 }
 
 # After czech: a script that the parent has never seen.
