@@ -24,6 +24,7 @@ def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
     from mlpt.inference.exported import ExportedTranslator, is_export
 
+    device = str(device) if device else None  # it may be a torch.device
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
