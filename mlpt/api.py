@@ -22,17 +22,20 @@ if TYPE_CHECKING:
 
 def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
+    return LoadedModel(open_model_or_export(path, str(device) if device else None))  # it may be a torch.device
+
+
+def open_model_or_export(path: str | PathLike[str], device: str | None = None) -> "Model | ExportedTranslator":
     from mlpt.inference.exported import ExportedTranslator, is_export
 
-    device = str(device) if device else None  # it may be a torch.device
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
-        return LoadedModel(ExportedTranslator(Path(path), device))
+        return ExportedTranslator(Path(path), device)
     from mlpt.model.hardware import usable_device
     from mlpt.surgery.importing import open_model
 
-    return LoadedModel(open_model(path if isinstance(path, str) else Path(path), usable_device(device)))
+    return open_model(path if isinstance(path, str) else Path(path), usable_device(device))
 
 
 class LoadedModel:

@@ -30,11 +30,11 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def open_translator(arguments: Namespace, count: int = 1) -> "Translator":
-    from mlpt.inference.exported import open_translation_model
+    from mlpt.api import open_model_or_export
     from mlpt.inference.translator import Translator
 
     beam = max(arguments.default_beam, count) if arguments.beam is None else arguments.beam
-    translator = Translator(open_translation_model(arguments.model), beam)
+    translator = Translator(open_model_or_export(arguments.model), beam)
     # So that a mistake shows before any input is awaited.
     translator.alternatives(
         [], [] if arguments.target is None else arguments.target, arguments.source, arguments.pivot, count

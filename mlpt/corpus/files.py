@@ -77,6 +77,12 @@ def files_in(path: Path) -> list[File]:
     return [File(path=path, member=name) for name in names if not PurePath(name).name.startswith(".")]
 
 
+def only_file_in(path: Path) -> File:
+    if len(files := files_in(path)) != 1:
+        raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
+    return files[0]
+
+
 def check_expansion(name: object, expanded_bytes: int, stored_bytes: int) -> None:
     if expanded_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stored_bytes):
         raise UserError(

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from mlpt.corpus.files import File, files_in
+from mlpt.corpus.files import File, only_file_in
 from mlpt.corpus.lines import file_lines
 from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
-from mlpt.corpus.readers.records import json_records, parquet_records
-from mlpt.corpus.readers.sheets import sheet_rows, workbook_sheets
+from mlpt.corpus.readers.records import field_text, json_records, parquet_records
+from mlpt.corpus.readers.sheets import HEADER_WITHIN_ROWS, sheet_rows, workbook_sheets
 from mlpt.corpus.readers.table import Row
 from mlpt.errors import UserError
 from mlpt.text.normalize import normalize
@@ -22,7 +22,6 @@ _TEXT_TITLES = (
     *(("texta", "textb"), ("text",), ("sentence",), ("content",), ("review",), ("tweet",)),
 )
 _LANGUAGE_TITLES = "language", "lang"
-_HEADER_WITHIN_ROWS = 10  # a title may stand above it
 _RECORD_READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], json_records) | {".parquet": parquet_records}
 _COMMENT = re.compile(r"# (\w[\w. ]*=|newdoc|newpar)")  # a bare # is a word
 _CONLLU_COLUMNS = 10
@@ -45,7 +44,7 @@ def read_labelled(path: Path, columns: Sequence[str] = ()) -> list[Labelled]:
     """The rows of a CSV, TSV, xlsx, JSON Lines or Parquet file. `columns` titles the texts, then the label."""
     if len(columns) not in (0, 2, 3):
         raise UserError(f"Name the column of the text, or those of a pair, then the label's; not {' '.join(columns)}.")
-    file = _only_file(path)
+    file = only_file_in(path)
     titles, chosen, rows = _table(file, columns)
     language = next((place for place, title in enumerate(titles) if _folded(title) in _LANGUAGE_TITLES), None)
     examples, spellings = [], dict[str, str]()
@@ -72,7 +71,7 @@ def read_labelled(path: Path, columns: Sequence[str] = ()) -> list[Labelled]:
 
 def read_tagged(path: Path) -> list[Tagged]:
     """The sentences of a CoNLL-U file with their UPOS, or of a file with a word first and its tag last on each line."""
-    file = _only_file(path)
+    file = only_file_in(path)
     lines = [(number, line.strip(" \t\r")) for number, line in enumerate(file_lines(file), 1)]
     first = next((line.split("\t") for _, line in lines if line and not line.startswith("#")), [""])
     is_conllu = file.suffix == ".conllu" or (len(first) == _CONLLU_COLUMNS and first[0][0].isdecimal())
@@ -87,17 +86,11 @@ def read_tagged(path: Path) -> list[Tagged]:
     return sentences
 
 
-def _only_file(path: Path) -> File:
-    if len(files := files_in(path)) != 1:
-        raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
-    return files[0]
-
-
 def _table(file: File, columns: Sequence[str]) -> tuple[Sequence[str], list[int], Iterator[Row]]:
     """The header, the places of the texts and the label in it, and the rows below it."""
     first: Sequence[str] = []
     for rows in _readings(file):
-        for _, titles in islice(rows, _HEADER_WITHIN_ROWS):
+        for _, titles in islice(rows, HEADER_WITHIN_ROWS):
             first = first or titles
             if chosen := _choose(titles, columns):
                 return titles, chosen, rows
@@ -110,16 +103,12 @@ def _readings(file: File) -> Iterator[Iterator[Row]]:
     if file.suffix in _RECORD_READERS:
         records = list(_RECORD_READERS[file.suffix](file))
         titles = list(dict.fromkeys(title for _, record in records for title in record))
-        rows = ((number, [_cell(record.get(title)) for title in titles]) for number, record in records)
+        rows = ((number, [field_text(record.get(title)) for title in titles]) for number, record in records)
         yield chain([(0, titles)], rows)
     elif file.suffix == ".xlsx":
         yield from (sheet_rows(file, sheet) for sheet in workbook_sheets(file))
     else:
         yield from (delimited_rows(file_lines(file), delimiter) for delimiter in DELIMITERS)
-
-
-def _cell(value: object) -> str:
-    return "" if value is None or value != value else str(value)  # pandas writes a missing cell as NaN
 
 
 def _folded(title: str) -> str:

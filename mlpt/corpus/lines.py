@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import webencodings
 
-from mlpt.corpus.files import BLOCK_BYTES, File, files_in
+from mlpt.corpus.files import BLOCK_BYTES, File, only_file_in
 from mlpt.errors import UserError
 
 MAX_LINE_CHARACTERS = 10_000_000
@@ -14,12 +14,7 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a pipe or a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
-    if path.is_fifo():
-        return _piped_lines(path)
-    files = files_in(path)
-    if len(files) != 1:
-        raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
-    return file_lines(files[0])
+    return _piped_lines(path) if path.is_fifo() else file_lines(only_file_in(path))
 
 
 def file_lines(file: File) -> Iterator[str]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mlpt.inference.projections import Block, Projection
 from mlpt.model.config import ModelConfig
-from mlpt.model.layers import ACTIVATIONS, Layer, angles
+from mlpt.model.layers import ACTIVATIONS, Layer, angles, sinusoids
 from mlpt.model.padding import Padding
 from mlpt.model.sequences import Sequences
 from mlpt.model.transformer import Stack, Transformer
@@ -35,8 +35,7 @@ def added_positions(stack: Stack) -> Tensor:
     if stack.position_embedding is not None:
         added_LD += stack.position_embedding.weight
     elif config.positions == "sinusoidal":
-        phases = angles(torch.arange(config.max_length, device=like.device), config.width)
-        added_LD += torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width]
+        added_LD += sinusoids(torch.arange(config.max_length, device=like.device), config.width)
     return added_LD if stack.segment_embedding is None else added_LD + stack.segment_embedding.weight[0]
 
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.errors import UserError
+from mlpt.inference.length_batches import longest_first
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 
@@ -67,12 +68,8 @@ class Encoder(ABC):
 
     def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
         """Parts of similar lengths, each between <s> and </s>, and their places in `parts`."""
-        order, start = sorted(range(len(parts)), key=lambda index: -len(parts[index])), 0
-        while start < len(order):
-            size = max(1, _BATCH_TOKENS.get(self.device.type, 2048) // (len(parts[order[start]]) + 2))
-            chosen = order[start : start + size]
+        for chosen in longest_first([len(part) + 2 for part in parts], _BATCH_TOKENS[self.device.type]):
             yield chosen, Sequences.of([[self.bos, *parts[index], self.eos] for index in chosen], self.device)
-            start += size
 
 
 class ModelEncoder(Encoder):

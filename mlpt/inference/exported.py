@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from mlpt.errors import UserError
 from mlpt.extras import import_extra
@@ -11,9 +11,6 @@ from mlpt.inference.searching import Hypothesis
 from mlpt.model.config import ModelConfig
 from mlpt.storage import Description
 from mlpt.text.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from mlpt.model.stored import Model
 
 Library = Literal["ctranslate2", "transformers"]
 
@@ -79,13 +76,3 @@ class ExportedTranslator:
             ]
             for result, limit in zip(results, limits, strict=True)
         ]
-
-
-def open_translation_model(path: Path, device: str | None = None) -> "Model | ExportedTranslator":
-    """A model, a run or a CTranslate2 export, by default on a GPU if there is one."""
-    if is_export(path):
-        return ExportedTranslator(path, device)
-    from mlpt.model.hardware import default_device
-    from mlpt.model.stored import Model
-
-    return Model.load(path, device or default_device())

@@ -1,12 +1,13 @@
 """From text to its translation, with a model or with its CTranslate2 export."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mlpt.errors import UserError
 from mlpt.inference.exported import ExportedTranslator
+from mlpt.inference.length_batches import longest_first
 from mlpt.inference.searching import Hypothesis, Search, unwritable_ids
 from mlpt.inference.sentences import sentence_gap, split_sentences
 from mlpt.text.languages import canonical
@@ -142,18 +143,11 @@ class Translator:
         self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int]
     ) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
-        for batch in self._batches([len(source) + 2 for source in sources]):
+        lengths = [len(source) + 2 for source in sources]
+        for batch in longest_first(lengths, self._search.batch_tokens // self.beam, least_length=16):
             own = [sources[at] for at in batch], [tags[at] for at in batch], [limits[at] for at in batch]
             found.update(zip(batch, self._search(*own, self.beam), strict=True))
         return [found[index] for index in range(len(sources))]
-
-    def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
-        order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-        budget, start = self._search.batch_tokens // self.beam, 0
-        while start < len(order):
-            size = max(1, budget // max(16, lengths[order[start]]))
-            yield order[start : start + size]
-            start += size
 
 
 def _known(language: str) -> str | None:

@@ -45,8 +45,12 @@ def packed_attention(
     seen = own if keys is queries else Padding(keys, buckets, multiple)
     dtype = torch.float32 if like.is_cpu and like.dtype == torch.float16 else like.dtype
     if like.is_cpu and (dtype == torch.bfloat16 or (len(keys) > 1 and keys.lengths.mean() < _SHORT_LENGTH)):
-        return CpuAttention(own, seen, causal, heads, dtype)
-    return _BucketedAttention(own, seen, causal, dtype)
+        return partial(_in_precision, dtype, CpuAttention(own, seen, causal, heads, dtype))
+    return partial(_in_precision, dtype, _BucketedAttention(own, seen, causal, dtype))
+
+
+def _in_precision(dtype: torch.dtype, attend: Attend, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
+    return attend(query_THK.to(dtype), key_SHK.to(dtype), value_SHK.to(dtype)).to(value_SHK.dtype)
 
 
 def _has_flash_kernel(like: Tensor, head_width: int) -> bool:
@@ -64,16 +68,14 @@ class _BucketedAttention:
         self._queries, self._keys, self._causal = queries, keys, causal
         # Padding comes last, so the causal mask hides it already.
         self._masks = [None] * len(keys.shapes) if causal else self._keys.key_masks(dtype)
-        self._dtype = dtype
 
     def __call__(self, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
-        query, key, value = (heads.to(self._dtype) for heads in (query_THK, key_SHK, value_SHK))
-        padded = self._queries.pad(query), self._keys.pad(key), self._keys.pad(value)
+        padded = self._queries.pad(query_THK), self._keys.pad(key_SHK), self._keys.pad(value_SHK)
         outputs = [
             F.scaled_dot_product_attention(query, key, value, mask, is_causal=self._causal)
             for query, key, value, mask in zip(*padded, self._masks, strict=True)
         ]
-        return self._queries.unpad(outputs).to(value_SHK.dtype)
+        return self._queries.unpad(outputs)
 
 
 def _bucket(lengths: np.ndarray) -> list[np.ndarray]:

@@ -20,11 +20,9 @@ class CpuAttention:
             self._masks = [torch.full((width, width), -torch.inf, dtype=dtype).triu_(1) for _, width in queries.shapes]
         else:
             self._masks = [mask[:, 0].repeat_interleave(heads, 0) for mask in keys.key_masks(dtype)]
-        self._dtype = dtype
 
     def __call__(self, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
-        inputs = (heads.to(self._dtype) for heads in (query_THK, key_SHK, value_SHK))
-        return _Attend.apply(*inputs, self._queries, self._keys, self._masks).to(value_SHK.dtype)
+        return _Attend.apply(query_THK, key_SHK, value_SHK, self._queries, self._keys, self._masks)
 
 
 class _ByHead:

@@ -74,6 +74,11 @@ def angles(positions_T: Tensor, width: int) -> Tensor:
     return positions_T[:, None] * 10000 ** (-torch.arange(0, width, 2, device=positions_T.device) / width)
 
 
+def sinusoids(positions_T: Tensor, width: int) -> Tensor:
+    phases = angles(positions_T, width)
+    return torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, :width]
+
+
 @fused
 def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
     """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`."""

@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from mlpt.model.attention import Attend, packed_attention
 from mlpt.model.config import ModelConfig
-from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm
+from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm, sinusoids
 from mlpt.model.products import compiles_each_shape
 from mlpt.model.sequences import Sequences
 
@@ -45,10 +45,7 @@ class Stack(nn.Module):
             # Only a joined pair can outgrow the table.
             hidden_TD = hidden_TD + self.position_embedding(positions_T % config.max_length)
         elif config.positions == "sinusoidal":
-            phases = angles(positions_T, config.width)
-            hidden_TD = hidden_TD + torch.stack([phases.sin(), phases.cos()], -1).flatten(1)[:, : config.width].to(
-                hidden_TD
-            )
+            hidden_TD = hidden_TD + sinusoids(positions_T, config.width).to(hidden_TD)
         else:
             phases = angles(positions_T, config.attention_width // config.heads)[:, None]
             rotation_T1K = torch.stack([phases.cos(), phases.sin()], -1).flatten(-2)

@@ -22,7 +22,7 @@ _STACK = {
     "embeddings.token_type_embeddings": "encoder.segment_embedding",
     "embeddings.LayerNorm": "encoder.input_norm",
 }
-_LAYER = {
+BERT_LAYER = {
     "attention.self.query": "self_attention.query",
     "attention.self.key": "self_attention.key",
     "attention.self.value": "self_attention.value",
@@ -106,7 +106,7 @@ def _weights(theirs: Any, pieces: int, has_head: bool) -> dict[str, Tensor]:
     config, base = theirs.config, theirs.base_model
     modules = {ours: base.get_submodule(name) for name, ours in _STACK.items()}
     for number, layer in enumerate(base.encoder.layer):
-        modules |= {f"encoder.layers.{number}.{ours}": layer.get_submodule(name) for name, ours in _LAYER.items()}
+        modules |= {f"encoder.layers.{number}.{ours}": layer.get_submodule(name) for name, ours in BERT_LAYER.items()}
     weights = {"embedding": base.embeddings.word_embeddings.weight[:pieces]}
     if has_head:
         dense, norm, projection = map(theirs.get_submodule, _HEADS[config.model_type])

@@ -17,7 +17,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.stored import WEIGHTS, Model
 from mlpt.model.tensor_files import save_tensors
 from mlpt.model.transformer import Transformer
-from mlpt.surgery.importing import _LAYER as BERT_LAYER
+from mlpt.surgery.importing import BERT_LAYER
 
 _BLOCKS = {
     "EuroBERT": {"norm": "rms", "norm_first": True, "gated": True, "embedding_norm": False, "segments": 0},

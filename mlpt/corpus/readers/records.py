@@ -87,6 +87,10 @@ def dataset_records(dataset: Dataset) -> Records:
         ) from None
 
 
+def field_text(value: object) -> str:
+    return "" if value is None or value != value else str(value)  # pandas writes a missing cell as NaN
+
+
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     translation = record.get("translation")
     if not isinstance(translation, dict):
@@ -97,4 +101,4 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
 def _text(value: object, corpus: Corpus, number: int) -> str:
     if isinstance(value, list | dict | bytes):
         raise UserError(f"{corpus}, record {number}: found a {type(value).__name__}, not text. Name another column.")
-    return "" if value is None or value != value else str(value)  # pandas writes a missing cell as NaN
+    return field_text(value)

@@ -22,7 +22,7 @@ from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_title
 
-_HEADER_WITHIN_ROWS = 10  # a title may stand above it
+HEADER_WITHIN_ROWS = 10  # a title may stand above it
 _SAMPLE_ROWS = 100
 _WORKBOOK_DAMAGE = KeyError, ValueError, ParseError
 Cells = Sequence[str]
@@ -32,7 +32,7 @@ def read_delimited(corpus: Corpus) -> Table:
     lines = file_lines(corpus.files[0])
     head = list(islice(lines, _SAMPLE_ROWS))
     filled = [index for index, line in enumerate(head) if line.strip(DELIMITERS + " ")] or [0]
-    for start in filled[:_HEADER_WITHIN_ROWS] if head else []:
+    for start in filled[:HEADER_WITHIN_ROWS] if head else []:
         delimiter = _delimiter(corpus, head[start])
         above = [cells for _, cells in delimited_rows(head[:start], delimiter)]
         titles, *below = (cells for _, cells in delimited_rows(head[start:], delimiter))
@@ -63,7 +63,7 @@ def read_workbook(corpus: Corpus) -> Table:
 def _read_sheet(corpus: Corpus, rows: Iterator[Row]) -> Table:
     head = list(islice(rows, _SAMPLE_ROWS))
     cells = [row for _, row in head]
-    for start, (number, titles) in enumerate(head[:_HEADER_WITHIN_ROWS]):
+    for start, (number, titles) in enumerate(head[:HEADER_WITHIN_ROWS]):
         if choice := _header_choice(corpus, titles, cells[:start], cells[start + 1 :]):
             return _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
     return _headerless(corpus, cells[0] if cells else [], chain(head, rows))

@@ -1,0 +1,36 @@
+"""Imports run one way, as docs/design.md lays the folders out. Those inside functions count too."""
+
+import ast
+import re
+from graphlib import TopologicalSorter
+
+from tests.training.jobs import ROOT
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "mlpt").rglob("*.py")}
+IMPORTS = {name: {*imports_of(path)} & MODULES.keys() for name, path in MODULES.items()}
+
+
+def test_no_import_leads_back_to_its_module():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(MODULES)  # it raises at a circle
+
+
+def test_a_folder_imports_only_from_those_above_it():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/design.md").read_text(), re.M)
+    names = re.findall(r"`(\w+)(?:/|\.py)`", " ".join(rows))
+    places = {f"mlpt.{name}": place for place, name in enumerate(names)}
+    assert {module.rpartition(".")[0] for module in MODULES if module.count(".") == 2} <= places.keys()
+
+    def place(module):
+        return places.get(".".join(module.split(".")[:2]))
+
+    pairs = [(module, used) for module in IMPORTS for used in IMPORTS[module] if None not in map(place, (module, used))]
+    assert not [(module, used) for module, used in pairs if place(used) > place(module)]
