@@ -85,10 +85,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _refuse_unsupported(path: Path, values: dict[str, Any]) -> None:
     zero = values.get("zero_optimization", {})
-    if all(values.get(name, {}).get("enabled") is True for name in ("fp16", "bf16")):
+    switches = {name: values.get(name, {}).get("enabled", False) for name in ("fp16", "bf16")}
+    for name, switch in switches.items():
+        if not isinstance(switch, bool) and switch != "auto":
+            raise UserError(f'{path}: {name}.enabled is {json.dumps(switch)}. Write true, false or "auto".')
+    if all(switch is True for switch in switches.values()):
         raise UserError(f"{path} enables both fp16 and bf16. Keep one.")
     if zero.get("stage", "auto") not in (1, 2, 3, "auto"):
-        raise UserError(f"{path}: zero_optimization.stage is {zero['stage']!r}. Use 1, 2 or 3.")
+        raise UserError(f"{path}: zero_optimization.stage is {zero['stage']!r}. Use 1, 2 or 3, without quotes.")
     if any((zero.get(key) or {}).get("device") == "nvme" for key in ("offload_optimizer", "offload_param")):
         raise UserError(f'{path}: mlpt does not offload to NVMe. Use "device": "cpu".')
     for key in _OTHER_LAYOUTS:

@@ -57,6 +57,8 @@ def test_precision_suits_the_hardware(monkeypatch, has_bf16):
         ('{"fp16": {"enabled": true},}', "not valid JSON.*line 1"),
         ("[]", "not a DeepSpeed configuration"),
         ({"zero_optimization": {"stage": 0}}, "Use 1, 2 or 3"),
+        ({"fp16": {"enabled": "false"}}, 'fp16.enabled is "false"'),
+        ({"bfloat16": {"enabled": 1}}, "bf16.enabled is 1"),
         ({"fp16": {"enabled": True}, "bf16": {"enabled": True}}, "both fp16 and bf16"),
         ({"zero_optimization": {"stage": 3, "offload_optimizer": {"device": "nvme"}}}, "NVMe"),
         ({"zero_optimization": {"stage": 3, "zero_hpz_partition_size": 8}}, "zero_hpz_partition_size"),
