@@ -21,7 +21,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.storage import Record
 
 RECIPES = Path(__file__).parent / "recipes"
-_MAY_BE_AUTO = "model.dropout", "train.steps", "train.lr"
+_MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Part = Annotated[float, Field(gt=0, lt=1)]

@@ -25,7 +25,7 @@ def test_what_the_command_implies_ranks_between_the_recipe_and_the_settings():
 
 
 def test_auto_takes_the_value_that_suits_the_data():
-    suited = {"model.dropout": 0.25, "train.steps": 700, "train.lr": 0.5}
+    suited = {"model.dropout": 0.25, "sampling.replay_share": 0.5, "train.steps": 700, "train.lr": 0.5}
     config = load_config("finetune", ["train.lr=0.1"], auto=suited)
     assert (config.model.dropout, config.train.steps, config.train.lr) == (0.25, 700, 0.1)
 

@@ -3,6 +3,6 @@ model: {dropout: auto, decoder_layers: 2}
 objectives:
   translation: {weight: 1}
   backtranslation: {weight: 1, start: 0.1}
-sampling: {replay_share: 0.8, unpaired_share: 0.33}
+sampling: {replay_share: auto, unpaired_share: 0.33}
 train: {steps: auto, batch_tokens: 4096, lr: auto, muon_lr_factor: 1.5, decay: 0.9, log_every: 25, save_every: 200}
 valid: {every: 200, metric: bleu, patience: 5}

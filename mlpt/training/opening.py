@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass
 from functools import reduce
 from itertools import compress
-from math import log2
 from operator import add
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from mlpt.surgery.growth import check_grows_from
 from mlpt.surgery.importing import open_model
 from mlpt.surgery.vocabulary import change_vocabulary
 from mlpt.text.vocabulary import Vocabulary
+from mlpt.training.auto_settings import suited_settings
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.replay import named_replay, parents_data, parents_translations
 from mlpt.training.run_folder import RunDescription, check_is_free, has_begun
@@ -68,7 +68,7 @@ def open_job(job: Job) -> Opened:
     own = _own_data(job, parent or teacher)
     pieces = own.vocabulary if own else (parent or teacher).vocabulary  # type: ignore[union-attr]
     stores, notes = [own] if own else [], list(own.manifest.notes if own and isinstance(job.data, Inputs) else ())
-    if own and parent and config.sampling.replay_share:
+    if own and parent and _with_auto_settled(job, given, config, own).sampling.replay_share:
         stores += _replay(job, parent, own, notes)
     if job.task:
         stores.append(job.task.store(job.out / "task", pieces))
@@ -77,9 +77,7 @@ def open_job(job: Job) -> Opened:
     languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
     vocabulary, store = Vocabulary(pieces.proto, ()).with_languages(languages), reduce(add, stores)
 
-    stored = RunDescription.read(job.out).config.flat() if has_begun(job.out) else None
-    for _ in range(2):  # the dropout follows from the steps
-        config = load_config(job.recipe, job.settings, given, stored or _suited(config, store))
+    config = _with_auto_settled(job, given, config, store)
     description = RunDescription(
         config=config,
         data=str(store.folder.resolve()),
@@ -112,7 +110,7 @@ def _given(job: Job, parent: Model | None) -> dict[str, Any]:
     if job.task:
         given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
     if job.replay:
-        given["sampling.replay_share"] = 0.8
+        given["sampling.replay_share"] = "auto"
     if job.teacher:
         given["objectives.distillation.weight"] = 1
     return given
@@ -148,24 +146,11 @@ def _replay(job: Job, parent: Model, own: Store, notes: list[str]) -> list[Store
     return stores
 
 
-def _suited(config: Config, store: Store) -> dict[str, Any]:
-    """What `auto` stands for, given the data."""
-    everything = own = supervised = 0
-    for index, shard in store.split("train").items():
-        tokens = sum(column.tokens for column in shard.columns)
-        everything += (lessons := tokens * (2 if len(shard.directions) > 1 else 1))  # each side is a target in turn
-        if store.roles[index] is not Role.REPLAY:
-            own, supervised = own + tokens, supervised + lessons * (len(shard.columns) > 1)
-
-    def dropout(tokens: int) -> float:
-        return min(0.3, max(0.0, 0.1 * log2(config.train.steps * config.train.batch_tokens / max(1, 4 * tokens))))
-
-    return {
-        # Pairs and labels are what a model overfits first, but dropout to suit them alone underfits the rest.
-        "model.dropout": round((dropout(supervised or own) + 2 * dropout(everything)) / 3, 2),
-        "train.steps": max(100, 100 * round(100 * own**0.5 / config.train.batch_tokens)),
-        "train.lr": round(min(0.5 / config.model.width, 128 / config.model.width**2), 5),
-    }
+def _with_auto_settled(job: Job, given: dict[str, Any], config: Config, store: Store) -> Config:
+    stored = RunDescription.read(job.out).config.flat() if has_begun(job.out) else None
+    for _ in range(2):  # the dropout follows from the steps
+        config = load_config(job.recipe, job.settings, given, stored or suited_settings(config, store))
+    return config
 
 
 def _seen_from(run: Path, folder: Path) -> str:

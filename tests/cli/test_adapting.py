@@ -61,7 +61,9 @@ def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_par
         finetune(folder, "replayed", *settings),
         finetune(folder, "generated", *settings, init="shipped"),
         finetune(folder, "forgetful", *settings, "sampling.replay_share=0"),
+        finetune(folder, "wrecked", "--data", folder / "parent/data", "train.steps=3", "train.lr=0.5"),
     ).output()
+    assert output.count("The parent translates your pairs better") == 1
     assert "Replaying the model's own translations" in output and ["en-sw", "yours", "-"] in [
         row[:3] for row in changes(output)
     ]

@@ -64,3 +64,19 @@ def test_translated_task_files_hold_out_the_same_rows_and_none_of_them_trains(tm
     rows = {key: {each.texts[0].split()[1] for each in found} for key, found in examples.items()}
     assert rows["valid", "en"] == rows["valid", "de"] and len(rows["valid", "en"]) == 10
     assert not rows["valid", "en"] & (rows["train", "en"] | rows["train", "de"])
+
+
+def test_a_default_run_passes_over_its_pairs_often_in_spite_of_replay(tmp_path):
+    def opened(name, *settings, **others):
+        data = Inputs(parallel=[list(map(str, write_numbers(tmp_path, "own", ["en", "sw"], 3000, seed=9)))], **others)
+        return open_job(Job(tmp_path / name, data, "finetune", settings, DIGITS_RUN, replay=(PARENTS_DATA,))).curriculum
+
+    alone = opened("alone")
+    pairs, train = alone.streams[Kind.PAIRS], alone.config.train
+    own_share = alone.planner.token_shares(Kind.PAIRS, 1, train.batch_tokens)[~pairs.replayed].sum()
+    own_tokens = (pairs.rows * pairs.tokens_per_row)[~pairs.replayed].sum()
+    assert own_share == pytest.approx(0.33)
+    assert own_share * train.steps * train.batch_tokens / own_tokens > 10  # passes in each direction
+    with_text = opened("text", mono=list(map(str, write_numbers(tmp_path, "text", ["sw"], 50, seed=3))))
+    assert (with_text.config.sampling.replay_share, with_text.config.train.steps) == (0.8, train.steps)
+    assert not opened("plain", "sampling.replay_share=0").streams[Kind.PAIRS].replayed.any()

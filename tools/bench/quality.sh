@@ -3,6 +3,7 @@
 #     MLPT_DATA=CORPORA tools/bench/quality.sh EXPERIMENT [ARGUMENT ...]
 set -euo pipefail
 M=$MLPT_DATA/multi30k TEST=$MLPT_DATA/multi30k/test_2016_flickr NTREX=$MLPT_DATA/ntrex128/newstest2019
+EN_DE=(--one-way --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz)
 TATOEBA=tatoeba-test-v2021-08-07 XLMR=hf:FacebookAI/xlm-roberta-base
 
 # excerpt SOURCE NAME SED_LINES LANG...
@@ -55,13 +56,13 @@ czech() {
     excerpt "$M/train" rest '15001,$p' cs
     mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german train.steps=1600
     mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
-    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
+    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz train.steps=800
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
 }
 
 scratch() {
-    mlpt pretrain --recipe tiny-mt --out "$@" train.{steps=800,batch_tokens=4096,muon_lr_factor=1.5} \
-        valid.{every=200,metric=bleu,bleu_sentences=200}
+    mlpt pretrain --recipe tiny-mt train.{steps=2000,batch_tokens=4096,muon_lr_factor=1.5} \
+        valid.{every=200,metric=bleu,bleu_sentences=200} --out "$@"
 }
 
 # A parent with some news in it, and no African language.
@@ -97,22 +98,24 @@ hausa() {
 
 # After czech: a script that the parent has never seen.
 amharic() {
-    mlpt finetune --init german --parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.amh.txt.gz" --out amharic train.steps=200
+    mlpt finetune --init german --parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.amh.txt.gz" --out amharic
 }
 
-# pruning MODEL AMOUNT [SETTING ...], for an English-German model.
+# pruning NAME MODEL AMOUNT [SETTING ...], for an English-German model.
 pruning() {
-    mlpt prune "$1" --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz --one-way --out "pruned-$2" --amount "${@:2}"
-    mlpt export "pruned-$2" --out "int8-$2" --int8
-    for model in "$1" "pruned-$2" "int8-$2"; do bleu "$model"; done
+    time mlpt prune "$2" "${EN_DE[@]}" --out "$1" --amount "${@:3}"
+    mlpt export "$1" --out "$1-int8" --int8
+    for model in "$2" "$1" "$1-int8"; do bleu "$model"; done
+}
+
+# small NAME [SETTING ...]: an English-German model from scratch.
+small() {
+    time mlpt pretrain --recipe tiny-mt "${EN_DE[@]}" --out "$@"
+    bleu "$1"
 }
 
 # student NAME TEACHER [SETTING ...], for an English-German teacher.
-student() {
-    mlpt pretrain --recipe tiny-mt --one-way --teacher "$2" --parallel "$M"/train.{en,de}.gz --valid "$M"/val.{en,de}.gz \
-        objectives.translation.weight=0 model.dropout=0 --out "$1" "${@:3}"
-    bleu "$1"
-}
+student() { small "$1" --teacher "$2" objectives.translation.weight=0 model.dropout=0 "${@:3}"; }
 
 trimming() {
     local inputs=()
