@@ -3,4 +3,5 @@
 from mlpt.api import LoadedModel, load
 from mlpt.errors import UserError
 
+__version__ = "0.1.0"
 __all__ = ["LoadedModel", "UserError", "load"]

@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 from mlpt.cli.translate import add_translation_arguments, open_translator
@@ -30,20 +31,20 @@ def run(arguments: Namespace) -> None:
     real, synthetic = canonical(arguments.source), canonical(arguments.target)
     if real == synthetic:
         raise UserError(f"--from and --to are both '{real}'. --from is the language of the text, and --to another.")
-    pairs = 0
+    fates = Counter[str]()
     with whole(out) as draft, draft.open("w", encoding="utf-8") as file:
 
         def write(texts: list[str], first: int) -> None:
-            nonlocal pairs
             results = translator.alternatives(texts, synthetic, real, arguments.pivot)
             for text, (best,) in zip(map(normalize, texts), results, strict=True):
                 # A model would learn to invent from a cut translation, and to copy from a copy.
-                if best.text and best.text != text and not best.is_cut:
+                fate = "blank" if not best.text else "copied" if best.text == text else "cut" if best.is_cut else "kept"
+                fates[fate] += 1
+                if fate == "kept":
                     file.write(json.dumps({synthetic: best.text, real: text}, ensure_ascii=False) + "\n")
-                    pairs += 1
-            say(f"{first + len(texts) - 1:,} lines gave {pairs:,} pairs.")
+            say(f"{first + len(texts) - 1:,} lines: {', '.join(f'{count:,} {fate}' for fate, count in fates.items())}.")
 
         feed_lines(arguments.file, write)
-        if not pairs:
+        if not fates["kept"]:
             raise UserError("No line gave a pair: all were blank, copied or cut. Check the text and its languages.")
-    say(f"List {out} in a --manifest with `directions: [{synthetic}>{real}]`, and name real pairs with --valid.")
+    say(f"List {out} in a --manifest with `directions: [{synthetic}>{real}]`; give --valid held-out real pairs.")

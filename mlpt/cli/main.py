@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from mlpt import __version__
 from mlpt.errors import UserError
 from mlpt.training.slurm import report_outcome
 
@@ -67,6 +68,7 @@ def run(argv: Sequence[str]) -> int:
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="mlpt", description="Multilingual pretraining, fine-tuning and translation.")
+    parser.add_argument("--version", action="version", version=f"mlpt {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

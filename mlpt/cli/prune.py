@@ -1,10 +1,9 @@
 """`mlpt prune`: trim the vocabulary, cut heads, units and layers, then learn back from the whole model."""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -151,6 +150,6 @@ def _recover(
         init=scratch / "student",
         teacher=scratch / "teacher",
         deepspeed_config=arguments.deepspeed_config,
+        is_inner=True,
     )
-    with redirect_stdout(sys.stderr):  # the run's own tables are progress here
-        return job.out, train(job)
+    return job.out, train(job)

@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument(
         "--recipe",
         default="finetune" if tuning else "tiny",
-        help="tiny, tiny-mt, base, large, 100lang, finetune or a YAML file (default: %(default)s)",
+        help="tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: %(default)s)",
     )
     parser.add_argument("--deepspeed_config", "--deepspeed-config", type=Path, metavar="FILE", help="see ds_configs/")
     parser.add_argument("--dry-run", action="store_true", help="check the job and estimate its cost, with no GPU")

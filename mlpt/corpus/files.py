@@ -22,6 +22,7 @@ else:
 BLOCK_BYTES = 1 << 16
 MAX_EXPANSION = 200  # real text shrinks 3 to 10 times
 FREE_EXPANSION_BYTES = 32_000_000
+UNREAD_SUFFIXES = ".tgz", ".xls", ".ods", ".docx", ".pdf"
 _PROBED_BYTES = 2_000_000  # several times what a decompressor reads ahead
 _COMPRESSIONS = {".gz", ".xz", ".bz2", ".zst", ".zip"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile, RuntimeError)

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import webencodings
 
-from mlpt.corpus.files import BLOCK_BYTES, File, only_file_in
+from mlpt.corpus.files import BLOCK_BYTES, UNREAD_SUFFIXES, File, only_file_in
 from mlpt.errors import UserError
 
 MAX_LINE_CHARACTERS = 10_000_000
@@ -14,6 +14,8 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a pipe or a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
+    if path.suffix.lower() in (".xlsx", ".parquet", *UNREAD_SUFFIXES):
+        raise UserError(f"{path} is not plain text. Save it as text, with a sentence or paragraph on each line.")
     return _piped_lines(path) if path.is_fifo() else file_lines(only_file_in(path))
 
 

@@ -137,8 +137,12 @@ class Pipeline:
 
 def _loss_notes(staged: Staged, joined: Joined) -> list[str]:
     rows = sum(staged.contents.part_rows)
-    lost = min(sum(counts.values()) for counts in joined.dropped.values())
-    return [f"{staged.corpus}: cleaning dropped {lost:,} of its {rows:,} examples."] if 2 * lost > rows else []
+    reasons = min(map(Counter, joined.dropped.values()), key=Counter.total)
+    if 2 * reasons.total() <= rows:
+        return []
+    ((reason, _),) = reasons.most_common(1)
+    why = "since they stand in validation or test text" if reason == "overlap" else f"as {reason}"
+    return [f"{staged.corpus}: cleaning dropped {reasons.total():,} of its {rows:,} examples, most of them {why}."]
 
 
 def _key(corpus: Corpus) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from mlpt.corpus.files import File, files_in
+from mlpt.corpus.files import UNREAD_SUFFIXES, File, files_in
 from mlpt.errors import UserError
 from mlpt.storage import Record
 from mlpt.text.language_names import is_well_known, language_of_name
@@ -89,7 +89,7 @@ def _text_files(path: Path) -> list[File]:
     if not path.is_file():
         reason = "is a folder or a pipe. Name regular files" if path.exists() else "does not exist. Check the path"
         raise UserError(f"{path} {reason}.")
-    if ".tar" in path.suffixes or path.suffix in (".tgz", ".xls", ".ods", ".docx", ".pdf"):
+    if ".tar" in path.suffixes or path.suffix in UNREAD_SUFFIXES:
         raise UserError(f"{path} is in a format that mlpt does not read. Unpack it, or save it as text, CSV or xlsx.")
     files = files_in(path)
     if len(files) != 1:

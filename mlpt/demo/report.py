@@ -45,7 +45,7 @@ def print_report(folder: DemoFolder, trials: list[Trial]) -> None:
     print(
         "\nBefore fine-tuning, the model had read Swahili, but had seen no translation of it"
         "\nand could not write it. The corpus is formulaic (dates, durations, quantities, lists"
-        "\nof places): the scores show that the system works, not how it translates free text."
+        "\nof places): the scores show whether the system works, not how it translates free text."
         f"\n\nSee the training curves with: tensorboard --logdir {shlex.quote(str(folder.root))}"
     )
 

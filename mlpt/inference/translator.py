@@ -46,7 +46,9 @@ class Translator:
     def tag(self, language: str) -> int:
         if _known(language) not in self.languages:
             known = " ".join(sorted(self.languages))
-            raise UserError(f"The model has not learned to translate into '{language}'. It writes: {known}.")
+            raise UserError(
+                f"The model has not learned to translate into '{language}'. It writes: {known}. Use such a code."
+            )
         return self._vocabulary.tag(language)
 
     def translate(
@@ -75,7 +77,7 @@ class Translator:
         if len(languages) != len(texts):
             raise UserError(f"There are {len(texts)} texts and {len(languages)} languages. Give one, or one for each.")
         if not 1 <= count <= self.beam:
-            raise UserError(f"A beam of {self.beam} finds 1 to {self.beam} translations, not {count}. Change either.")
+            raise UserError(f"Ask for 1 translation at least, and no more than the beam of {self.beam}; not {count}.")
         for code in {language} if isinstance(language, str) else set(language):
             self.tag(code)
         source, languages = self._source(source), [canonical(code) for code in languages]
@@ -101,7 +103,7 @@ class Translator:
         """The encoder is told no language, but one that it never saw would give nonsense."""
         if language is not None and _known(language) not in self._vocabulary.languages:
             known = " ".join(sorted(self._vocabulary.languages))
-            raise UserError(f"The model does not know '{language}'. It knows: {known}.")
+            raise UserError(f"The model does not know '{language}'. It knows: {known}. Use such a code.")
         return language and canonical(language)
 
     def _translate(

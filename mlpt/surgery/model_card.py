@@ -5,7 +5,7 @@ import yaml
 from mlpt.inference.exported import ExportDescription
 from mlpt.text.vocabulary import FILE
 
-_TRANSLATING = f"""\
+_TRANSLATING = """\
 It translates one sentence at a time. The source language is not named, and the tag `<2LANG>` chooses the target.
 `mlpt translate FOLDER` runs it on whole files. Without mlpt, after `pip install ctranslate2 sentencepiece`:
 
@@ -17,16 +17,21 @@ import sentencepiece
 
 
 def translate(folder, sentences, language, beam=4):
+    if language not in {targets}:
+        raise ValueError(f"This model has no tag for {{language!r}}.")
     translator = ctranslate2.Translator(folder)
-    tokenizer = sentencepiece.SentencePieceProcessor(f"{{folder}}/{FILE}")
+    tokenizer = sentencepiece.SentencePieceProcessor(f"{{folder}}/{file}")
     texts = [unicodedata.normalize("NFC", " ".join(sentence.split())) for sentence in sentences]
     tags = [[f"<2{{language}}>"]] * len(texts)
     results = translator.translate_batch(tokenizer.encode(texts, out_type=str), tags, beam_size=beam)
     return [tokenizer.decode(result.hypotheses[0]) for result in results]
 ```
+
+Call it as `translate("FOLDER", ["A sentence."], "{targets[0]}")`.
 """
 _EMBEDDING = """\
-A sentence's vector is the mean of the last layer's states over all its tokens. It needs neither mlpt nor custom code:
+A sentence's vector is the mean of the last layer's states over all its tokens. It needs neither mlpt nor custom code.
+After `pip install sentence-transformers`, or for the second function only `transformers` and `torch`:
 
 ```python
 def embed(folder, sentences):
@@ -65,12 +70,13 @@ def model_card(description: ExportDescription, pieces: int) -> str:
         "Weights": description.precision,
         "Format": f"{description.format}, version {description.version}",
     }
+    use = _TRANSLATING.format(file=FILE, targets=sorted(description.target_languages)) if translates else _EMBEDDING
     rows = "".join(f"| {name} | {value} |\n" for name, value in facts.items() if value)
     return (
         f"---\n{yaml.safe_dump(header)}---\n\n"
         f"# {'A translator' if translates else 'An encoder'} for {description.library}, exported by mlpt\n\n"
         f"| | |\n| --- | --- |\n{rows}\n"
-        f"## Use\n\n{_TRANSLATING if translates else _EMBEDDING}\n"
+        f"## Use\n\n{use}\n"
         "## Limits\n\n"
         "The export records no training data, scores or licence. The terms of its data, and of any model that it was "
         "started from, still apply. Test it on your own text before you rely on it.\n"

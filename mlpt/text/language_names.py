@@ -1,12 +1,15 @@
 """Finds the language that a file name or a column title states, without taking everyday words for codes."""
 
+import pickle
 import re
 from functools import cache
+from pathlib import Path
 
-from babel import Locale
+from babel import Locale, localedata
 
 from mlpt.errors import UserError
 from mlpt.text.languages import canonical
+from mlpt.text.normalize import normalize
 
 # Most of these are also ISO 639-3 codes. Whoever means the language writes LANG=FILE.
 _FILE_WORDS = re.compile(
@@ -15,6 +18,8 @@ _FILE_WORDS = re.compile(
     r"|test|text|tgt|tmp|tok|top|train|trg|trn|tst|tsv|txt|uid|url|val|valid|web|xlsx|xml"
 )
 _CODE = re.compile(r"(?P<language>[a-z]{2,3})([-_][a-z]{4})?([-_](?P<region>[a-z]{2}|\d{3}))?", re.IGNORECASE)
+_TITLE = re.compile(r"(?P<name>[^()]+?)( (text|sentences?|translations?))?( ?\((?P<variety>[^()]+)\))?")
+_LONGEST_TITLE = 50
 _CC100_SUFFIXES = {"_rom": "-Latn", "_zaw": "-Qaag"}  # romanised text, and Burmese in the Zawgyi encoding
 
 
@@ -25,11 +30,11 @@ def language_of_name(name: str) -> str | None:
 
 
 def language_of_title(title: str) -> str | None:
-    """The language of a column called `de`, `SWH_Latn` or `German`."""
-    title = title.strip()
-    if _FILE_WORDS.fullmatch(title.lower()):
+    """The language of a column called `de`, `SWH_Latn`, `German`, `Deutsch`, `German text` or `Serbian (Latin)`."""
+    title = normalize(title)
+    if len(title) > _LONGEST_TITLE or _FILE_WORDS.fullmatch(title.lower()):
         return None
-    return _language_of_code(title) or _language_of_code(_codes_by_name().get(title.casefold(), ""))
+    return _language_of_code(title) or _language_of_code(_code_of_words(title.casefold()))
 
 
 def is_well_known(language: str) -> bool:
@@ -51,6 +56,29 @@ def _language_of_code(word: str) -> str | None:
         return None
 
 
+def _code_of_words(title: str) -> str:
+    if code := _codes_by_name("languages").get(title):
+        return code
+    if not (match := _TITLE.fullmatch(title)):
+        return ""
+    code = _codes_by_name("languages").get(match["name"]) or _codes_by_own_name().get(match["name"], "")
+    if not (variety := match["variety"]) or not code:
+        return code
+    subtag = _codes_by_name("scripts").get(variety) or _codes_by_name("territories").get(variety)
+    return f"{code}-{subtag}" if subtag else ""
+
+
 @cache
-def _codes_by_name() -> dict[str, str]:
-    return {name.casefold(): code for code, name in Locale("en").languages.items()}
+def _codes_by_name(kind: str) -> dict[str, str]:
+    return {name.casefold(): code for code, name in getattr(Locale("en"), kind).items()}
+
+
+@cache
+def _codes_by_own_name() -> dict[str, str]:
+    codes = {}
+    for code in sorted(code for code in localedata.locale_identifiers() if "_" not in code):
+        # Babel's own loader would keep all of these files in memory.
+        data = pickle.loads(Path(localedata.resolve_locale_filename(code)).read_bytes())
+        if name := data.get("languages", {}).get(code):
+            codes[normalize(name).casefold()] = code
+    return codes

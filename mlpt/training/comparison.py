@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mlpt.console import print_table, say
+from mlpt.corpus.store import Store
 from mlpt.model.stored import Model
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.run_folder import VALIDATION, read_records
@@ -28,7 +29,8 @@ def compare(
         for step in (0, best_step)
     )
     rows = [_row(direction, "yours", before.get(direction), after[direction]) for direction in after]
-    worst_first = sorted(old_before, key=lambda direction: old_after[direction] - old_before[direction])
+    echoed = _parents_own_directions(curriculum.store)
+    worst_first = sorted(sorted(old_before.keys() - echoed), key=lambda each: old_after[each] - old_before[each])
     rows += [_row(each, "replayed", old_before[each], old_after[each]) for each in worst_first[:_MOST_OLD_ROWS]]
     if len(worst_first) > _MOST_OLD_ROWS:
         means = (sum(scores[each] for each in worst_first) / len(worst_first) for scores in (old_before, old_after))
@@ -36,8 +38,19 @@ def compare(
     if rows:
         say("Greedy BLEU on validation data:")
         print_table(["direction", "data", "before", "after", "change"], rows)
+    if kept := [old_after[each] for each, is_forward in echoed.items() if is_forward and each in old_after]:
+        say(
+            "The parent's own data was not at hand to measure its pairs: `mlpt evaluate` does that on a test set. "
+            f"Against the parent's translations of your text, this model scores {sum(kept) / len(kept):.1f} BLEU."
+        )
     if after and all(score < before.get(direction, 0) for direction, score in after.items()):
         say("The parent translates your pairs better than this model does. Keep it, or train with a lower train.lr.")
+
+
+def _parents_own_directions(store: Store) -> dict[str, bool]:
+    """Those whose pairs came from no file, and so tell nothing of quality; with whether the parent wrote the target."""
+    made = (shard for shard in store.split("valid").values() if not shard.sources)
+    return {f"{shard.languages[a]}-{shard.languages[b]}": a < b for shard in made for a, b in shard.directions}
 
 
 def _row(direction: str, data: str, before: float | None, after: float) -> list[str]:

@@ -91,7 +91,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         raise UserError(
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
         )
-    else:
+    elif not job.is_inner:
         if opened.parent:
             compare(out, loop.progress.best_step, opened.parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {loop.progress.best_step} is in {out / 'model'}.")

@@ -21,6 +21,7 @@ from mlpt.model.stored import Model, model_folder
 from mlpt.surgery.growth import check_grows_from
 from mlpt.surgery.importing import open_model
 from mlpt.surgery.vocabulary import change_vocabulary
+from mlpt.text.languages import canonical
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.training.auto_settings import suited_settings
 from mlpt.training.curriculum import Curriculum
@@ -43,6 +44,7 @@ class Job:
     replay: tuple[Path, ...] = ()
     teacher: Path | str | None = None
     task: TaskData | None = None
+    is_inner: bool = False  # a step of another command, which reports the result itself
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def open_job(job: Job) -> Opened:
         data_fingerprint=store.fingerprint,
         init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),
         init_fingerprint=parent.fingerprint if parent else None,
+        like=job.like and canonical(job.like),
         teacher_fingerprint=teacher.fingerprint if teacher else None,
         replayable={
             _seen_from(job.out, each.folder): each.fingerprint for each in stores if Role.TASK not in each.roles

@@ -24,7 +24,7 @@ def named_replay(folders: Sequence[Path], vocabulary: Vocabulary) -> list[Store]
     for store in stores:
         if not vocabulary.is_extension_of(store.vocabulary):
             raise UserError(
-                f"--replay {store.folder} has another vocabulary. Prepare it with --vocab and --fixed-vocab."
+                f"--replay {store.folder} has another vocabulary. Prepare it with --vocab PARENT --fixed-vocab."
             )
     return stores
 

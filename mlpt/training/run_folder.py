@@ -43,6 +43,7 @@ class RunDescription(Description):
     data_fingerprint: str
     init: str | None = None
     init_fingerprint: str | None = None
+    like: str | None = None
     teacher_fingerprint: str | None = None
     replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
 
@@ -89,6 +90,9 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
         )
     if stored.init_fingerprint != wanted.init_fingerprint:
         raise UserError(f"{folder} started from {stored.init or 'no model'}, which is not this --init. {remedy}")
+    if "like" in stored.model_fields_set and stored.like != wanted.like:  # 0.1.0 did not store it
+        started = f"with --like {stored.like}" if stored.like else "without --like"
+        raise UserError(f"{folder} was started {started}. Keep it so, or choose another --out.")
     if stored.teacher_fingerprint != wanted.teacher_fingerprint:
         raise UserError(f"{folder} was started with another --teacher. {remedy}")
     before, now = stored.config.flat(), wanted.config.flat()

@@ -67,7 +67,8 @@ def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_par
     assert "Replaying the model's own translations" in output and ["en-sw", "yours", "-"] in [
         row[:3] for row in changes(output)
     ]
-    assert [row[0] for row in sorted(changes(output)) if row[1] == "replayed"] == ["de-en"] * 2 + ["en-de"] * 2
+    assert [row[0] for row in sorted(changes(output)) if row[1] == "replayed"] == ["de-en", "en-de"]
+    assert output.count("Against the parent's translations") == 1
     assert logged(folder / "replayed", "loss/backtranslation")[-1] > 0
     english, german, swahili = (path.read_text().splitlines() for path in write_numbers(folder, "t", NUMBERS, 50, 3))
 

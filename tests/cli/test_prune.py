@@ -70,7 +70,7 @@ def test_recovery_brings_the_model_closer_to_the_whole_one(folder):
     script = [sys.executable, ROOT / "tools" / "prune.py", *command, *settings, "--out", "recovered"]
     done = subprocess.run(script, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "retrieval" in done.stdout
+    assert "retrieval" in done.stdout and "Finished" not in done.stderr and "translation" not in done.stderr
     assert sorted(path.name for path in (folder / "recovered").iterdir()) == sorted(
         path.name for path in (folder / "cut").iterdir()
     )

@@ -46,6 +46,7 @@ SAVED_OTHERWISE = {
     "tabs": as_csv([["en", "de"], *BODY], delimiter="\t").encode(),
     "all quoted": as_csv([["en", "de"], *BODY], delimiter="\t", quoting=csv.QUOTE_ALL).encode(),
     "header case": as_csv([[" EN", "German "], *BODY]).encode(),
+    "own names": as_csv([["English text", "Deutsch (Austria)"], *BODY]).encode(),
     "column order": as_csv([row[::-1] for row in [["en", "de"], *BODY]]).encode(),
     "extra columns": as_csv(
         [["id", "en", "pos", "de"], *([i, en, "x", de] for i, (en, de) in enumerate(BODY))]
@@ -107,6 +108,24 @@ def test_quotes_on_opposite_sides_of_a_tsv_row_are_text(tmp_path):
 def test_a_header_of_other_languages_than_those_named_is_refused(tmp_path):
     with pytest.raises(UserError, match="lacks the columns for en, de"):
         read("en,de=" + write(tmp_path / "a.tsv", ["en\tfr", "One\tUn"]))
+
+
+@pytest.mark.parametrize("above", [[], ["Our phrases\t"]])
+def test_a_header_that_names_only_one_language_is_never_read_by_position(tmp_path, above):
+    path = write(tmp_path / "a.tsv", [*above, "Ours\tEnglish", "Maji\tWater"])
+    with pytest.raises(UserError, match="its first full row is 'Ours', 'English'"):
+        read(f"en,sw={path}")
+    assert read(f"en:English,sw:Ours={path}") == [{"en": "Water", "sw": "Maji"}]
+
+
+def test_a_workbook_without_languages_is_explained_by_its_fullest_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Translations"], ["Ours", "English"], *CELLS]:
+        book.active.append(row)
+    book.create_sheet("Cover", 0).append(["Made in spring"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(UserError, match="'Ours', 'English'"):
+        read(tmp_path / "a.xlsx")
 
 
 def test_a_row_with_too_many_cells_is_refused_by_line(tmp_path):

@@ -11,6 +11,7 @@ from mlpt.corpus.store import Store
 from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
 from mlpt.training.opening import Job, open_job
+from mlpt.training.run_folder import check_continues
 from tests.training.jobs import DIGITS_RUN, write_numbers
 
 PARENTS_DATA = DIGITS_RUN.parent / "data"
@@ -80,3 +81,19 @@ def test_a_default_run_passes_over_its_pairs_often_in_spite_of_replay(tmp_path):
     with_text = opened("text", mono=list(map(str, write_numbers(tmp_path, "text", ["sw"], 50, seed=3))))
     assert (with_text.config.sampling.replay_share, with_text.config.train.steps) == (0.8, train.steps)
     assert not opened("plain", "sampling.replay_share=0").streams[Kind.PAIRS].replayed.any()
+
+
+def test_a_run_keeps_the_related_language_that_it_began_with(tmp_path):
+    english, german = write_numbers(tmp_path, "own", ["en", "de"], 50, seed=9)
+    data, out = Inputs(parallel=[[str(english), f"nl={german}"]]), tmp_path / "run"
+
+    def described(like):
+        return open_job(Job(out, data, "finetune", ("sampling.replay_share=0",), DIGITS_RUN, like=like)).description
+
+    described("de").write(out)
+    (out / "model").mkdir()
+    assert check_continues(out, described("deu")) == []
+    with pytest.raises(UserError, match="started with --like de"):
+        check_continues(out, described("sw"))
+    (out / "run.json").write_text(described("de").model_dump_json(exclude={"like"}))  # as 0.1.0 wrote it
+    assert check_continues(out, described("de")) == []

@@ -13,14 +13,7 @@ _SIDE_TITLES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
 
 def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sequence[Sequence[str]]) -> Choice:
     """The columns to read if `titles` is the header above the rows of `sample`. Empty if it cannot be."""
-    folded = [title.strip().casefold() for title in titles]
-    titled = [
-        (language, index)
-        for index, title in enumerate(titles)
-        if (language := language_of_title(title)) and _holds_sentences(folded[index], index, sample)
-    ]
-    if "from" in folded:  # then `to` is not Tongan
-        titled = [(language, index) for language, index in titled if folded[index] != "to"]
+    folded, titled = [title.strip().casefold() for title in titles], titled_columns(titles, sample)
     if corpus.columns:
         return _requested(corpus, folded, titled)
     fewest = 2 if corpus.role == "parallel" else 1
@@ -30,6 +23,18 @@ def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sequence[Seque
             return choice
     named = language_of_name(corpus.files[0].name) if corpus.files and fewest == 1 else None
     return [(named, folded.index(title)) for title in _TEXT_TITLES if named and title in folded][:1]
+
+
+def titled_columns(titles: Sequence[str], sample: Sequence[Sequence[str]]) -> Choice:
+    """The columns whose title names a language."""
+    folded = [title.strip().casefold() for title in titles]
+    return [
+        (language, index)
+        for index, title in enumerate(titles)
+        if (language := language_of_title(title))
+        and _holds_sentences(folded[index], index, sample)
+        and not (folded[index] == "to" and "from" in folded)  # then it is not Tongan
+    ]
 
 
 def columns_by_position(corpus: Corpus) -> Choice:
@@ -49,7 +54,7 @@ def no_columns_error(corpus: Corpus, titles: Sequence[str]) -> UserError:
             f"The header of {corpus} does not show {'two languages' if corpus.role == 'parallel' else 'a language'}"
         )
     return UserError(
-        f"{problem}: it starts with {shown}. Name the columns, as in en:TITLE,de:TITLE=FILE, "
+        f"{problem}: its first full row is {shown}. Name the columns, as in en:TITLE,de:TITLE=FILE, "
         "or en,de=FILE if there is no header, or with `columns` in a manifest."
     )
 

@@ -15,6 +15,7 @@ from mlpt.corpus.readers.columns import (
     columns_by_position,
     ignored_columns_note,
     no_columns_error,
+    titled_columns,
 )
 from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
 from mlpt.corpus.readers.table import Row, Table
@@ -40,33 +41,33 @@ def read_delimited(corpus: Corpus) -> Table:
             rows = delimited_rows(chain(head[start:], lines), delimiter, start + 1)
             return _table(corpus, titles, choice, _no_wider(corpus, islice(rows, 1, None), len(titles)), start + 1)
     delimiter = _delimiter(corpus, head[filled[0]] if head else "")
-    first = next((cells for _, cells in delimited_rows(head[filled[0] :], delimiter)), [])
-    return _headerless(corpus, first, _no_wider(corpus, delimited_rows(chain(head, lines), delimiter), len(first)))
+    sample = [cells for _, cells in delimited_rows(head[filled[0] :], delimiter)] or [[]]
+    return _headerless(corpus, sample, _no_wider(corpus, delimited_rows(chain(head, lines), delimiter), len(sample[0])))
 
 
 def read_workbook(corpus: Corpus) -> Table:
     """The first sheet that has the corpus's columns."""
-    file, failures = corpus.files[0], []
+    file, failures = corpus.files[0], dict[int, UserError]()
     sheets = workbook_sheets(file)
     for sheet in sheets:
+        head = list(islice(rows := sheet_rows(file, sheet), _SAMPLE_ROWS))
         try:
-            table = _read_sheet(corpus, sheet_rows(file, sheet))
+            table = _read_sheet(corpus, head, rows)
         except UserError as error:
-            failures.append(error)
+            failures.setdefault(sum(_width(cells) for _, cells in head), error)
             continue
         if len(sheets) > 1:
             table.notes.append(f"{file}: only the sheet '{sheet.title}' was read. Save any other as a file.")
         return table
-    raise failures[0] if failures else no_columns_error(corpus, [])
+    raise failures[max(failures)] if failures else no_columns_error(corpus, [])  # of the fullest sheet
 
 
-def _read_sheet(corpus: Corpus, rows: Iterator[Row]) -> Table:
-    head = list(islice(rows, _SAMPLE_ROWS))
+def _read_sheet(corpus: Corpus, head: list[Row], rows: Iterator[Row]) -> Table:
     cells = [row for _, row in head]
     for start, (number, titles) in enumerate(head[:HEADER_WITHIN_ROWS]):
         if choice := _header_choice(corpus, titles, cells[:start], cells[start + 1 :]):
             return _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
-    return _headerless(corpus, cells[0] if cells else [], chain(head, rows))
+    return _headerless(corpus, cells or [[]], chain(head, rows))
 
 
 def _delimiter(corpus: Corpus, line: str) -> str:
@@ -78,7 +79,7 @@ def _delimiter(corpus: Corpus, line: str) -> str:
 def _header_choice(corpus: Corpus, titles: Cells, above: list[Cells], below: list[Cells]) -> Choice:
     """The columns to read if this row is the header. Only a title, which fills fewer cells, may stand above it."""
     choice = choose_columns(corpus, titles, below)
-    width, *widths_above = (sum(bool(cell.strip()) for cell in row) for row in (titles, *above))
+    width, *widths_above = map(_width, (titles, *above))
     return choice if max(widths_above, default=0) < width or 1 < len(choice) == width else []
 
 
@@ -89,11 +90,12 @@ def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator
     return Table([language for language, _ in choice], _chosen(rows, choice), notes)
 
 
-def _headerless(corpus: Corpus, first: Sequence[str], rows: Iterator[Row]) -> Table:
-    choice = columns_by_position(corpus)
+def _headerless(corpus: Corpus, sample: list[Cells], rows: Iterator[Row]) -> Table:
+    choice, first, fullest = columns_by_position(corpus), sample[0], max(sample[:HEADER_WITHIN_ROWS], key=_width)
     is_guess = len(choice) == 1 < len(first) and not corpus.columns[0][1]
-    if not choice or is_guess or max(index for _, index in choice) >= len(first) or _titles_others(first, choice):
-        raise no_columns_error(corpus, first)
+    fits = choice and not is_guess and max(index for _, index in choice) < len(first)
+    if not fits or _titles_others(first, choice) or _titles_some(corpus, fullest, sample):
+        raise no_columns_error(corpus, fullest)
     return Table([language for language, _ in choice], _chosen(rows, choice))
 
 
@@ -101,6 +103,16 @@ def _titles_others(first: Cells, choice: Choice) -> bool:
     """Whether the first row is a header after all, of other languages than the user named."""
     titled = {language_of_title(first[index]) for _, index in choice}
     return len(titled) > 1 and all(language and is_well_known(language) for language in titled)
+
+
+def _titles_some(corpus: Corpus, row: Cells, sample: list[Cells]) -> bool:
+    """Whether the row is a header that names only some of the user's languages. Their order would be a guess."""
+    unnumbered = {language for language, title in corpus.columns if not title}
+    return any(language in unnumbered for language, _ in titled_columns(row, sample[1:]))
+
+
+def _width(row: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def _chosen(rows: Iterator[Row], choice: Choice) -> Iterator[Row]:
