@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
@@ -13,6 +14,7 @@ from mlpt.text.normalize import is_encodable
 if TYPE_CHECKING:
     import numpy as np
 
+    from mlpt.inference.encoder import Encoder
     from mlpt.inference.exported import ExportedTranslator
     from mlpt.inference.mask_filling import Suggestion
     from mlpt.inference.prediction import Prediction
@@ -108,14 +110,14 @@ class LoadedModel:
         """A float32 vector for each text: the mean state of its tokens, by default in the last layer."""
         from mlpt.inference.embedding import embed
 
-        vectors = embed(self._whole("embed"), _listed(texts), layer)
+        vectors = embed(self._encoder, _listed(texts), layer)
         return vectors[0] if isinstance(texts, str) else vectors
 
     def fill_mask(self, text: str, top: int = 5) -> "list[list[Suggestion]]":
         """For each `<mask>` in the text, the `top` likeliest pieces."""
         from mlpt.inference.mask_filling import fill_mask
 
-        return fill_mask(self._whole("fill_mask"), _listed([text])[0], top)
+        return fill_mask(self._encoder, _listed([text])[0], top)
 
     @overload
     def predict(self, texts: str) -> "list[Prediction]": ...  # type: ignore[overload-overlap]
@@ -136,6 +138,12 @@ class LoadedModel:
         if (translator := self._translator) is None or translator.beam != beam:
             translator = self._translator = Translator(self._model, beam)
         return translator
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        from mlpt.inference.encoder import ModelEncoder
+
+        return ModelEncoder(self._whole("embed and fill_mask"))
 
     def _whole(self, purpose: str) -> "Model":
         from mlpt.inference.exported import ExportedTranslator

@@ -8,8 +8,10 @@ import mlpt
 from mlpt.inference.embedding import embed
 from mlpt.inference.mask_filling import fill_mask
 from mlpt.inference.translator import Translator
+from mlpt.model.stored import Model
 from mlpt.surgery.exporting import export
 from tests.inference.toy_translator import toy_translator
+from tests.toy import toy_transformer, toy_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The translations at")  # the model never ends a sentence
 
@@ -61,12 +63,14 @@ def test_an_export_only_translates(model, tmp_path):
         loaded.embed("kana")
 
 
-def test_torch_waits_for_a_model_and_deepspeed_is_never_imported(model, tmp_path):
+def test_torch_waits_for_a_model_and_nothing_slower_is_imported(model, tmp_path):
+    Model(toy_transformer("bert"), toy_vocabulary()).save(tmp_path / "bert")
     check = """
 import sys, mlpt, mlpt.inference.translator
 assert "torch" not in sys.modules
 model = mlpt.load(sys.argv[1])
 model.translate("kana", "de"), model.embed("kana"), model.fill_mask("<mask>")
-assert not {"deepspeed", "transformers", "ctranslate2"} & set(sys.modules)
+mlpt.load(sys.argv[2]).embed("kana")
+assert not {"torch._dynamo", "deepspeed", "transformers", "ctranslate2"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-W", "ignore", "-c", check, tmp_path / "model"], check=True)
+    subprocess.run([sys.executable, "-W", "ignore", "-c", check, tmp_path / "model", tmp_path / "bert"], check=True)

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention.varlen import varlen_attn
 
 from mlpt.model.cpu_attention import CpuAttention
 from mlpt.model.padding import Padding
@@ -32,6 +31,8 @@ def packed_attention(
 ) -> Attend:
     """Each sequence of `queries` attends to its own sequence of `keys`."""
     if _has_flash_kernel(like, head_width):
+        from torch.nn.attention.varlen import varlen_attn  # it loads the compiler, which takes as long as torch
+
         return partial(  # type: ignore[return-value]
             varlen_attn,
             cu_seq_q=queries.offsets,

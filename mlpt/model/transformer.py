@@ -24,8 +24,8 @@ class Stack(nn.Module):
         self.config = config
         self.recompute_activations = False
         learned, segments = config.positions == "learned", 0 if is_decoder else config.segments
-        self.position_embedding = nn.Embedding(config.max_length, config.width) if learned else None
-        self.segment_embedding = nn.Embedding(segments, config.width) if segments else None
+        self.position_embedding = _table(config.max_length, config.width) if learned else None
+        self.segment_embedding = _table(segments, config.width) if segments else None
         self.input_norm = make_norm(config) if config.embedding_norm else nn.Identity()
         self.layers = nn.ModuleList(Layer(config, reads_source=is_decoder) for _ in range(layers))
         self.final_norm = make_norm(config) if config.norm_first else nn.Identity()
@@ -127,6 +127,11 @@ class Transformer(nn.Module):
                 # Blocks start by adding little, so that the residual stream keeps its scale at any depth.
                 damping = (2 * depth) ** -0.5 if name.endswith("output.weight") else 1.0
                 nn.init.normal_(parameter, std=damping * parameter.shape[1] ** -0.5)
+
+
+def _table(rows: int, width: int) -> nn.Embedding:
+    """Left for `_initialize` to fill: drawing on the meta device would import the compiler, which takes seconds."""
+    return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False)
 
 
 def _resized(rows: Tensor, sequences: Sequences) -> Tensor:
