@@ -56,12 +56,12 @@ czech() {
     excerpt "$M/train" rest '15001,$p' cs
     mlpt pretrain --recipe tiny --parallel first.{en,de} --valid "$M"/val.{en,de}.gz --out german train.steps=1600
     mlpt finetune --init german --parallel few.{en,cs} --mono rest.cs --valid "$M"/val.{en,cs}.gz --out czech
-    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz train.steps=800
+    scratch czech-scratch --parallel few.{en,cs} --valid "$M"/val.{en,cs}.gz
     report czech czech-scratch german czech --parallel "$TEST".{en,cs,de}.gz --directions cs-en en-cs de-en --only translation
 }
 
 scratch() {
-    mlpt pretrain --recipe tiny-mt train.{steps=2000,batch_tokens=4096,muon_lr_factor=1.5} \
+    mlpt pretrain --recipe tiny-mt train.{steps=800,batch_tokens=4096,muon_lr_factor=1.5} \
         valid.{every=200,metric=bleu,bleu_sentences=200} --out "$@"
 }
 
@@ -81,7 +81,7 @@ mafand() {
     excerpt "$set/train" "$1-text" "3001,${half}p" en
     excerpt "$set/train" "$1-text" "$((half + 1)),\$p" "$1"
     local pairs=(--parallel "$1-pairs".{en,"$1"} --valid "$set"/dev.{en,"$1"}.gz --test "$set"/test.{en,"$1"}.gz)
-    scratch "$1-scratch" "${pairs[@]}"
+    scratch "$1-scratch" "${pairs[@]}" train.steps=2000
     mlpt finetune --init news "${pairs[@]}" --out "$1-transfer"
     mlpt finetune --init news "${pairs[@]}" --mono "$1-text".{en,"$1"} --out "$1-backtranslation"
     report "$1" "$1"-{scratch,transfer,backtranslation} --parallel "$set"/test.{en,"$1"}.gz --only translation --beam 1
