@@ -3,5 +3,5 @@
 from mlpt.api import LoadedModel, load
 from mlpt.errors import UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["LoadedModel", "UserError", "load"]

@@ -130,8 +130,6 @@ def _recover(
     from mlpt.training.job import Job, train
 
     scratch, settings = work / "scratch", tuple(arguments.settings)
-    if not teacher.target_languages:  # pairs must not pull an encoder away from its teacher
-        settings = ("objectives.translation.weight=0", *settings)
     student.save(scratch / "student")
     teacher.save(scratch / "teacher")
     useful = [table for table in tables if table.directions or not teacher.target_languages]

@@ -142,7 +142,7 @@ def _loss_notes(staged: Staged, joined: Joined) -> list[str]:
         return []
     ((reason, _),) = reasons.most_common(1)
     why = "since they stand in validation or test text" if reason == "overlap" else f"as {reason}"
-    return [f"{staged.corpus}: cleaning dropped {reasons.total():,} of its {rows:,} examples, most of them {why}."]
+    return [f"{staged.corpus}: cleaning dropped {reasons.total():,} of its {rows:,} examples, mainly {why}."]
 
 
 def _key(corpus: Corpus) -> str:

@@ -18,7 +18,7 @@ import sentencepiece
 
 def translate(folder, sentences, language, beam=4):
     if language not in {targets}:
-        raise ValueError(f"This model has no tag for {{language!r}}.")
+        raise ValueError(f"This model does not write {{language!r}}.")
     translator = ctranslate2.Translator(folder)
     tokenizer = sentencepiece.SentencePieceProcessor(f"{{folder}}/{file}")
     texts = [unicodedata.normalize("NFC", " ".join(sentence.split())) for sentence in sentences]

@@ -30,11 +30,21 @@ def language_of_name(name: str) -> str | None:
 
 
 def language_of_title(title: str) -> str | None:
-    """The language of a column called `de`, `SWH_Latn`, `German`, `Deutsch`, `German text` or `Serbian (Latin)`."""
-    title = normalize(title)
-    if len(title) > _LONGEST_TITLE or _FILE_WORDS.fullmatch(title.lower()):
+    """The language of a column called `de`, `SWH_Latn` or `German`."""
+    title = title.strip()
+    if _FILE_WORDS.fullmatch(title.lower()):
         return None
-    return _language_of_code(title) or _language_of_code(_code_of_words(title.casefold()))
+    return _language_of_code(title) or _language_of_code(_codes_by_name("languages").get(title.casefold(), ""))
+
+
+def language_of_loose_title(title: str) -> str | None:
+    """The language of a column called `Deutsch`, `German text` or `Serbian (Latin)`."""
+    if len(title) > _LONGEST_TITLE or not (match := _TITLE.fullmatch(normalize(title).casefold())):
+        return None
+    code = _codes_by_name("languages").get(match["name"]) or _codes_by_own_name().get(match["name"], "")
+    if variety := match["variety"]:
+        code += f"-{_codes_by_name('scripts').get(variety) or _codes_by_name('territories').get(variety, '')}"
+    return _language_of_code(code)
 
 
 def is_well_known(language: str) -> bool:
@@ -54,18 +64,6 @@ def _language_of_code(word: str) -> str | None:
         return canonical(word)
     except UserError:
         return None
-
-
-def _code_of_words(title: str) -> str:
-    if code := _codes_by_name("languages").get(title):
-        return code
-    if not (match := _TITLE.fullmatch(title)):
-        return ""
-    code = _codes_by_name("languages").get(match["name"]) or _codes_by_own_name().get(match["name"], "")
-    if not (variety := match["variety"]) or not code:
-        return code
-    subtag = _codes_by_name("scripts").get(variety) or _codes_by_name("territories").get(variety)
-    return f"{code}-{subtag}" if subtag else ""
 
 
 @cache

@@ -29,7 +29,7 @@ def compare(
         for step in (0, best_step)
     )
     rows = [_row(direction, "yours", before.get(direction), after[direction]) for direction in after]
-    echoed = _parents_own_directions(curriculum.store)
+    echoed = _generated_directions(curriculum.store)
     worst_first = sorted(sorted(old_before.keys() - echoed), key=lambda each: old_after[each] - old_before[each])
     rows += [_row(each, "replayed", old_before[each], old_after[each]) for each in worst_first[:_MOST_OLD_ROWS]]
     if len(worst_first) > _MOST_OLD_ROWS:
@@ -40,17 +40,20 @@ def compare(
         print_table(["direction", "data", "before", "after", "change"], rows)
     if kept := [old_after[each] for each, is_forward in echoed.items() if is_forward and each in old_after]:
         say(
-            "The parent's own data was not at hand to measure its pairs: `mlpt evaluate` does that on a test set. "
-            f"Against the parent's translations of your text, this model scores {sum(kept) / len(kept):.1f} BLEU."
+            f"Against an earlier model's translations, which were replayed, this scores {sum(kept) / len(kept):.1f} "
+            "BLEU. That is agreement, not quality: `mlpt evaluate` measures those pairs on a test set."
         )
     if after and all(score < before.get(direction, 0) for direction, score in after.items()):
         say("The parent translates your pairs better than this model does. Keep it, or train with a lower train.lr.")
 
 
-def _parents_own_directions(store: Store) -> dict[str, bool]:
-    """Those whose pairs came from no file, and so tell nothing of quality; with whether the parent wrote the target."""
-    made = (shard for shard in store.split("valid").values() if not shard.sources)
-    return {f"{shard.languages[a]}-{shard.languages[b]}": a < b for shard in made for a, b in shard.directions}
+def _generated_directions(store: Store) -> dict[str, bool]:
+    """Those whose pairs came from no file, and so tell nothing of quality; with whether a model wrote the target."""
+    made, real = dict[str, bool](), dict[str, bool]()
+    for shard in store.split("valid").values():
+        directions = {f"{shard.languages[a]}-{shard.languages[b]}": a < b for a, b in shard.directions}
+        (real if shard.sources else made).update(directions)
+    return {direction: is_forward for direction, is_forward in made.items() if direction not in real}
 
 
 def _row(direction: str, data: str, before: float | None, after: float) -> list[str]:

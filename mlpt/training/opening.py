@@ -58,7 +58,7 @@ class Opened:
 def open_job(job: Job) -> Opened:
     """The cheap checks come first, then raw inputs are prepared."""
     parent, teacher = (_open(spec, job.out) for spec in (job.init, job.teacher))
-    given = _given(job, parent)
+    given = _given(job, parent, teacher)
     config = load_config(job.recipe, job.settings, given)
     if parent:
         check_grows_from(parent.transformer.config, config.model)
@@ -104,7 +104,7 @@ def _open(spec: Path | str | None, out: Path) -> Model | None:
     return open_model(str(spec)) if spec else None
 
 
-def _given(job: Job, parent: Model | None) -> dict[str, Any]:
+def _given(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:
     given = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
     if parent and not parent.transformer.config.decoder_layers and job.data and not job.teacher:
         del given["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
@@ -114,8 +114,10 @@ def _given(job: Job, parent: Model | None) -> dict[str, Any]:
         given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
     if job.replay:
         given["sampling.replay_share"] = "auto"
-    if job.teacher:
+    if teacher:
         given["objectives.distillation.weight"] = 1
+        if job.recipe == "recover" and not teacher.target_languages:  # pairs must not pull it away from its teacher
+            given["objectives.translation.weight"] = 0
     return given
 
 

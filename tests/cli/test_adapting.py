@@ -68,7 +68,7 @@ def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_par
         row[:3] for row in changes(output)
     ]
     assert [row[0] for row in sorted(changes(output)) if row[1] == "replayed"] == ["de-en", "en-de"]
-    assert output.count("Against the parent's translations") == 1
+    assert output.count("agreement, not quality") == 1
     assert logged(folder / "replayed", "loss/backtranslation")[-1] > 0
     english, german, swahili = (path.read_text().splitlines() for path in write_numbers(folder, "t", NUMBERS, 50, 3))
 

@@ -111,11 +111,38 @@ def test_a_header_of_other_languages_than_those_named_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("above", [[], ["Our phrases\t"]])
-def test_a_header_that_names_only_one_language_is_never_read_by_position(tmp_path, above):
+def test_a_header_with_one_language_in_another_place_is_never_read_by_position(tmp_path, above):
     path = write(tmp_path / "a.tsv", [*above, "Ours\tEnglish", "Maji\tWater"])
     with pytest.raises(UserError, match="its first full row is 'Ours', 'English'"):
         read(f"en,sw={path}")
     assert read(f"en:English,sw:Ours={path}") == [{"en": "Water", "sw": "Maji"}]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "role", "lines", "rows"),
+    [
+        ("", "mono", ["text,English translation", "Maji,Water"], [{"sw": "Maji"}]),
+        ("", "mono", ["Swahili sentences,", "id,text", "1,Maji"], [{"sw": "Maji"}]),
+        ("", "parallel", ["English text,English,Kiswahili", "x,Water,Maji"], [{"en": "Water", "sw": "Maji"}]),
+        ("en,sw=", "parallel", ["source,target,English translation", "Water,Maji,x"], [{"en": "Water", "sw": "Maji"}]),
+        ("en,hi=", "parallel", ["Hi,नमस्ते"], [{"en": "Hi", "hi": "नमस्ते"}]),
+        (
+            "en,fr=",
+            "parallel",
+            ["A,B", "English,Français"],
+            [{"en": "A", "fr": "B"}, {"en": "English", "fr": "Français"}],
+        ),
+    ],
+)
+def test_a_loose_title_never_outranks_an_exact_one_or_a_row(tmp_path, prefix, role, lines, rows):
+    assert read(prefix + write(tmp_path / "a.sw.csv", lines), role=role) == rows
+
+
+def test_a_test_set_keeps_the_side_with_a_loose_title(tmp_path):
+    path = write(tmp_path / "a.csv", ["English,Kiswahili", "Water,Maji"])
+    assert [open_table(each).languages for each in Inputs(parallel=[[path]], test=[[path]]).corpora()] == [
+        ["en", "sw"]
+    ] * 2
 
 
 def test_a_workbook_without_languages_is_explained_by_its_fullest_sheet(tmp_path):

@@ -71,7 +71,7 @@ def test_a_translator_gives_the_same_greedy_output_without_mlpt(tmp_path):
     vocabulary, limits = model.vocabulary, [256] * len(TEXTS)  # CTranslate2's default
     ours = Translator(model, 1).translate_ids(vocabulary.encode(TEXTS), [vocabulary.tag("de")] * len(TEXTS), limits)
     assert theirs == vocabulary.processor.decode(ours) and len(set(theirs)) > 1
-    with pytest.raises(AssertionError, match="no tag for 'deu'"):
+    with pytest.raises(AssertionError, match="does not write 'deu'"):
         without_mlpt([(str(tmp_path / "export"), "translate", [TEXTS, "deu"])])
 
 

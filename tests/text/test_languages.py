@@ -1,7 +1,7 @@
 import pytest
 
 from mlpt.errors import UserError
-from mlpt.text.language_names import language_of_name, language_of_title
+from mlpt.text.language_names import language_of_loose_title, language_of_name, language_of_title
 from mlpt.text.languages import canonical
 
 
@@ -48,11 +48,12 @@ def test_the_language_in_a_file_name(name, language):
 
 def test_the_language_in_a_column_title():
     titles = {" DE ": "de", "Swahili": "sw", "zho_Hant": "zh-Hant", "src": None, "pos": None, "comment": None}
-    titles |= {"Kiswahili": "sw", "中文": "zh", "Swahili translation": "sw", "Swahili (Kenya)": "sw"}
+    assert {title: language_of_title(title) for title in titles} == titles
+    titles = {"Kiswahili": "sw", "中文": "zh", "Swahili translation": "sw", "Swahili (Kenya)": "sw"}
     titles |= {
         "Chinese (Taiwan)": "zh-Hant",
         "Serbian (Latin)": "sr-Latn",
         "English notes": None,
         "English (old)": None,
     }
-    assert {title: language_of_title(title) for title in titles} == titles
+    assert {title: language_of_loose_title(title) for title in titles} == titles

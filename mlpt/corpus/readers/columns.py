@@ -1,19 +1,35 @@
 """Decides which columns of a table hold which language."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
-from mlpt.text.language_names import is_well_known, language_of_name, language_of_title
+from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_name, language_of_title
 
 Choice = list[tuple[str, int]]  # a language and the index of its column
 _TEXT_TITLES = ("text", "sentence", "content")
 _SIDE_TITLES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
 
 
-def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sequence[Sequence[str]]) -> Choice:
-    """The columns to read if `titles` is the header above the rows of `sample`. Empty if it cannot be."""
-    folded, titled = [title.strip().casefold() for title in titles], titled_columns(titles, sample)
+def choose_columns(
+    corpus: Corpus, titles: Sequence[str], sample: Sequence[Sequence[str]], loosely: bool = True
+) -> Choice:
+    """The columns to read if `titles` is the header above the rows of `sample`. Empty if it cannot be.
+
+    Loose titles count only where exact ones fall short, and only in a table of several languages.
+    """
+    exact = titled_columns(titles, sample)
+    choice, wanted = _choose(corpus, titles, exact), len(corpus.columns) or (1 if corpus.role == "mono" else 2)
+    if len(choice) >= wanted or not loosely:
+        return choice
+    loose = titled_columns(titles, sample, language_of_loose_title)
+    taken = {value for column in exact for value in column}
+    titled = sorted([*exact, *(column for column in loose if taken.isdisjoint(column))], key=lambda column: column[1])
+    return _choose(corpus, titles, titled) if len(titled) > 1 else choice
+
+
+def _choose(corpus: Corpus, titles: Sequence[str], titled: Choice) -> Choice:
+    folded = [title.strip().casefold() for title in titles]
     if corpus.columns:
         return _requested(corpus, folded, titled)
     fewest = 2 if corpus.role == "parallel" else 1
@@ -25,13 +41,15 @@ def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sequence[Seque
     return [(named, folded.index(title)) for title in _TEXT_TITLES if named and title in folded][:1]
 
 
-def titled_columns(titles: Sequence[str], sample: Sequence[Sequence[str]]) -> Choice:
+def titled_columns(
+    titles: Sequence[str], sample: Sequence[Sequence[str]], language_of: Callable[[str], str | None] = language_of_title
+) -> Choice:
     """The columns whose title names a language."""
     folded = [title.strip().casefold() for title in titles]
     return [
         (language, index)
         for index, title in enumerate(titles)
-        if (language := language_of_title(title))
+        if (language := language_of(title))
         and _holds_sentences(folded[index], index, sample)
         and not (folded[index] == "to" and "from" in folded)  # then it is not Tongan
     ]
@@ -45,7 +63,7 @@ def columns_by_position(corpus: Corpus) -> Choice:
 
 
 def no_columns_error(corpus: Corpus, titles: Sequence[str]) -> UserError:
-    shown = ", ".join(repr(title[:30]) for title in titles[:12]) or "nothing"
+    shown = ", ".join(repr(title[:30]) for title in titles[:12]) or "missing"
     if corpus.columns:
         wanted = ", ".join(title or language for language, title in corpus.columns)
         problem = f"{corpus} lacks the columns for {wanted}"
@@ -55,7 +73,7 @@ def no_columns_error(corpus: Corpus, titles: Sequence[str]) -> UserError:
         )
     return UserError(
         f"{problem}: its first full row is {shown}. Name the columns, as in en:TITLE,de:TITLE=FILE, "
-        "or en,de=FILE if there is no header, or with `columns` in a manifest."
+        "or en:1,de:2=FILE if there is no header, or with `columns` in a manifest."
     )
 
 

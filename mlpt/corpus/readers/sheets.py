@@ -50,8 +50,9 @@ def read_workbook(corpus: Corpus) -> Table:
     file, failures = corpus.files[0], dict[int, UserError]()
     sheets = workbook_sheets(file)
     for sheet in sheets:
-        head = list(islice(rows := sheet_rows(file, sheet), _SAMPLE_ROWS))
+        head, rows = list[Row](), sheet_rows(file, sheet)
         try:
+            head += islice(rows, _SAMPLE_ROWS)
             table = _read_sheet(corpus, head, rows)
         except UserError as error:
             failures.setdefault(sum(_width(cells) for _, cells in head), error)
@@ -78,9 +79,10 @@ def _delimiter(corpus: Corpus, line: str) -> str:
 
 def _header_choice(corpus: Corpus, titles: Cells, above: list[Cells], below: list[Cells]) -> Choice:
     """The columns to read if this row is the header. Only a title, which fills fewer cells, may stand above it."""
-    choice = choose_columns(corpus, titles, below)
-    width, *widths_above = map(_width, (titles, *above))
-    return choice if max(widths_above, default=0) < width or 1 < len(choice) == width else []
+    width = _width(titles)
+    is_widest = max(map(_width, above), default=0) < width
+    choice = choose_columns(corpus, titles, below, loosely=is_widest and width > 1)
+    return choice if is_widest or 1 < len(choice) == width else []
 
 
 def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator[Row], header_line: int) -> Table:
@@ -94,7 +96,7 @@ def _headerless(corpus: Corpus, sample: list[Cells], rows: Iterator[Row]) -> Tab
     choice, first, fullest = columns_by_position(corpus), sample[0], max(sample[:HEADER_WITHIN_ROWS], key=_width)
     is_guess = len(choice) == 1 < len(first) and not corpus.columns[0][1]
     fits = choice and not is_guess and max(index for _, index in choice) < len(first)
-    if not fits or _titles_others(first, choice) or _titles_some(corpus, fullest, sample):
+    if not fits or _titles_others(first, choice) or _titles_another_order(corpus, fullest, sample):
         raise no_columns_error(corpus, fullest)
     return Table([language for language, _ in choice], _chosen(rows, choice))
 
@@ -105,10 +107,11 @@ def _titles_others(first: Cells, choice: Choice) -> bool:
     return len(titled) > 1 and all(language and is_well_known(language) for language in titled)
 
 
-def _titles_some(corpus: Corpus, row: Cells, sample: list[Cells]) -> bool:
-    """Whether the row is a header that names only some of the user's languages. Their order would be a guess."""
-    unnumbered = {language for language, title in corpus.columns if not title}
-    return any(language in unnumbered for language, _ in titled_columns(row, sample[1:]))
+def _titles_another_order(corpus: Corpus, row: Cells, sample: list[Cells]) -> bool:
+    """Whether the row names one of the user's languages in another column than its position would give."""
+    places = {language: place for place, (language, title) in enumerate(corpus.columns) if not title}
+    titled = titled_columns(["" if len(cell) <= 3 and cell.istitle() else cell for cell in row], sample[1:])  # not "Hi"
+    return any(places.get(language, place) != place for language, place in titled)
 
 
 def _width(row: Cells) -> int:
