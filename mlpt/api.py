@@ -34,7 +34,7 @@ def open_model_or_export(path: str | PathLike[str], device: str | None = None) -
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
         return ExportedTranslator(Path(path), device)
-    from mlpt.model.hardware import usable_device
+    from mlpt.hardware import usable_device
     from mlpt.surgery.importing import open_model
 
     return open_model(path if isinstance(path, str) else Path(path), usable_device(device))

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fine-tune a pretrained model under ZeRO-2, one task for each GPU. ARGS are those of `mlpt finetune`, and win
+# Fine-tune a pretrained model in fp16, one task for each GPU. ARGS are those of `mlpt finetune`, and win
 # over the defaults below. docs/cluster.md says more.
 #
 #   sbatch [--partition=NAME] slurm/finetune.sh --parallel train.en train.sw [ARGS]
@@ -21,4 +21,4 @@ original=$(squeue --noheader --jobs="${SLURM_JOB_ID:?submit this script with sba
 [[ -f ${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh ]] || MLPT_HOME=$(dirname "${original%%.sh *}")/..
 source "${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh" || exit 2
 
-train finetune --init runs/100lang --out runs/finetune --deepspeed_config "$MLPT_HOME/ds_configs/zero2.json" "$@"
+train finetune --init runs/100lang --out runs/finetune --deepspeed_config "$MLPT_HOME/ds_configs/fp16.json" "$@"

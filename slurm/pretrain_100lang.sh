@@ -1,5 +1,5 @@
 #!/bin/bash
-# Pretrain on 100+ languages under ZeRO-2, one task for each GPU. ARGS are those of `mlpt pretrain`, and win
+# Pretrain on 100+ languages in fp16, one task for each GPU. ARGS are those of `mlpt pretrain`, and win
 # over the defaults below. docs/cluster.md says more.
 #
 #   sbatch [--partition=NAME] [--nodes=N] slurm/pretrain_100lang.sh [ARGS]
@@ -21,7 +21,7 @@ original=$(squeue --noheader --jobs="${SLURM_JOB_ID:?submit this script with sba
 [[ -f ${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh ]] || MLPT_HOME=$(dirname "${original%%.sh *}")/..
 source "${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh" || exit 2
 
-defaults=(--recipe 100lang --out runs/100lang --deepspeed_config "$MLPT_HOME/ds_configs/zero2.json")
+defaults=(--recipe 100lang --out runs/100lang --deepspeed_config "$MLPT_HOME/ds_configs/fp16.json")
 if ! has_option 'data|mono|parallel|manifest' "$@"; then
     [[ -d data/100lang ]] ||
         refuse "$PWD/data/100lang does not exist. Make it with 'sbatch slurm/prepare.sh', or give --data DATA."

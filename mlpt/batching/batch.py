@@ -87,6 +87,11 @@ class Batch:
     def languages(self, view: View) -> np.ndarray:
         return self.parts[view.kind].examples.languages[:, view.side]
 
+    def pretend_back_translation(self) -> None:
+        """For a check or an estimate, the text stands in for its translation, which is about as long."""
+        if View.SYNTHETIC in self.forced:
+            self.views[View.SYNTHETIC] = self.forced[View.SYNTHETIC].inputs
+
 
 @dataclass(frozen=True)
 class BatchReader:
@@ -101,7 +106,7 @@ class BatchReader:
             read = indexes if len(indexes) else plan[kind].tokens.argmin(0, keepdims=True)
             batch.parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
         for view in needs.encoded - {View.SYNTHETIC}:
-            batch.views[view] = self._view(batch, view).prefetch()
+            batch.views[view] = self._view(batch, view)
         for view in needs.decoded:
             batch.forced[view] = self._forced(batch.parts[view.kind].examples)
         return batch

@@ -33,9 +33,9 @@ def typed_text(text: str) -> str:
 
 
 def open_encoder(spec: str) -> "Encoder":
+    from mlpt.hardware import default_device
     from mlpt.inference.encoder import ModelEncoder
     from mlpt.inference.hub_encoder import HubEncoder
-    from mlpt.model.hardware import default_device
     from mlpt.model.stored import Model
 
     if is_imported(spec):

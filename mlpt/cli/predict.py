@@ -14,9 +14,9 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from mlpt.hardware import default_device
     from mlpt.inference.line_batches import feed_lines, write_lines
     from mlpt.inference.prediction import Prediction, predict
-    from mlpt.model.hardware import default_device
     from mlpt.model.stored import Model
 
     model = Model.load(arguments.model, default_device())

@@ -84,7 +84,7 @@ def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) ->
     from mlpt.console import say
     from mlpt.corpus.prepare import prepare
     from mlpt.corpus.store import Store
-    from mlpt.model.hardware import default_device
+    from mlpt.hardware import default_device
     from mlpt.model.stored import Model
     from mlpt.surgery.importing import open_model
     from mlpt.surgery.pruning.excerpt import streams_of

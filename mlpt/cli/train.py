@@ -1,18 +1,32 @@
 """`mlpt pretrain` and `mlpt finetune`: the same job with different defaults."""
 
+__lazy_modules__ = [
+    "mlpt.cli.plan",
+    "mlpt.console",
+    "mlpt.corpus.task_data",
+    "mlpt.training.estimate",
+    "mlpt.training.job",
+    "mlpt.training.opening",
+    "mlpt.training.run_folder",
+]
+
 import os
 import signal
 import time
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mlpt.cli.plan import print_plan
 from mlpt.cli.prepare import add_input_arguments, inputs_from
+from mlpt.console import print_table, say
+from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
+from mlpt.hardware import CARDS, Hardware, acting_as
+from mlpt.training.estimate import estimate
+from mlpt.training.job import train
+from mlpt.training.opening import Job, open_job
+from mlpt.training.run_folder import check_continues
 from mlpt.training.slurm import adopt_slurm_ranks, report_outcome
-
-if TYPE_CHECKING:
-    from mlpt.training.opening import Job
 
 _NEEDS = {"like": "init", "replay": "init", "task_valid": "task", "task_columns": "task"}
 
@@ -45,7 +59,8 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
         help="tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: %(default)s)",
     )
     parser.add_argument("--deepspeed_config", "--deepspeed-config", type=Path, metavar="FILE", help="see ds_configs/")
-    parser.add_argument("--dry-run", action="store_true", help="check the job and estimate its cost, with no GPU")
+    parser.add_argument("--as", dest="card", choices=CARDS, help="take this GPU's precision and DeepSpeed settings")
+    parser.add_argument("--dry-run", action="store_true", help="check the job and rehearse it, for H100s or --as")
     parser.add_argument("--gpus", type=int, default=8, metavar="N", help="for --dry-run (default: %(default)s)")
     # What DeepSpeed's launcher and its users pass by habit.
     parser.add_argument("--local_rank", "--local-rank", help=SUPPRESS)
@@ -57,10 +72,9 @@ def run(arguments: Namespace) -> int:
     try:
         job = _job(arguments)
         if arguments.dry_run:
-            return _dry_run(job, arguments.gpus)
-        from mlpt.training.job import train
-
-        stopped_by = train(job)
+            return _dry_run(job, CARDS[arguments.card or "h100"], arguments.gpus)
+        with acting_as(CARDS.get(arguments.card)):
+            stopped_by = train(job)
     except (UserError, OSError):
         report_outcome("refused")
         if os.environ.get("RANK", "0") != "0":
@@ -70,7 +84,7 @@ def run(arguments: Namespace) -> int:
     return stopped_by and 128 + stopped_by
 
 
-def _job(arguments: Namespace) -> "Job":
+def _job(arguments: Namespace) -> Job:
     inputs = inputs_from(arguments)
     if (inputs and arguments.data) or not (inputs or arguments.data or (arguments.task and arguments.init)):
         raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
@@ -83,9 +97,6 @@ def _job(arguments: Namespace) -> "Job":
     for flag, needed in _NEEDS.items():
         if getattr(arguments, flag) and not getattr(arguments, needed):
             raise UserError(f"--{flag.replace('_', '-')} needs --{needed}.")
-    from mlpt.corpus.task_data import TaskData
-    from mlpt.training.opening import Job
-
     return Job(
         out=arguments.out,
         data=arguments.data or inputs or None,
@@ -102,19 +113,12 @@ def _job(arguments: Namespace) -> "Job":
     )
 
 
-def _dry_run(job: "Job", gpus: int) -> int:
-    from mlpt.console import print_table, say
-    from mlpt.training.estimate import ASSUMED_GPU_FLOPS, estimate
-    from mlpt.training.opening import open_job
-    from mlpt.training.run_folder import check_continues
-
-    if gpus < 1:
-        raise UserError("--gpus must be at least 1.")
+def _dry_run(job: Job, card: Hardware, gpus: int) -> int:
     opened = open_job(job)
     curriculum = opened.curriculum
     for note in [*opened.notes, *check_continues(job.out, opened.description)]:
         say(note)
-    cost = estimate(curriculum, gpus)
+    cost = estimate(curriculum)
     languages = zip(curriculum.vocabulary.languages, cost.sizes, cost.drawn, strict=True)
     print_table(
         ["language", "tokens in the data", "share", "repeats"],
@@ -124,10 +128,6 @@ def _dry_run(job: "Job", gpus: int) -> int:
             if size
         ],
     )
-    print(f"\nparameters: {cost.parameters:,}\ntokens: {cost.tokens:,.0f}")
-    for stage in curriculum.stages:
-        print(f"steps {stage[0]:,} to {stage[-1]:,}: {', '.join(curriculum.weights(stage.start))}")
-    memory = ", ".join(f"ZeRO-{stage} {cost.gpu_bytes(stage, gpus) / 1e9:.1f} GB" for stage in (1, 2, 3))
-    print(f"estimated memory on each of {gpus} GPUs: {memory}")
-    print(f"estimated GPU-hours: {cost.flops / ASSUMED_GPU_FLOPS / 3600:,.2f}, at 30% of an H100's peak")
+    print()
+    print_plan(job, opened, cost, card, gpus)
     return 0

@@ -8,20 +8,28 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from mlpt.hardware import hardware_of
 from mlpt.inference.decoding import CachedDecoder, JoinedDecoder
 from mlpt.inference.next_pieces import NextPieces
 from mlpt.inference.searching import Hypothesis
+from mlpt.model.attention import without_cudnn
 from mlpt.model.sequences import Sequences, to_device
+from mlpt.model.stored import transformer_from
 from mlpt.model.transformer import Transformer
 
 
 class BeamSearch:
     def __init__(self, model: Transformer, bos: int, eos: int, banned: np.ndarray) -> None:
+        hardware = hardware_of(model.device)
+        if hardware.is_gpu and model.embedding.dtype == torch.float32:
+            halved = {name: tensor.to(hardware.decoding_dtype) for name, tensor in model.state_dict().items()}
+            model = transformer_from(model.config, len(model.embedding), halved)
         self._decoder, self._next_pieces = JoinedDecoder(model), NextPieces(model.embedding, eos, banned)
         self._bos, self._eos, self._device = bos, eos, model.device
-        self.batch_tokens = 8192 if model.device.type == "cpu" else 65536
+        self.batch_tokens = 65536 if hardware.is_gpu else 8192
 
     @torch.inference_mode()
+    @without_cudnn()
     def __call__(
         self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
     ) -> list[list[Hypothesis]]:

@@ -13,7 +13,7 @@ from mlpt.inference.projections import Block, Projection
 from mlpt.model.config import ModelConfig
 from mlpt.model.layers import ACTIVATIONS, Layer, angles, sinusoids
 from mlpt.model.padding import Padding
-from mlpt.model.sequences import Sequences
+from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.transformer import Stack, Transformer
 
 _FIRST_CAPACITY = 32  # steps that the cache holds before it doubles
@@ -132,7 +132,7 @@ class CachedDecoder:
         if sentences is None:
             return
         gaps = np.flatnonzero(sentences != np.arange(len(sentences)))
-        into, out_of = (torch.from_numpy(rows).to(parents.device) for rows in (gaps, sentences[gaps]))
+        into, out_of = (to_device(rows, parents.device) for rows in (gaps, sentences[gaps]))
         for cache in (self._source, self._source_mask, self._written[..., : self._ancestry_TL.shape[1], :]):
             cache.index_copy_(0, into, cache.index_select(0, out_of))
         self._source, self._source_mask, self._written = (

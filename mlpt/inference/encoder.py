@@ -9,11 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.errors import UserError
+from mlpt.hardware import hardware_of
 from mlpt.inference.length_batches import longest_first
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 8192}
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 8192
 _UNJOINED = "\U0010fffd"  # a private-use character, which no piece joins to its neighbours
 
 
@@ -68,7 +69,8 @@ class Encoder(ABC):
 
     def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
         """Parts of similar lengths, each between <s> and </s>, and their places in `parts`."""
-        for chosen in longest_first([len(part) + 2 for part in parts], _BATCH_TOKENS[self.device.type]):
+        tokens = _GPU_BATCH_TOKENS if hardware_of(self.device).is_gpu else _CPU_BATCH_TOKENS
+        for chosen in longest_first([len(part) + 2 for part in parts], tokens):
             yield chosen, Sequences.of([[self.bos, *parts[index], self.eos] for index in chosen], self.device)
 
 

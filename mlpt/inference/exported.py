@@ -1,10 +1,14 @@
 """What an exported folder says of itself, and translation with a CTranslate2 export. Nothing here imports torch."""
 
+import ctypes
 import os
+import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.extras import import_extra
 from mlpt.inference.searching import Hypothesis
@@ -13,6 +17,7 @@ from mlpt.storage import Description
 from mlpt.text.vocabulary import Vocabulary
 
 Library = Literal["ctranslate2", "transformers"]
+_CUBLAS = "libcublas.so.12"
 
 
 class ExportDescription(Description):
@@ -35,6 +40,22 @@ def token_names(vocabulary: Vocabulary) -> list[str]:
     return [*vocabulary.pieces, *(f"<2{language}>" for language in vocabulary.languages)]
 
 
+def _usable_device(device: str | None) -> str:
+    """On a GPU, CTranslate2 needs cuBLAS 12, which a torch for CUDA 13 does not bring."""
+    if device == "cpu" or not (device or import_extra("ctranslate2").get_cuda_device_count()):
+        return "cpu"
+    of_wheel = Path(sysconfig.get_path("platlib"), "nvidia/cublas/lib", _CUBLAS)  # where the loader does not look
+    try:
+        ctypes.CDLL(str(of_wheel) if of_wheel.exists() else _CUBLAS)
+    except OSError:
+        need = f"On a GPU, CTranslate2 needs {_CUBLAS}. Run `{sys.executable} -m pip install nvidia-cublas-cu12`."
+        if device:
+            raise UserError(need) from None
+        say(f"Translating on the CPU. {need}")
+        return "cpu"
+    return device or "cuda"
+
+
 class ExportedTranslator:
     """A CTranslate2 export. It stands for both the model and its search."""
 
@@ -46,7 +67,7 @@ class ExportedTranslator:
         self.vocabulary = Vocabulary.load(folder, description.languages)
         self._names = token_names(self.vocabulary)
         self._ids = {name: index for index, name in enumerate(self._names)}
-        kind, _, number = (device or "auto").partition(":")
+        kind, _, number = _usable_device(device).partition(":")
         # By itself it would take four threads, whatever the cores that this process may use.
         threads = 0 if "OMP_NUM_THREADS" in os.environ else len(os.sched_getaffinity(0))
         try:

@@ -1,6 +1,8 @@
 """The likeliest next pieces of each hypothesis. With a small model, this is half of the work of a search."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,21 +10,29 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.inference.projections import Projection
+from mlpt.model.products import aligned
+from mlpt.model.sequences import to_device
 
 _BLOCK = 64
+_GPU_LOGITS = 1 << 28  # at a time, which is 1 GB
 _CPU_ROWS = 256  # enough for a fast product, and few enough that the allocator reuses the logits' memory
 
 
 class NextPieces:
     def __init__(self, embedding_VD: Tensor, eos: int, banned: np.ndarray) -> None:
-        self._project, self._eos = Projection(embedding_VD), eos
-        self._banned = torch.from_numpy(banned).to(embedding_VD.device)
+        weight_VD, self._eos = aligned(embedding_VD), eos
+        self._project: Callable[[Tensor], Tensor] = Projection(weight_VD)
+        if not weight_VD.is_cpu and weight_VD.dtype != torch.float32:  # half precision would round close logits to ties
+            self._project = partial(torch.mm, mat2=weight_VD.T, out_dtype=torch.float32)
+        padding = np.arange(len(embedding_VD), len(weight_VD))
+        self._banned = to_device(np.concatenate([banned, padding]), weight_VD.device)
+        self._chunk_rows = _CPU_ROWS if weight_VD.is_cpu else _GPU_LOGITS // len(weight_VD)
         self._within_block = torch.arange(_BLOCK)
         self._after_blocks = torch.arange(len(embedding_VD) // _BLOCK * _BLOCK, len(embedding_VD))
 
     def __call__(self, hidden_TD: Tensor, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each row, at least its `count` best ways to go on, their log-probabilities, and that of ending."""
-        chunks = hidden_TD.split(_CPU_ROWS) if hidden_TD.is_cpu and len(hidden_TD) > _CPU_ROWS else [hidden_TD]
+        chunks = hidden_TD.split(self._chunk_rows) if len(hidden_TD) > self._chunk_rows else [hidden_TD]
         found = zip(*(self._best(chunk, count + 1) for chunk in chunks), strict=True)
         ids, logits, sums = (np.concatenate([part.cpu().numpy() for part in parts]) for parts in found)
         log_probs = logits * math.log(2) - np.log(sums)

@@ -26,4 +26,6 @@ class Search(Protocol):
 
 def unwritable_ids(vocabulary: Vocabulary) -> np.ndarray:
     """Control symbols and language tags, which no translation may hold."""
-    return np.setdiff1d(np.arange(len(vocabulary)), [*vocabulary.text_ids, vocabulary.eos])
+    is_banned = np.ones(len(vocabulary), bool)
+    is_banned[vocabulary.text_ids] = is_banned[vocabulary.eos] = False
+    return np.flatnonzero(is_banned)

@@ -4,7 +4,10 @@ Shape legend for the model: T tokens, S source tokens, B sequences, L positions,
 V vocabulary.
 """
 
-from collections.abc import Callable
+__lazy_modules__ = ["torch.nn.attention.varlen"]  # it loads the compiler, which takes as long as torch
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import log2
 
@@ -12,7 +15,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.varlen import varlen_attn
 
+from mlpt.hardware import hardware_of
 from mlpt.model.cpu_attention import CpuAttention
 from mlpt.model.padding import Padding
 from mlpt.model.products import compiles_each_shape
@@ -30,9 +36,7 @@ def packed_attention(
     queries: Sequences, keys: Sequences, like: Tensor, heads: int, head_width: int, causal: bool = False
 ) -> Attend:
     """Each sequence of `queries` attends to its own sequence of `keys`."""
-    if _has_flash_kernel(like, head_width):
-        from torch.nn.attention.varlen import varlen_attn  # it loads the compiler, which takes as long as torch
-
+    if has_flash_kernel(like, head_width):
         return partial(  # type: ignore[return-value]
             varlen_attn,
             cu_seq_q=queries.offsets,
@@ -54,14 +58,16 @@ def _in_precision(dtype: torch.dtype, attend: Attend, query_THK: Tensor, key_SHK
     return attend(query_THK.to(dtype), key_SHK.to(dtype), value_SHK.to(dtype)).to(value_SHK.dtype)
 
 
-def _has_flash_kernel(like: Tensor, head_width: int) -> bool:
-    return (
-        like.is_cuda
-        and like.dtype in (torch.float16, torch.bfloat16)
-        and head_width % 8 == 0
-        and head_width <= 256
-        and torch.cuda.get_device_capability(like.device) >= (8, 0)
-    )
+def has_flash_kernel(like: Tensor, head_width: int) -> bool:
+    is_half = like.dtype in (torch.float16, torch.bfloat16)
+    return hardware_of(like.device).has_flash_attention and is_half and head_width % 8 == 0 and head_width <= 256
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """torch prefers cuDNN on an H100, which builds a plan for each new shape: for each batch and decoding step."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        yield
 
 
 class _BucketedAttention:

@@ -1,6 +1,6 @@
 """The parts of a Transformer layer. Shapes follow the legend in attention.py."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -61,7 +61,7 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     if not rate:
         return values
     if not values.is_cpu:
-        return F.dropout(values, rate)
+        return torch.native_dropout(values, rate, True)[0]
     # On a CPU, drawing the mask is most of the cost, so each 64-bit draw decides four values.
     bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
     edge = int(rate * (2**16 - 1)) - 2**15
@@ -94,6 +94,14 @@ def _gate(gate_TF: Tensor, values_TF: Tensor, activation: str) -> Tensor:
     return ACTIVATIONS[activation](gate_TF) * values_TF
 
 
+def _project(rows: Tensor, *linears: nn.Linear) -> Sequence[Tensor]:
+    """In a compiled layer, as one wide product: it is faster, and its input has one gradient in place of a sum."""
+    if not torch.compiler.is_compiling() or any(type(linear) is not Linear for linear in linears):
+        return [linear(rows) for linear in linears]
+    bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
+    return F.linear(rows, torch.cat([linear.weight for linear in linears]), bias).chunk(len(linears), 1)
+
+
 class Attention(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -104,10 +112,11 @@ class Attention(nn.Module):
         self.output = Linear(config.attention_width, config.width, config.bias)
 
     def forward(self, hidden_TD: Tensor, seen_SD: Tensor, attend: Attend, rotation_T1K: Tensor | None) -> Tensor:
-        query_THK, key_SHK, value_SHK = (
-            projected.unflatten(1, (self.heads, -1))
-            for projected in (self.query(hidden_TD), self.key(seen_SD), self.value(seen_SD))
-        )
+        if seen_SD is hidden_TD:
+            projected = _project(hidden_TD, self.query, self.key, self.value)
+        else:
+            projected = [self.query(hidden_TD), *_project(seen_SD, self.key, self.value)]
+        query_THK, key_SHK, value_SHK = (each.unflatten(1, (self.heads, -1)) for each in projected)
         if rotation_T1K is not None:
             query_THK, key_SHK = _rotate(query_THK, rotation_T1K), _rotate(key_SHK, rotation_T1K)
         return self.output(attend(query_THK, key_SHK, value_SHK).flatten(1))
@@ -124,7 +133,7 @@ class FeedForward(nn.Module):
     def forward(self, hidden_TD: Tensor) -> Tensor:
         if self.gate is None:
             return self.output(ACTIVATIONS[self.activation](self.up(hidden_TD)))
-        return self.output(_gate(self.gate(hidden_TD), self.up(hidden_TD), self.activation))
+        return self.output(_gate(*_project(hidden_TD, self.gate, self.up), self.activation))
 
 
 class Layer(nn.Module):
@@ -142,7 +151,7 @@ class Layer(nn.Module):
             self.self_attention_norm,
             lambda states: self.self_attention(states, states, context.attend_self, context.rotation_T1K),
         )
-        if context.attend_source:
+        if context.attend_source is not None:
             hidden_TD = self._add(
                 hidden_TD,
                 self.source_attention_norm,

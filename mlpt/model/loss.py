@@ -5,9 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mlpt.hardware import hardware_of
 from mlpt.model.fusion import fused
+from mlpt.model.products import aligned
 
-_CHUNK_ROWS = 1024
+_CPU_CHUNK_ROWS = 1024
+_MEMORY_PER_LOGIT = 80  # on a GPU, a chunk's logits and probabilities then take 8% of the memory
+_NEVER = -1e4  # the logit of a piece that only pads the vocabulary
 # Probabilities over a large vocabulary lie below fp16's range, and the loss scale is not known yet.
 _FP16_LIFT = 2.0**14
 
@@ -45,6 +49,28 @@ def _softmax(logits_TV: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     return normalizers_T, powers_TV.div_(sums_T1 / _FP16_LIFT if dtype == torch.float16 else sums_T1).to(dtype)
 
 
+@fused
+def _finish(gradient_ND: Tensor, offset_D: Tensor | None, factor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Spends the gradient, unless compiled: there, writing it back would only cost time."""
+    if torch.compiler.is_compiling():
+        gradient_ND = gradient_ND.clone()
+    return (gradient_ND if offset_D is None else gradient_ND.sub_(offset_D)).mul_(factor).to(dtype)
+
+
+def _chunk_rows(hidden_TD: Tensor, vocab_size: int) -> int:
+    """Each chunk reads and writes the whole embedding's gradient, so a GPU takes few, large ones."""
+    if hidden_TD.is_cpu:
+        return _CPU_CHUNK_ROWS // (4 if hidden_TD.dtype == torch.float32 else 1)
+    logits = min(hardware_of(hidden_TD.device).memory_bytes // _MEMORY_PER_LOGIT, 2**30)
+    return max(1, logits // vocab_size // 256) * 256
+
+
+def _logits(hidden_TD: Tensor, aligned_VD: Tensor, vocab_size: int, **options: Any) -> Tensor:
+    logits_TV = torch.mm(hidden_TD, aligned_VD.T, **options)
+    logits_TV[:, vocab_size:].fill_(_NEVER)
+    return logits_TV
+
+
 class _ChunkedCrossEntropy(torch.autograd.Function):
     """Forms the gradients in the forward pass, while each chunk's probabilities are at hand."""
 
@@ -59,67 +85,73 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         teacher: tuple[Tensor, Tensor] | None,
         with_gradients: bool,
     ) -> tuple[Tensor, Tensor]:
-        ctx.dtype, ctx.has_bias = weight_VD.dtype, bias_V is not None
+        ctx.dtype, tokens, vocab_size = weight_VD.dtype, len(hidden_TD), len(weight_VD)
         dtype, sums_dtype = _precisions(hidden_TD.device, ctx.dtype)
-        chunk_rows = _CHUNK_ROWS // (4 if hidden_TD.is_cpu and dtype == torch.float32 else 1)
-        hidden_TD, weight_VD, *taught = (tensor.to(dtype) for tensor in (hidden_TD, weight_VD, *(teacher or ())))
+        hidden_TD, weight_VD = hidden_TD.to(dtype), aligned(weight_VD.to(dtype))
+        taught = teacher and (teacher[0].to(dtype), aligned(teacher[1].to(dtype)))
         wide: dict[str, Any] = {} if dtype == sums_dtype else {"out_dtype": sums_dtype}
         ctx.lift = lift = _FP16_LIFT if dtype == torch.float16 else 1.0
-        tokens, vocab_size = len(hidden_TD), len(weight_VD)
+        chunk_rows = _chunk_rows(hidden_TD, vocab_size)
 
-        def floats(*shape: int) -> Tensor:
-            return hidden_TD.new_zeros(shape, dtype=torch.float32)
-
-        normalizers_T, target_logits_T, wanted_logits_T = floats(tokens), floats(tokens), floats(tokens)
-        room_TV = hidden_TD.new_empty(min(tokens, chunk_rows), vocab_size, dtype=sums_dtype)
+        normalizers_T, target_logits_T, wanted_logits_T = hidden_TD.new_empty(3, tokens, dtype=torch.float32)
+        room_TV = hidden_TD.new_empty(min(tokens, chunk_rows), len(weight_VD), dtype=sums_dtype)
+        numbers = torch.arange(len(room_TV), device=room_TV.device)
+        hidden_gradient = weight_gradient = bias_gradient = None
         if with_gradients:
-            hidden_gradient, weight_gradient = (
-                torch.zeros_like(each, dtype=sums_dtype) for each in (hidden_TD, weight_VD)
-            )
-            bias_gradient = floats(vocab_size)
-            ctx.gradients = hidden_gradient, weight_gradient, bias_gradient
+            hidden_gradient = torch.empty_like(hidden_TD, dtype=sums_dtype)
+            if ctx.needs_input_grad[1]:  # the first chunk, if any, overwrites it
+                weight_gradient = (torch.empty_like if tokens else torch.zeros_like)(weight_VD, dtype=sums_dtype)
+            if bias_V is not None:
+                bias_gradient = torch.zeros_like(bias_V, dtype=torch.float32)
         for start in range(0, tokens, chunk_rows):
             rows = slice(start, start + chunk_rows)
             chunk, targets = hidden_TD[rows], targets_T[rows, None]
-            logits = torch.mm(chunk, weight_VD.T, out=room_TV[: len(chunk)], **wide)
+            logits = _logits(chunk, weight_VD, vocab_size, out=room_TV[: len(chunk)], **wide)
             if bias_V is not None:
-                logits += bias_V
+                logits[:, :vocab_size].add_(bias_V)
             target_logits_T[rows] = logits.gather(1, targets)[:, 0]
             if taught:
-                _, wanted = _softmax(torch.mm(taught[0][rows], taught[1].T, **wide), dtype)
+                _, wanted = _softmax(_logits(taught[0][rows], taught[1], vocab_size, **wide), dtype)
                 wanted_logits_T[rows] = (logits * wanted).sum(1) / lift
             normalizers_T[rows], errors = _softmax(logits.detach(), dtype)  # as a view, it would compile anew
             if taught:
                 errors -= wanted
             else:  # in float32, since the target's probability may be close to 1
-                own = (target_logits_T[rows] - normalizers_T[rows]).exp() + smoothing - 1
+                own = (target_logits_T[rows] - normalizers_T[rows]).exp_().add_(smoothing - 1)
                 # Not `scatter_`, for which a CPU copies all of a bf16 tensor to float32 and back.
-                errors[torch.arange(len(chunk), device=chunk.device), targets[:, 0]] = (lift * own).to(dtype)
-            if with_gradients:
-                if bias_V is not None:
-                    bias_gradient += errors.sum(0, dtype=torch.float32)
+                errors[numbers[: len(chunk)], targets[:, 0]] = own.mul_(lift).to(dtype)
+            if hidden_gradient is not None:
                 torch.mm(errors, weight_VD, out=hidden_gradient[rows], **wide)
-                if ctx.needs_input_grad[1]:
-                    torch.addmm(weight_gradient, errors.T, chunk, out=weight_gradient, **wide)
+            if weight_gradient is not None and start:
+                torch.addmm(weight_gradient, errors.T, chunk, out=weight_gradient, **wide)
+            elif weight_gradient is not None:
+                torch.mm(errors.T, chunk, out=weight_gradient, **wide)
+            if bias_gradient is not None:
+                bias_gradient += errors.sum(0, dtype=torch.float32)[:vocab_size]
             del errors  # before the next chunk's are made
 
         nll_T = normalizers_T - target_logits_T
         loss = (normalizers_T - wanted_logits_T if taught else nll_T).sum()
+        ctx.gradients = (
+            hidden_gradient,
+            None if weight_gradient is None else weight_gradient[:vocab_size],
+            bias_gradient,
+        )
+        ctx.offsets = None, None, None
         if smoothing:
             # The mean logit is linear in the mean embedding, so smoothing needs no pass over the logits.
-            mean_weight_D = weight_VD.mean(0).float()
+            mean_weight_D = weight_VD[:vocab_size].mean(0).float()
             hidden_sum_D = hidden_TD.sum(0, dtype=torch.float32)
             mean_logits = hidden_sum_D @ mean_weight_D + (0 if bias_V is None else tokens * bias_V.float().mean())
             loss += smoothing * (target_logits_T.sum() - mean_logits)
-            if with_gradients:
-                hidden_gradient -= lift * smoothing * mean_weight_D
-                weight_gradient -= (lift * smoothing / vocab_size * hidden_sum_D).to(sums_dtype)
-                bias_gradient -= lift * smoothing * tokens / vocab_size
+            share = lift * smoothing / vocab_size
+            ctx.offsets = lift * smoothing * mean_weight_D, share * hidden_sum_D, loss.new_full((), share * tokens)
         ctx.mark_non_differentiable(nll_T)
         return loss, nll_T
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, weight, bias = (gradient.mul_(scale / ctx.lift).to(ctx.dtype) for gradient in ctx.gradients)
+        factor, parts = scale / ctx.lift, zip(ctx.gradients, ctx.offsets, strict=True)
         del ctx.gradients
-        return hidden, weight, bias if ctx.has_bias else None, None, None, None, None
+        finished = [None if own is None else _finish(own.detach(), offset, factor, ctx.dtype) for own, offset in parts]
+        return *finished, None, None, None, None

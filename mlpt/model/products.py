@@ -1,9 +1,11 @@
-"""Matrix products on a CPU. torch gives bf16 to oneDNN, and float32 to MKL, which has half its speed on AMD's cores."""
+"""Fast matrix products. On a CPU, torch gives bf16 to oneDNN, and float32 to MKL, which is half as fast on AMD's."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 _LARGE_WEIGHT = 2**18  # values; below this, oneDNN's set-up for each new number of rows outweighs the gain
+_GPU_ALIGNMENT = 64
 
 
 class Linear(nn.Linear):
@@ -11,6 +13,12 @@ class Linear(nn.Linear):
         if torch.is_grad_enabled() or not suits_onednn(self.weight):
             return super().forward(rows)
         return onednn_linear(rows, self.weight, self.bias)
+
+
+def aligned(weight_VD: Tensor) -> Tensor:
+    """With rows of zeros added on a GPU, where a product of an odd size runs at a fraction of the speed."""
+    missing = 0 if weight_VD.is_cpu else -len(weight_VD) % _GPU_ALIGNMENT
+    return F.pad(weight_VD, (0, 0, 0, missing)) if missing else weight_VD
 
 
 def compiles_each_shape(like: Tensor) -> bool:

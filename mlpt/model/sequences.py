@@ -34,6 +34,13 @@ class Sequences:
         ids = np.fromiter(chain.from_iterable(sequences), np.int64)
         return cls(ids, np.array([len(sequence) for sequence in sequences]), torch.device(device))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        if len(parts) == 1:
+            return parts[0]
+        ids, lengths = np.concatenate([part.ids for part in parts]), np.concatenate([part.lengths for part in parts])
+        return cls(ids, lengths, parts[0].device)
+
     def __len__(self) -> int:
         return len(self.lengths)
 

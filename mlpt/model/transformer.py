@@ -1,19 +1,27 @@
 """The encoder-decoder Transformer, with one embedding for input and output. Shapes: see attention.py."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from mlpt.model.attention import Attend, packed_attention
+from mlpt.model.attention import Attend, has_flash_kernel, packed_attention, without_cudnn
 from mlpt.model.config import ModelConfig
+from mlpt.model.fusion import Fusion, fused
 from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm, sinusoids
 from mlpt.model.products import compiles_each_shape
 from mlpt.model.sequences import Sequences
 
 _TOKEN_MULTIPLE = 32
+
+
+@partial(fused, level=Fusion.LAYERS)
+def _run_layer(hidden_TD: Tensor, layer: nn.Module, context: Context) -> Tensor:
+    """All layers of a stack share one compiled graph."""
+    return layer(hidden_TD, context)
 
 
 class Stack(nn.Module):
@@ -57,9 +65,9 @@ class Stack(nn.Module):
             states.append(hidden_TD)
             context = Context(attend_self, rotation_T1K, attend_source, source_SD)
             if self.recompute_activations and torch.is_grad_enabled():
-                hidden_TD = checkpoint(layer, hidden_TD, context, use_reentrant=False)
+                hidden_TD = checkpoint(_run_layer, hidden_TD, layer, context, use_reentrant=False)
             else:
-                hidden_TD = layer(hidden_TD, context)
+                hidden_TD = _run_layer(hidden_TD, layer, context)
         return [*states, self.final_norm(hidden_TD)]
 
 
@@ -89,6 +97,10 @@ class Transformer(nn.Module):
     def device(self) -> torch.device:
         return self.embedding.device
 
+    @property
+    def uses_flash_attention(self) -> bool:
+        return has_flash_kernel(self.embedding, self.config.attention_width // self.config.heads)
+
     def embed(self, ids_T: Tensor) -> Tensor:
         return F.embedding(ids_T, self.embedding)
 
@@ -99,14 +111,16 @@ class Transformer(nn.Module):
         """The states by layer, numbered as in `transformers`: 0 is the embeddings."""
         own = self._rounded(source)
         attends = [(self._attention(own, own), None)] * self.config.encoder_layers
-        states = self.encoder(self.embed(own.ids_T), own.positions_T, attends)
+        with without_cudnn():
+            states = self.encoder(self.embed(own.ids_T), own.positions_T, attends)
         return [_resized(hidden_TD, source) for hidden_TD in states]
 
     def decode(self, target: Sequences, source: Sequences, source_SD: Tensor) -> Tensor:
         assert self.decoder is not None
         own, seen = self._rounded(target), self._rounded(source)
         attends = [(self._attention(own, own, causal=True), self._attention(own, seen))] * self.config.decoder_layers
-        states = self.decoder(self.embed(own.ids_T), own.positions_T, attends, _resized(source_SD, seen))
+        with without_cudnn():
+            states = self.decoder(self.embed(own.ids_T), own.positions_T, attends, _resized(source_SD, seen))
         return _resized(states[-1], target)
 
     def _rounded(self, sequences: Sequences) -> Sequences:

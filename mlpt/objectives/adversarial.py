@@ -73,17 +73,21 @@ class Adversarial(Objective[AdversarialConfig]):
     def count(self, plan: Plan) -> int:
         return sum(len(plan[view.kind]) for view in self._views)
 
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        plan, views = passes.plan, self._views
+    def study(self, plan: Plan) -> tuple[list[np.ndarray], np.ndarray]:
+        """The weights of each view's sentences, and the languages that the update holds."""
+        views = self._views
         planned = np.concatenate([plan[view.kind].languages[:, view.side] for view in views])
         balance = balanced_weights(planned, np.concatenate([plan[view.kind].lengths[:, view.side] for view in views]))
-        by_view = np.split(balance, np.cumsum([len(plan[view.kind]) for view in views])[:-1])
+        return np.split(balance, np.cumsum([len(plan[view.kind]) for view in views])[:-1]), np.unique(planned)
+
+    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+        views, (by_view, present) = self._views, passes.studies[self]
         states, languages, weights = zip(*map(self._judged, [passes] * len(views), views, by_view), strict=True)
         # A language that the update lacks is no answer, or the encoder could never reach a uniform prediction.
-        present, answers = np.unique(planned), np.concatenate(languages)
-        answers_N = passes.tensor(np.searchsorted(present, answers))
+        answers_N = passes.tensor(np.searchsorted(present, np.concatenate(languages)))
+        present_C = passes.tensor(present)
         weights_N = passes.tensor(np.concatenate(weights).astype(np.float32))
-        learning, fooled = (logits[:, passes.tensor(present)] for logits in self.discriminator(torch.cat(states)))
+        learning, fooled = (logits.index_select(1, present_C) for logits in self.discriminator(torch.cat(states)))
 
         discrimination = weights_N @ F.cross_entropy(learning, answers_N, reduction="none")
         confusion = weights_N @ -fooled.log_softmax(1).mean(1)

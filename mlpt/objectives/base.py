@@ -1,9 +1,9 @@
 """What an objective is, and the forward passes that objectives share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +13,15 @@ from mlpt.batching.batch import Batch, Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
+from mlpt.hardware import seed_device
 from mlpt.model.config import ModelConfig
-from mlpt.model.sequences import to_device
+from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 
 BY_LANGUAGE = "by_language"
 NO_TEXT, NO_PAIRS = "there is no text but the task's", "the data has no parallel text"
 NO_DECODER = "the model has no decoder (model.decoder_layers=0)"
-Settings = TypeVar("Settings", bound=ObjectiveConfig)
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,39 @@ class Result:
 
 
 class Passes:
-    """Encodes and decodes each view of a micro-batch at most once, however many objectives read it."""
+    """Encodes and decodes each view of a micro-batch at most once, however many objectives read it.
 
-    def __init__(self, model: Transformer, plan: Plan, batch: Batch, seed: int = 0) -> None:
-        self.model, self.plan, self.batch, self._seed = model, plan, batch, seed
-        self._encoded: dict[View, list[Tensor]] = {}
+    The views of a group go through the encoder as one batch, which saves launches. Any other view goes alone.
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        plan: Plan,
+        batch: Batch,
+        seed: int = 0,
+        groups: Sequence[Sequence[View]] = (),
+        studies: Mapping[nn.Module, Any] | None = None,
+    ) -> None:
+        self.model, self.plan, self.batch, self.studies = model, plan, batch, studies or {}
+        self._seed, self._groups = seed, {view: tuple(group) for group in groups for view in group}
+        self._layers: dict[tuple[View, ...], list[Tensor]] = {}
+        self._encoded: dict[tuple[View, int], Tensor] = {}
         self._decoded: dict[View, Tensor] = {}
         self._pooled: dict[View, Tensor] = {}
 
     def encoded(self, view: View, layer: int = -1) -> Tensor:
-        if view not in self._encoded:
-            if self.model.training:  # a seed for each view, so that a survey meets the same dropout
-                _seed_device(self.model.device, self._seed + list(View).index(view))
-            self._encoded[view] = self.model.encode_layers(self.batch.views[view])
-        return self._encoded[view][layer]
+        if (view, layer) not in self._encoded:
+            group = self._groups.get(view, (view,))
+            texts = [self.batch.views[member] for member in group]
+            if group not in self._layers:
+                if self.model.training:  # a seed for each group, so that a survey meets the same dropout
+                    seed_device(self.model.device, self._seed + list(View).index(group[0]))
+                self._layers[group] = self.model.encode_layers(Sequences.joined(texts))
+            states_TD = self._layers[group][layer]
+            parts = states_TD.split([len(text.ids) for text in texts]) if len(group) > 1 else [states_TD]
+            self._encoded |= {(member, layer): part for member, part in zip(group, parts, strict=True)}
+        return self._encoded[view, layer]
 
     def decoded(self, view: View) -> Tensor:
         if view not in self._decoded:
@@ -78,7 +97,7 @@ class Passes:
         return self.batch.parts[kind].weight
 
 
-class Objective(nn.Module, ABC, Generic[Settings]):
+class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
     # Whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one.
     validates = False
 
@@ -99,6 +118,10 @@ class Objective(nn.Module, ABC, Generic[Settings]):
     def count(self, plan: Plan) -> int:
         """What its loss is a sum over, in the whole update."""
 
+    def study(self, plan: Plan) -> Any:
+        """What `forward` needs to know of the whole plan, as `passes.studies[self]`. It is worked out ahead."""
+        return None
+
     def survey(self, passes: Passes) -> Tensor | None:
         """For a loss that couples examples: this micro-batch's part of a table that is summed over the update."""
         return None
@@ -114,8 +137,3 @@ class Objective(nn.Module, ABC, Generic[Settings]):
         sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])
         tally = values_N.new_zeros(2, self.setup.languages).index_add_(1, languages_N, sums_and_counts)
         return Result(weight * loss, {BY_LANGUAGE: weight * tally})
-
-
-def _seed_device(device: torch.device, seed: int) -> None:
-    generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-    generator.manual_seed(seed)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import Any
 
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Batch, Needs
+from mlpt.batching.batch import Batch, Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.adversarial import Adversarial
@@ -53,10 +54,18 @@ class Update:
     batches: list[Batch]
     seeds: list[int]  # of each micro-batch's dropout
     waited_seconds: float = 0.0  # for it to be read
+    counts: dict[str, int] = field(default_factory=dict)
+    studies: dict[nn.Module, Any] = field(default_factory=dict)
     surveys: dict[str, Tensor] = field(default_factory=dict)
     conclusions: dict[str, Tensor] = field(default_factory=dict)
     losses: dict[str, Tensor] = field(default_factory=dict)  # this rank's part of each unweighted mean
     tallies: dict[tuple[str, str], Tensor] = field(default_factory=dict)
+
+    def study(self, objectives: Objectives) -> None:
+        """The work on the whole plan, which grows with the job's size. The thread that reads ahead does it."""
+        for name in self.weights:
+            if (objective := objectives[name]) not in self.studies:
+                self.counts[name], self.studies[objective] = objective.count(self.plan), objective.study(self.plan)
 
 
 class Mixture(nn.Module):
@@ -67,12 +76,21 @@ class Mixture(nn.Module):
 
     def needs_survey(self, update: Update) -> bool:
         """A single micro-batch is surveyed in passing. Several need a pass of their own, ahead of training."""
-        surveying = (type(self._objectives[name]).survey is not Objective.survey for name in update.weights)
-        return len(update.batches) > 1 and any(surveying)
+        return len(update.batches) > 1 and bool(self._surveying(update))
+
+    def _surveying(self, update: Update) -> list[str]:
+        return [name for name in update.weights if type(self._objectives[name]).survey is not Objective.survey]
+
+    def _groups(self, update: Update) -> list[list[View]]:
+        """All views in one batch, but for those that a survey reads ahead: it must meet them in the same company."""
+        apart = needs_of(self._objectives, self._surveying(update) if self.needs_survey(update) else ()).encoded
+        return [sorted(apart), sorted(needs_of(self._objectives, update.weights).encoded - apart)]
 
     def forward(self, update: Update, number: int, survey_only: bool = False) -> Tensor | None:
         """This micro-batch's part of the update's loss."""
-        passes = Passes(self.model, update.plan, update.batches[number], update.seeds[number])
+        update.study(self._objectives)
+        batch, seed = update.batches[number], update.seeds[number]
+        passes = Passes(self.model, update.plan, batch, seed, self._groups(update), update.studies)
         if survey_only or len(update.batches) == 1:
             for name in update.weights:
                 if (table := self._objectives[name].survey(passes)) is not None:
@@ -83,7 +101,7 @@ class Mixture(nn.Module):
         for name, weight in update.weights.items():
             objective = self._objectives[name]
             result = objective(passes, partial(self._conclusion, update, name))
-            loss = result.loss / max(1, objective.count(update.plan))
+            loss = result.loss / max(1, update.counts[name])
             terms.append(weight * loss)
             update.losses[name] = update.losses.get(name, 0) + loss.detach()
             for key, tally in result.tallies.items():

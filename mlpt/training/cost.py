@@ -5,8 +5,8 @@ import time
 import torch
 
 from mlpt.batching.batch import Batch
+from mlpt.hardware import hardware_of
 from mlpt.model.config import ModelConfig
-from mlpt.model.hardware import has_fast_bf16
 
 
 def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
@@ -30,10 +30,11 @@ def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
 
 def matmul_ceiling(device: torch.device, dtype: torch.dtype) -> float:
     """FLOP/s of this rank's best large matrix product."""
-    size = 8192 if device.type == "cuda" else 768
-    if device.type == "cpu" and not (dtype == torch.bfloat16 and has_fast_bf16("cpu")):
+    hardware = hardware_of(device)
+    size = 8192 if hardware.is_gpu else 768
+    if not hardware.is_gpu and not (dtype == torch.bfloat16 and hardware.has_bf16):
         dtype = torch.float32  # it only emulates the other
-    matrix = torch.rand(size, size, device=device, dtype=dtype)
+    matrix = torch.randn(size, size, device=device, dtype=dtype)
     seconds = []
     for _ in range(5):
         start = time.perf_counter()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from mlpt.batching.streams import Kind, Streams
 from mlpt.config import Config
 from mlpt.corpus.store import Role, Store
 from mlpt.errors import UserError
+from mlpt.hardware import work_on
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
@@ -22,12 +23,13 @@ from mlpt.training.world import World
 
 class Curriculum:
     def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
-        self.config, self.store, self.vocabulary = config, store, vocabulary
+        self.config, self.store, self.vocabulary, self.teacher = config, store, vocabulary, teacher
         zero_shot = config.objectives.backtranslation.zero_shot
         self.streams = {kind: Streams(store, "train", kind, vocabulary, zero_shot) for kind in Kind}
         if not any(self.streams.values()):
             raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
         self.planner = Planner(self.streams, config)
+        self.micro_batch_tokens = config.train.micro_batch_tokens  # a job lowers it to fit its GPUs
         self.notes: list[str] = []
         self.objectives = self._choose_objectives(teacher)
         self._check_own_text_is_read()
@@ -102,19 +104,20 @@ class Curriculum:
     def reader(self, world: World) -> BatchReader:
         return BatchReader(self.store, self.vocabulary, self.config.objectives, world.device)
 
+    def update(self, step: int, cursors: Cursors, world: World) -> tuple[Update, Cursors]:
+        """This rank's part of a step, and the cursors after it."""
+        needs, reader = self.needs(step), self.reader(world)
+        plan, cursors = self.planner.plan(step, needs.kinds, cursors)
+        hands = share_out(plan, world.rank, world.size, self.micro_batch_tokens)
+        seeds = np.random.SeedSequence([self.config.train.seed, step, world.rank]).generate_state(len(hands))
+        update = Update(plan, self.weights(step), [reader.read(plan, dealt, needs) for dealt in hands], seeds.tolist())
+        update.study(self.objectives)
+        return update, cursors
+
     def updates(self, first_step: int, cursors: Cursors, world: World) -> Iterator[tuple[int, Update, Cursors]]:
-        """Each step's update with the cursors after it. The next one is read while this one trains."""
-        train, reader = self.config.train, self.reader(world)
-
-        def read(step: int, cursors: Cursors) -> tuple[Update, Cursors]:
-            needs = self.needs(step)
-            plan, cursors = self.planner.plan(step, needs.kinds, cursors)
-            hands = share_out(plan, world.rank, world.size, train.micro_batch_tokens)
-            batches = [reader.read(plan, dealt, needs) for dealt in hands]
-            seeds = np.random.SeedSequence([train.seed, step, world.rank]).generate_state(len(batches))
-            return Update(plan, self.weights(step), batches, seeds.tolist()), cursors
-
-        with ThreadPoolExecutor(1) as background:
+        """Each step's update with the cursors after it. The next one is planned and read while this one trains."""
+        train, read = self.config.train, partial(self.update, world=world)
+        with ThreadPoolExecutor(1, initializer=partial(work_on, world.device)) as background:
             for step in range(first_step, train.steps + 1):
                 began = time.monotonic()
                 if step == first_step:

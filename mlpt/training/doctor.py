@@ -9,27 +9,29 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import torch
 import torch.distributed as dist
 
-from mlpt.config import TrainConfig
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
-from mlpt.model.config import ModelConfig
-from mlpt.model.sequences import Sequences
-from mlpt.model.transformer import Transformer
+from mlpt.hardware import hardware_of
+from mlpt.training.assembly import build_mixture
+from mlpt.training.engine import Engine
+from mlpt.training.opening import Job, open_job
+from mlpt.training.rehearsal import fitted_zero_config
 from mlpt.training.run_folder import check_is_free, exclusive
+from mlpt.training.stand_in import with_stand_ins
 from mlpt.training.world import World, join_world
-from mlpt.training.zero_config import resolve_zero_config
 
 _TIMEOUT_MINUTES = 3
 _PACKAGES = "mlpt", "torch", "deepspeed", "sentencepiece", "numpy"
 _REDUCED_VALUES = 1 << 24
 _MOST_NAMED_NODES = 4
+_MADE_UP_LANGUAGES, _MADE_UP_PIECES = 3, 1000
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,18 @@ class Finding:
     text: str
 
 
-def examine(data: Path | None, out: Path | None) -> Iterator[Finding]:
+def examine(job: Job, data: Path | None, out: Path | None) -> Iterator[Finding]:
     """The same findings on every rank, as they come, so that a check that hangs follows the last one shown."""
     try:
         with join_world(_TIMEOUT_MINUTES) as world:
             yield from _on_all(world, "versions", _versions, must_agree=True)
             yield from _on_all(world, "devices", lambda: _device(world.device))
-            yield from _on_all(world, "precision", lambda: _precision(world), must_agree=True)
+            yield from _on_all(world, "precision", lambda: _precision(world.device), must_agree=True)
             yield _collective(world)
             if data:
-                yield from _on_all(world, "data", lambda: _data(data), must_agree=True)
+                yield from (findings := _on_all(world, "data", lambda: _data(data), must_agree=True))
+                job = job if all(finding.is_ok for finding in findings) else replace(job, data=None)
+            yield from _on_all(world, "training", lambda: _training(job, world))
             if out:
                 yield from _run_folder(world, out)
     except dist.DistError as error:
@@ -93,25 +97,33 @@ def _versions() -> str:
 
 
 def _device(device: torch.device) -> str:
-    if device.type == "cuda":
-        gpu = torch.cuda.get_device_properties(device)
-        return f"{gpu.name}, {gpu.total_memory / 1e9:.0f} GB, CUDA {torch.version.cuda}"
-    reason = "torch finds no GPU" if torch.version.cuda else "this build of torch has no CUDA"
-    return f"CPU only, since {reason}; threads per rank: {torch.get_num_threads()}"
+    if (hardware := hardware_of(device)).is_gpu:
+        return f"{hardware.name}, {hardware.memory_bytes / 1e9:.0f} GB, CUDA {torch.version.cuda}"
+    return f"CPU only, since no GPU is visible; threads per rank: {torch.get_num_threads()}"
 
 
-def _precision(world: World) -> str:
-    """A real pass finds what a list of capabilities would not, such as a kernel that the driver is too old for."""
-    zero = resolve_zero_config(None, TrainConfig(), world.device.type == "cuda", world.size)
-    dtypes = {zero.precision: zero.dtype} | ({"fp16": torch.float16} if world.device.type == "cuda" else {})
-    shape = ModelConfig(width=64, heads=2, ffn_width=64, encoder_layers=1, decoder_layers=1)
-    text = Sequences.of([[1, 2, 3], [4, 5]], world.device)
-    for name, dtype in dtypes.items():
-        model = Transformer(shape, vocab_size=8).to(world.device, dtype)
-        model.decode(text, text, model.encode(text)).float().mean().backward()
-        if model.embedding.grad is None or not model.embedding.grad.isfinite().all():
-            raise UserError(f"A small model has no finite gradient in {name}. Check the device and its driver.")
-    return f"a forward and backward pass works in {' and '.join(dtypes)}"
+def _precision(device: torch.device) -> str:
+    hardware = hardware_of(device)
+    fast = ["bf16"] * hardware.has_bf16 + ["fp16"] * hardware.has_fp16 or ["fp32"]
+    return f"fast in {' and '.join(fast)}, with {'flash' if hardware.has_flash_attention else 'padded'} attention"
+
+
+def _training(job: Job, world: World) -> str:
+    """Real updates find what no list of capabilities would, such as settings that DeepSpeed refuses together."""
+    with with_stand_ins(job, _MADE_UP_LANGUAGES, _MADE_UP_PIECES) as job:
+        opened = open_job(job)
+        curriculum, zero = opened.curriculum, fitted_zero_config(job, opened, world)
+        train, mixture = curriculum.config.train, build_mixture(opened, world)
+        engine = Engine(mixture, train, zero, world, job.out.with_suffix(".log"))
+        for step in (1, train.steps):  # of the first stage and the last
+            update, _ = curriculum.update(step, curriculum.planner.first_cursors(), world)
+            for batch in update.batches:
+                batch.pretend_back_translation()
+            # fp16 skips updates while it looks for its loss scale.
+            is_sound = engine.train(update, train.lr_at(1)) or zero.precision == "fp16"
+            if world.highest(not (is_sound and all(loss.isfinite() for loss in update.losses.values())))[0]:
+                raise UserError(f"An update is not finite in {zero.precision}. Check the device and its driver.")
+    return f"DeepSpeed took two updates of {job.recipe} under ZeRO-{zero.stage}, in {zero.precision}"
 
 
 def _collective(world: World) -> Finding:

@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -12,11 +13,12 @@ from typing import Any
 import torch
 from pydantic import ValidationError
 from torch import Tensor
-from torch._dynamo.exc import BackendCompilerFailed
 
 from mlpt.config import TrainConfig
 from mlpt.errors import UserError
-from mlpt.model.fusion import fusing
+from mlpt.hardware import hardware_of
+from mlpt.model.attention import without_cudnn
+from mlpt.model.fusion import Fusion, fusing
 from mlpt.objectives.mixture import Mixture, Update
 from mlpt.training.optimizer import AVERAGE, Fragment, ShardedOptimizer
 from mlpt.training.world import World
@@ -31,6 +33,7 @@ class Engine:
 
     def __init__(self, mixture: Mixture, config: TrainConfig, zero: ZeroConfig, world: World, log: Path) -> None:
         self._mixture, self._world, self._zero = mixture, world, zero
+        self._hardware = hardware_of(world.device)
         self.optimizer = ShardedOptimizer(mixture, config, world, zero.precision)
         groups = {
             id(member): index for index, group in enumerate(self.optimizer.param_groups) for member in group["params"]
@@ -39,9 +42,9 @@ class Engine:
         self._frozen = {
             name: weights[name].clone() for name, each in mixture.named_parameters() if id(each) not in groups
         }
-        self._compiles = world.device.type == "cuda" if config.compile == "auto" else config.compile
         with _chatter_to(log):
             self._engine = self._initialize()
+        self._fusion = self._choose_fusion(config)
         self._fragments = [
             self._fragment(name, weights[name].shape, parameter, groups[id(parameter)])
             for name, parameter in mixture.named_parameters()
@@ -55,6 +58,10 @@ class Engine:
         import deepspeed
         from deepspeed.accelerator import get_accelerator
 
+        if self._world.device.type == "meta":
+            _use_meta_device()
+        if self._hardware.has_fp16:  # a CPU that acts as a GPU; DeepSpeed refuses there only because it is slow
+            get_accelerator().is_fp16_supported = lambda: True
         if self._zero.precision == "fp16" and not get_accelerator().is_fp16_supported():
             raise UserError('This device cannot train in fp16. In the DeepSpeed file, set fp16\'s "enabled" to "auto".')
         # Otherwise the first start on a CPU compiles C++ for a minute.
@@ -70,35 +77,58 @@ class Engine:
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(f"DeepSpeed refuses {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        except (AssertionError, ValueError) as error:  # which is how it refuses settings that do not go together
+            raise UserError(f"DeepSpeed refuses its configuration: {error}") from error
         # DeepSpeed only looks for overflows in fp16, and raises at the lowest scale; the loop diagnoses both.
         engine.optimizer.check_grad_overflow = True
         engine.optimizer.loss_scaler.raise_error_at_min_scale = False
+        if not self._zero.offloads:
+            self._replace_norm(engine.optimizer)
         if self._zero.stage == 3:  # the objectives use the tied embedding outside any module that owns it
             for parameter in self._mixture.model.parameters(recurse=False):
                 deepspeed.zero.register_external_parameter(self._mixture, parameter)
         return engine
 
+    def _replace_norm(self, zero: Any) -> None:
+        """To check the gradient, DeepSpeed launches kernels for each parameter, and waits again and again.
+
+        One norm does it all, since it is finite only if nothing overflowed. On the host, DeepSpeed reads it for free.
+        """
+
+        def norm() -> Tensor:
+            gradients = [part for parts in zero.averaged_gradients.values() for part in parts or () if part.numel()]
+            dtype = torch.float32 if self._hardware.is_gpu else torch.float64  # a CPU's sum would drift
+            norms = torch._foreach_norm(gradients or [torch.zeros(1, device=self._world.device)], 2, dtype)
+            return self._world.sum(torch.stack(norms).square().sum()).cpu().sqrt().float()
+
+        zero.has_overflow = lambda *_, **__: False
+        zero.scaled_global_norm, zero._get_norm_groups = norm, lambda: [norm()]  # ZeRO-1 and 2; ZeRO-3
+
+    def _choose_fusion(self, config: TrainConfig) -> Fusion:
+        wanted = self._hardware.is_gpu if config.compile == "auto" else config.compile
+        if not wanted or self._world.device.type == "meta":
+            return Fusion.OFF
+        return Fusion.LAYERS if self._zero.stage < 3 and self._mixture.model.uses_flash_attention else Fusion.FUNCTIONS
+
     def _fragment(self, name: str, shape: torch.Size, parameter: Any, group: int) -> Fragment:
+        zero = self._engine.optimizer
         if self._zero.stage == 3:
-            zero = self._engine.optimizer
             sub_group, offset, share = zero.grad_position[zero.get_param_id(parameter)]
             start = self._world.rank * share
             size = max(0, min(share, shape.numel() - start))
-            return Fragment(name, shape, start, size, zero.fp32_partitioned_groups_flat[sub_group], offset)
+            partition = zero.fp32_partitioned_groups_flat[sub_group]
+            return Fragment(name, shape, start, size, partition, offset, is_split=share < shape.numel())
         (partition,) = self.optimizer.param_groups[group]["params"]
+        is_split = len(zero.param_to_partition_ids[group][zero.get_param_id(parameter)]) > 1
         if (mapping := parameter._hp_mapping) is None:
-            return Fragment(name, shape, 0, 0, partition, 0)
+            return Fragment(name, shape, 0, 0, partition, 0, is_split)
         in_whole, in_flat = mapping.lp_fragment_address, mapping.hp_fragment_address
-        return Fragment(name, shape, in_whole.start, in_whole.numel, partition, in_flat.start)
+        return Fragment(name, shape, in_whole.start, in_whole.numel, partition, in_flat.start, is_split)
 
     def train(self, update: Update, lr: float) -> bool:
         """Run an update. False if it was skipped, on all ranks, for a gradient that is not finite."""
-        try:
-            with fusing(self._compiles):
-                self._accumulate(update)
-        except BackendCompilerFailed as error:
-            reason = str(error.inner_exception).partition("\n")[0]
-            raise UserError(f"torch.compile does not work here: {reason} Set train.compile=false.") from None
+        with fusing(self._fusion), without_cudnn():
+            self._accumulate(update)
         self.optimizer.lr = lr
         self._engine.step()
         applied = bool(self._engine.was_step_applied())
@@ -122,9 +152,15 @@ class Engine:
             if name.startswith("model."):
                 yield name.removeprefix("model."), tensor
 
+    def working_weights(self) -> Iterator[tuple[str, Tensor]]:
+        """`model_weights` in the precision of training, which takes no traffic where every rank holds them whole."""
+        if self._zero.stage == 3 or self.optimizer.config.average:
+            return self.model_weights()
+        return iter(self._mixture.model.state_dict().items())
+
     @property
     def inference_dtype(self) -> torch.dtype:
-        return self._zero.dtype if self._world.device.type == "cuda" else torch.float32
+        return self._zero.dtype if self._hardware.is_gpu else torch.float32
 
     @property
     def gradient_norm(self) -> float:
@@ -170,6 +206,15 @@ class Engine:
             flat = fragment.partition if key == WEIGHTS else self.optimizer.state[fragment.partition].get(key)
             if flat is not None:
                 yield fragment, fragment.in_flat(flat.detach())
+
+
+def _use_meta_device() -> None:
+    from deepspeed.accelerator import get_accelerator
+
+    accelerator = get_accelerator()
+    for question in ("device", "device_name", "current_device", "current_device_name"):
+        setattr(accelerator, question, lambda *_: "meta")
+    accelerator.available_memory = lambda *_: sys.maxsize
 
 
 @contextmanager

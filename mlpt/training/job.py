@@ -3,27 +3,23 @@
 import ctypes
 import signal
 from contextlib import ExitStack
-from pathlib import Path
 
 import torch
 
 from mlpt.console import say
 from mlpt.errors import UserError
-from mlpt.model.transformer import Transformer
-from mlpt.objectives.mixture import Mixture
-from mlpt.surgery.growth import inherit
-from mlpt.training.adaptation import adapt
+from mlpt.training.assembly import build_mixture
 from mlpt.training.checkpoints import Checkpoints, Progress
 from mlpt.training.comparison import compare
 from mlpt.training.engine import Engine
 from mlpt.training.loop import Loop, is_finished
 from mlpt.training.monitor import Monitor
 from mlpt.training.opening import Job, Opened, open_job
+from mlpt.training.rehearsal import fitted_zero_config
 from mlpt.training.run_folder import check_continues, exclusive
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
 from mlpt.training.world import World, join_world
-from mlpt.training.zero_config import resolve_zero_config
 
 
 def train(job: Job) -> int:
@@ -42,10 +38,10 @@ def train(job: Job) -> int:
         except (RuntimeError, MemoryError) as error:
             if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(error):
                 raise
-            tokens = min(config.train.micro_batch_tokens, config.train.batch_tokens // world.size)
+            tokens = min(opened.curriculum.micro_batch_tokens, config.train.batch_tokens // world.size)
             raise UserError(
                 f"Rank {world.rank} ran out of memory. Set train.micro_batch_tokens={max(1, tokens // 2)}, which "
-                "leaves the result as it is; or train.activation_checkpointing=true; or use ds_configs/zero3.json."
+                "leaves the result as it is; or train.activation_checkpointing=true; or --deepspeed_config zero3."
             ) from None
 
 
@@ -61,8 +57,9 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         return 0
     world.on_main(lambda: opened.description.write(out))
 
-    zero = resolve_zero_config(job.deepspeed_config, config.train, world.device.type == "cuda", world.size)
-    mixture = _build_mixture(opened, world, newest[0] if newest else None)
+    zero, mixture = fitted_zero_config(job, opened, world), build_mixture(opened, world)
+    if newest:
+        mixture.load_state_dict(Checkpoints.weights(newest[0]))
     inherited = opened.parent.target_languages if opened.parent else ()
     if inherited and not any(curriculum.needs(stage.start).decoded for stage in curriculum.stages):
         inherited = ()
@@ -96,18 +93,6 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
             compare(out, loop.progress.best_step, opened.parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {loop.progress.best_step} is in {out / 'model'}.")
     return stopped_by
-
-
-def _build_mixture(opened: Opened, world: World, checkpoint: Path | None) -> Mixture:
-    config = opened.description.config
-    transformer = Transformer(config.model, len(opened.curriculum.vocabulary))
-    for stack in filter(None, (transformer.encoder, transformer.decoder)):
-        stack.recompute_activations = config.train.activation_checkpointing
-    adapt(transformer, config.train, inherit(transformer, opened.parent.transformer) if opened.parent else set())
-    mixture = Mixture(transformer, opened.curriculum.objectives, world.sum)
-    if checkpoint:
-        mixture.load_state_dict(Checkpoints.weights(checkpoint))
-    return mixture
 
 
 def _tune_process() -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,8 @@ class Loop:
         saved_at = began = time.monotonic()
         for step, update, after in self.curriculum.updates(self.progress.step + 1, cursors, world):
             if View.SYNTHETIC in self.curriculum.needs(step).encoded:
-                write_sources(update.batches, self._current_model(world.device, self.engine.inference_dtype))
+                working = self._model(self.engine.working_weights(), world.device, self.engine.inference_dtype)
+                write_sources(update.batches, working)
             applied = self.engine.train(update, train.lr_at(step))
             self._advance(step, update, applied, time.monotonic() - began)
             mark_update()
@@ -138,8 +139,11 @@ class Loop:
 
     def _current_model(self, device: torch.device, dtype: torch.dtype) -> Model:
         """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
+        return self._model(self.engine.model_weights(), device, dtype)
+
+    def _model(self, named: Iterable[tuple[str, torch.Tensor]], device: torch.device, dtype: torch.dtype) -> Model:
         curriculum = self.curriculum
-        weights = merged({name: tensor.to(device, dtype) for name, tensor in self.engine.model_weights()})
+        weights = merged({name: tensor.to(device, dtype) for name, tensor in named})
         targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
         transformer = transformer_from(curriculum.config.model, len(curriculum.vocabulary), weights)
         return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)))

@@ -1,7 +1,6 @@
 """What a run shows: metrics.jsonl, validation.jsonl, TensorBoard and the terminal. Only rank 0 writes."""
 
 import re
-import resource
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from torch.utils.tensorboard import SummaryWriter
 
 from mlpt.console import messages, say
+from mlpt.hardware import peak_memory_bytes
 from mlpt.objectives.base import BY_LANGUAGE
 from mlpt.objectives.mixture import Update
 from mlpt.storage import remove
@@ -79,7 +79,7 @@ class Monitor:
     def log_update(self, step: int, update: Update, figures: dict[str, float]) -> None:
         """Losses are this update's own. Speeds are means since the last line."""
         own = {key: value.cpu().numpy() for key, value in [*update.losses.items(), *update.tallies.items()]}
-        gathered = self._world.gather((own, _peak_memory_gb(self._world.device)))
+        gathered = self._world.gather((own, peak_memory_bytes(self._world.device) / 1e9))
         totals = {key: np.sum([part[key] for part, _ in gathered], 0, dtype=float) for key in own}
         record: dict[str, float] = {"loss": sum(weight * totals[name] for name, weight in update.weights.items())}
         record |= {f"loss/{name}": totals[name] for name in update.weights} | figures
@@ -153,9 +153,3 @@ def _tag(log: str, key: str) -> str:
     if detail := re.fullmatch(r"(?:loss/(\w+)|(bleu))/(.+)", key):
         return f"valid_{detail[1] or detail[2]}/{detail[3]}"
     return f"valid/{key}"
-
-
-def _peak_memory_gb(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -16,6 +16,7 @@ from mlpt.corpus.prepare import prepare
 from mlpt.corpus.store import Role, Store
 from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
+from mlpt.hardware import hardware_of
 from mlpt.model.hub import is_imported
 from mlpt.model.stored import Model, model_folder
 from mlpt.surgery.growth import check_grows_from
@@ -64,7 +65,7 @@ def open_job(job: Job) -> Opened:
         check_grows_from(parent.transformer.config, config.model)
     elif config.train.lora_rank:
         raise UserError("train.lora_rank adapts a trained model. Name one with --init.")
-    resolve_zero_config(job.deepspeed_config, config.train, on_gpu=False, ranks=1)
+    resolve_zero_config(job.deepspeed_config, config.train, hardware_of(torch.device("cpu")), ranks=1)
     check_is_free(job.out)
 
     own = _own_data(job, parent or teacher)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from mlpt.config import TrainConfig
-from mlpt.model.hardware import has_fast_bf16
+from mlpt.hardware import hardware_of
 from mlpt.training.world import World
 
 AVERAGE = "average"
@@ -34,6 +34,7 @@ class Fragment:
     size: int
     partition: Tensor
     offset: int
+    is_split: bool  # between ranks
 
     def in_whole(self, whole: Tensor) -> Tensor:
         return whole.view(-1)[self.start : self.start + self.size]
@@ -58,15 +59,13 @@ class ShardedOptimizer(torch.optim.Optimizer):
             {"lr": config.lr},
         )
         self.config, self.world = config, world
-        is_fast = precision != "fp32" and has_fast_bf16(world.device.type)
+        is_fast = precision != "fp32" and hardware_of(world.device).has_bf16
         self._dtype = torch.bfloat16 if is_fast else torch.float32  # of the orthogonalisation
         self.lr, self.applied_steps = config.lr, 0
         self._stacks: dict[Tensor, list[tuple[bool, list[Fragment]]]] = defaultdict(list)
 
     def bind(self, fragments: Sequence[Fragment]) -> None:
         """Learn how ZeRO has cut the parameters up, and create the state."""
-        partial = {fragment.name for fragment in fragments if 0 < fragment.size < fragment.shape.numel()}
-        split = set().union(*self.world.gather(partial))
         alike = defaultdict(list)
         for fragment in fragments:
             muon = uses_muon(fragment.name, fragment.shape, self.config)
@@ -74,8 +73,8 @@ class ShardedOptimizer(torch.optim.Optimizer):
             keys += (AVERAGE,) * bool(self.config.average)
             if not self.state[fragment.partition]:
                 self.state[fragment.partition] = {key: torch.zeros_like(fragment.partition) for key in keys}
-            if muon and (fragment.size or fragment.name in split):
-                alike[fragment.partition, fragment.shape, fragment.name in split].append(fragment)
+            if muon and (fragment.size or fragment.is_split):
+                alike[fragment.partition, fragment.shape, fragment.is_split].append(fragment)
         for (partition, shape, is_split), members in alike.items():
             most = max(1, _MOST_STACKED_VALUES // shape.numel())
             self._stacks[partition] += [
@@ -113,16 +112,21 @@ class ShardedOptimizer(torch.optim.Optimizer):
         direction = gradient.lerp(momentum, beta).mul_(used)
         for is_split, fragments in self._stacks[partition]:
             rows, columns = fragments[0].shape
-            stack = torch.zeros(len(fragments), rows, columns, device=device)
-            for fragment, matrix in zip(fragments, stack, strict=True):
-                fragment.in_whole(matrix).copy_(fragment.in_flat(direction))
+            stack = (torch.zeros if is_split else torch.empty)(len(fragments), rows, columns, device=device)
+            owned = {index: fragment for index, fragment in enumerate(fragments) if fragment.size}
+            if owned:
+                wholes = [fragment.in_whole(stack[index]) for index, fragment in owned.items()]
+                torch._foreach_copy_(wholes, [fragment.in_flat(direction) for fragment in owned.values()])
             if is_split:
                 self.world.sum(stack)
-            if owned := [index for index, fragment in enumerate(fragments) if fragment.size]:
-                updates = orthogonalize(torch.stack([stack[index] for index in owned]), self._dtype).to(partition)
-                for index, update in zip(owned, updates, strict=True):
-                    own = fragments[index].in_whole(update)
-                    fragments[index].in_flat(partition).sub_(own, alpha=lr * max(1, rows / columns) ** 0.5)
+            if owned:
+                matrices = stack if len(owned) == len(stack) else torch.stack([stack[index] for index in owned])
+                updates = orthogonalize(matrices, self._dtype).to(partition)
+                torch._foreach_sub_(
+                    [fragment.in_flat(partition) for fragment in owned.values()],
+                    [fragment.in_whole(update) for fragment, update in zip(owned.values(), updates, strict=True)],
+                    alpha=lr * max(1, rows / columns) ** 0.5,
+                )
 
 
 def orthogonalize(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -9,8 +9,8 @@ from pathlib import Path
 from mlpt.corpus.store import Manifest, Role, ShardWriter, Split, Store
 from mlpt.corpus.tasks import Task, complete
 from mlpt.errors import UserError
+from mlpt.hardware import default_device
 from mlpt.inference.translator import Translator
-from mlpt.model.hardware import default_device
 from mlpt.model.stored import Model, model_folder
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.training.run_folder import RunDescription

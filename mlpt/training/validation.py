@@ -104,7 +104,7 @@ class Validator:
         train, needs = self._curriculum.config.train, needs_of(objectives, objectives)
         plan = {kind: examples for kind, examples in self.plan.items() if kind in needs.kinds}
         update = Update(plan, dict.fromkeys(objectives, 1.0), [], [0])
-        tokens = min(train.micro_batch_tokens, max(4096, train.batch_tokens))
+        tokens = min(self._curriculum.micro_batch_tokens, max(4096, train.batch_tokens))
         for dealt in share_out(plan, self._world.rank, self._world.size, tokens) if plan else ():
             update.batches = [self._reader.read(plan, dealt, needs)]
             mixture(update, 0)

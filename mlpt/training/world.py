@@ -1,21 +1,24 @@
 """The ranks of a job, and every collective of mlpt's own."""
 
+__lazy_modules__ = ["torch.testing._internal.distributed"]
+
 import atexit
 import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.testing._internal.distributed import fake_pg
 
 from mlpt.errors import UserError
+from mlpt.hardware import gpu_count, gpu_identity, work_on
 
-T = TypeVar("T")
 _LOOPBACK = "127.0.0.1"
 
 
@@ -42,14 +45,14 @@ class World:
             dist.all_reduce(agreed, dist.ReduceOp.MAX, self.control)
         return agreed.tolist()
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Each rank's value, on every rank."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value, self.control)
         return values
 
-    def on_main(self, action: Callable[[], T]) -> T:
+    def on_main[T](self, action: Callable[[], T]) -> T:
         """Run on rank 0 alone. Every rank gets the result, or the user's error, so none is left waiting."""
         outcome: list[Any] = [None]
         if self.is_main:
@@ -78,6 +81,12 @@ def join_world(timeout_minutes: float) -> Iterator[World]:
     atexit.register(dist.destroy_process_group)  # not after an error, when the other ranks may never arrive
 
 
+def pretended_world(size: int) -> World:
+    """Rank 0 of a group on the meta device, whose collectives do nothing."""
+    dist.init_process_group("cpu:fake,meta:fake", store=fake_pg.FakeStore(), rank=0, world_size=size)
+    return World(0, size, torch.device("meta"), None)
+
+
 def _meet(timeout_minutes: float) -> World:
     environment = os.environ
     for name, alone in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": _LOOPBACK}.items():
@@ -92,6 +101,8 @@ def _meet(timeout_minutes: float) -> World:
     store = _rendezvous(rank, size, timeout, on_loopback)
     dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=timeout)
     world = World(rank, size, device, dist.new_group(backend="gloo", timeout=timeout))
+    if device.type == "cuda":
+        check_own_gpus(world, gpu_identity(device))
     neighbours = world.gather(socket.gethostname()).count(socket.gethostname())
     if "OMP_NUM_THREADS" not in environment and neighbours > 1:
         torch.set_num_threads(max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // neighbours)))
@@ -99,15 +110,28 @@ def _meet(timeout_minutes: float) -> World:
 
 
 def _choose_device() -> torch.device:
-    if not torch.cuda.is_available():
+    if not (gpus := gpu_count()):
         return torch.device("cpu")
-    if torch.cuda.device_count() == 1 and "SLURM_PROCID" in os.environ:  # Slurm bound one GPU to each task
-        os.environ["LOCAL_RANK"] = "0"
-    index = int(os.environ["LOCAL_RANK"])
-    if index >= torch.cuda.device_count():
-        raise UserError(f"This node has {torch.cuda.device_count()} GPUs but more ranks. Start one rank for each GPU.")
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
+    os.environ["LOCAL_RANK"] = str(index := gpu_of_rank(os.environ, gpus))  # DeepSpeed takes the GPU of this number
+    work_on(device := torch.device("cuda", index))
+    return device
+
+
+def gpu_of_rank(environment: Mapping[str, str], gpus: int) -> int:
+    """Slurm may show each task its own GPU alone, as number 0. Ranks that share one find out when they meet."""
+    return 0 if gpus == 1 and "SLURM_PROCID" in environment else int(environment["LOCAL_RANK"]) % gpus
+
+
+def check_own_gpus(world: World, gpu: str) -> None:
+    """NCCL cannot put two ranks on a GPU, and would say so only deep inside DeepSpeed."""
+    taken = world.gather((os.environ.get("SLURMD_NODENAME") or socket.gethostname(), gpu))
+    for node in dict.fromkeys(node for node, _ in taken):
+        own = [gpu for name, gpu in taken if name == node]
+        if len(set(own)) < len(own):
+            raise UserError(
+                f"{node} runs {len(own)} ranks on {len(set(own))} of its GPUs. Start one rank for each GPU: "
+                "under Slurm, give --ntasks-per-node the number of GPUs on a node, with --gpus-per-task=1."
+            )
 
 
 def _rendezvous(rank: int, size: int, timeout: timedelta, on_loopback: bool) -> dist.Store | None:

@@ -9,7 +9,7 @@ import torch
 
 from mlpt.config import TrainConfig
 from mlpt.errors import UserError
-from mlpt.model.hardware import has_fast_bf16
+from mlpt.hardware import Hardware
 
 # DeepSpeed's key -> what decides it instead
 _RECIPE_KEYS = {
@@ -30,6 +30,7 @@ _DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
 class ZeroConfig:
     values: dict[str, Any]
     stage: int
+    is_stage_given: bool
     precision: str
     notes: list[str]
 
@@ -37,13 +38,26 @@ class ZeroConfig:
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.precision]
 
+    @property
+    def offloads(self) -> bool:
+        return (self.values["zero_optimization"].get("offload_optimizer") or {}).get("device") == "cpu"
 
-def resolve_zero_config(path: Path | None, train: TrainConfig, on_gpu: bool, ranks: int) -> ZeroConfig:
+
+def resolve_zero_config(
+    path: Path | None, train: TrainConfig, hardware: Hardware, ranks: int, default_stage: int = 1
+) -> ZeroConfig:
+    """ZeRO-1 has the least traffic: it alone reduces gradients once an update, however many micro-batches that has."""
     given = _read(path) if path else {"bf16": {"enabled": "auto"}}
-    precision = _precision(given, on_gpu)
+    precision = _precision(given, hardware)
     values = _without_auto(given)
     ignored = [key for key in _RECIPE_KEYS if values.pop(key, None) is not None]
-    zero = {"stage": 2 if ranks > 1 else 1, "overlap_comm": on_gpu} | values.get("zero_optimization", {})
+    notes = [f"{path}: {key} is ignored, since {_RECIPE_KEYS[key]} decides it." for key in ignored]
+    asked = values.get("zero_optimization", {})
+    zero = {"stage": default_stage, "overlap_comm": hardware.overlaps_traffic and ranks > 1} | asked
+    if zero["stage"] == 1:  # DeepSpeed would refuse it
+        if asked.get("overlap_comm"):
+            notes.append(f"{path}: overlap_comm is set aside, since ZeRO-1 reduces only after the backward pass.")
+        zero["overlap_comm"] = False
     values |= {name: values.get(name, {}) | {"enabled": name == precision} for name in ("fp16", "bf16")}
     values |= {
         "zero_optimization": zero,
@@ -54,19 +68,19 @@ def resolve_zero_config(path: Path | None, train: TrainConfig, on_gpu: bool, ran
         "gradient_clipping": train.clip_norm,
         "zero_allow_untested_optimizer": True,
         "zero_force_ds_cpu_optimizer": False,
+        "timers": {"throughput": {"enabled": False}},  # it waits for the device
     }
-    notes = [f"{path}: {key} is ignored, since {_RECIPE_KEYS[key]} decides it." for key in ignored]
-    return ZeroConfig(values, zero["stage"], precision, notes)
+    return ZeroConfig(values, zero["stage"], "stage" in asked, precision, notes)
 
 
-def _precision(given: dict[str, Any], on_gpu: bool) -> str:
+def _precision(given: dict[str, Any], hardware: Hardware) -> str:
     """In a file, "auto" asks for half precision where it is faster. On a CPU, that can only be bf16."""
     fp16, bf16 = (given.get(name, {}).get("enabled", False) for name in ("fp16", "bf16"))
     if fp16 is True or bf16 is True:
         return "fp16" if fp16 is True else "bf16"
-    if bf16 and has_fast_bf16("cuda" if on_gpu else "cpu"):
+    if bf16 and hardware.has_bf16:
         return "bf16"
-    return "fp16" if on_gpu and (fp16 or bf16) else "fp32"
+    return "fp16" if hardware.has_fp16 and (fp16 or bf16) else "fp32"
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import yaml
 from measure import ENVIRONMENT, run
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
-from mlpt.model.hardware import has_fast_bf16
+from mlpt.hardware import has_fast_bf16
 
 PRECISION = "bf16" if has_fast_bf16("cpu") else "fp32"
 PIECES, STEPS_BETWEEN_SCORES = 8000, 250

@@ -36,17 +36,18 @@ def peer(like: Path, name: str, *options: object) -> dict:
 
 
 def compare_speed(
-    scratch: Path, data: Path, settings: Sequence[str], steps: int, rounds: int, *peer_options: str
-) -> None:
+    scratch: Path, data: Path, settings: Sequence[str], steps: int, rounds: int, peers: Sequence[str] = PEERS
+) -> tuple[float, float]:
+    """Each peer is a name with its options. Returns mlpt's rate over the best one's, and its share of the ceiling."""
     speeds, shares, parameters = defaultdict(list), [], {}
     for number in range(rounds):
         out = scratch / f"speed-{number}"
         records = train(data, out, f"train.steps={steps}", *settings)[WARM_UP_STEPS:]
-        speeds["mlpt"].append(statistics.harmonic_mean(record["tokens_per_second"] for record in records))
-        shares.append(statistics.harmonic_mean(record["utilisation"] for record in records))
+        speeds["mlpt"].append(statistics.median(record["tokens_per_second"] for record in records))
+        shares.append(statistics.median(record["utilisation"] for record in records))
         parameters["mlpt"] = json.loads(mlpt("inspect", out, "--json"))["parameters"]
-        for name in PEERS:
-            figures = peer(out, name, "--steps", steps, *peer_options)
+        for name in peers:
+            figures = peer(out, *name.split(), "--steps", steps)
             speeds[name].append(figures["tokens_per_second"])
             parameters[name] = figures["parameters"]
     for name, own in speeds.items():
@@ -56,6 +57,8 @@ def compare_speed(
             else f"mlpt is {ratios(speeds['mlpt'], own)} times as fast"
         )
         print(f"{name}, {parameters[name]:,} parameters: {spread(own, ',.0f')} tokens/s; {ratio}", flush=True)
+    best = max(statistics.median(speeds[name]) for name in peers)
+    return statistics.median(speeds["mlpt"]) / best, statistics.median(shares)
 
 
 def compare_quality(scratch: Path, data: Path, settings: Sequence[str], arguments: argparse.Namespace) -> None:
@@ -89,8 +92,8 @@ def main() -> None:
         compare_quality(arguments.scratch, arguments.data, settings, arguments)
     else:
         settings = [*SMALL, "train.batch_tokens=8192", "train.micro_batch_tokens=4096", *arguments.settings]
-        own, peers = (FP32_ON_A_CPU, ["--fp32"]) if arguments.fp32 else ((), [])
-        compare_speed(arguments.scratch, arguments.data, [*settings, *own], 5, arguments.rounds, *peers)
+        own, peers = (FP32_ON_A_CPU, [f"{name} --fp32" for name in PEERS]) if arguments.fp32 else ((), PEERS)
+        compare_speed(arguments.scratch, arguments.data, [*settings, *own], 5, arguments.rounds, peers)
 
 
 if __name__ == "__main__":

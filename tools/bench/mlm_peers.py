@@ -25,15 +25,15 @@ from mlpt.batching.batch import Batch, Needs, View
 from mlpt.batching.plan import share_out
 from mlpt.config import Config
 from mlpt.corpus.store import Store
-from mlpt.model.hardware import has_fast_bf16
+from mlpt.hardware import default_device, hardware_of
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.run_folder import RunDescription
 from mlpt.training.validation import Validator
 from mlpt.training.world import World
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = torch.device(default_device())
 ALONE = World(0, 1, torch.device("cpu"), None)
-IGNORED, PAD, UPDATES_SORTED_TOGETHER, WARM_UP_STEPS = -100, 1, 32, 2
+IGNORED, PAD, UPDATES_SORTED_TOGETHER, TOKENS_SORTED_TOGETHER, WARM_UP_STEPS = -100, 1, 32, 2**21, 2
 Sentence = tuple[Tensor, Tensor, int]  # ids, labels and language
 
 
@@ -76,7 +76,8 @@ def padded(group: list[Sentence]) -> dict[str, Tensor]:
 
 def micro_batches(curriculum: Curriculum, tokens: int) -> Iterator[list[Sentence]]:
     updates, dice = curriculum.updates(1, curriculum.planner.first_cursors(), ALONE), random.Random(0)
-    while some := list(islice(updates, UPDATES_SORTED_TOGETHER)):
+    together = min(UPDATES_SORTED_TOGETHER, -(-TOKENS_SORTED_TOGETHER // curriculum.config.train.batch_tokens))
+    while some := list(islice(updates, together)):
         groups = grouped(
             [each for _, update, _ in some for batch in update.batches for each in sentences_of(batch)], tokens
         )
@@ -109,6 +110,8 @@ def main() -> None:
     parser.add_argument("--lr", type=float, default=0.002)
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--fp32", action="store_true")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--micro-batch-tokens", type=int, help="default: the run's")
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
@@ -119,15 +122,18 @@ def main() -> None:
     curriculum = Curriculum(endless, store, store.vocabulary)
     model = build(arguments.peer, endless, len(store.vocabulary)).to(DEVICE)
     optimizer = torch.optim.AdamW(model.parameters(), betas=train.betas, weight_decay=train.weight_decay, fused=True)
-    parts = -(-train.batch_tokens // train.micro_batch_tokens)
+    parts = -(-train.batch_tokens // (arguments.micro_batch_tokens or train.micro_batch_tokens))
+    forward = torch.compile(model, dynamic=True) if arguments.compile else model
+    in_bf16 = hardware_of(DEVICE).has_bf16 and not arguments.fp32
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it would build a plan for each batch's shape
     batches, tokens, seconds = micro_batches(curriculum, train.batch_tokens // parts), [], []
     for step in range(1, train.steps + 1):
         update = [padded(group) for group in islice(batches, parts)]
         tokens.append(sum(int(inputs["attention_mask"].sum()) for inputs in update))
         start = time.perf_counter()
         for inputs in update:
-            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_fast_bf16(DEVICE.type) and not arguments.fp32):
-                (model(**inputs).loss / parts).backward()
+            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=in_bf16):
+                (forward(**inputs).loss / parts).backward()
         norm = nn.utils.clip_grad_norm_(model.parameters(), train.clip_norm)
         optimizer.param_groups[0]["lr"] = train.lr_at(step)
         optimizer.step()
@@ -136,7 +142,7 @@ def main() -> None:
         seconds.append(time.perf_counter() - start)
     figures = {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "tokens_per_second": sum(tokens[WARM_UP_STEPS:]) / sum(seconds[WARM_UP_STEPS:]),
+        "tokens_per_second": np.median(np.divide(tokens, seconds)[WARM_UP_STEPS:]),  # not the steps that compile
         "seconds": sum(seconds),
         "loss": validation_loss(model, curriculum) if arguments.validate else None,
     }
