@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from mlpt.corpus.labelled import Labelled, Tagged
 from mlpt.errors import UserError
@@ -19,8 +18,6 @@ from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
 from mlpt.evaluation.translation import TranslationMeasure
 from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
 from mlpt.storage import is_taken, whole
-
-Named = TypeVar("Named", TextSet, LabelledSet[Labelled], LabelledSet[Tagged])
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ def _check_directions(suite: Suite, findings: Findings) -> None:
 def _with_distinct_names(suite: Suite) -> Suite:
     seen = Counter(text_set.name for text_set in suite.tatoeba[:1])
 
-    def renamed(sets: Iterable[Named]) -> list[Named]:
+    def renamed[Named: (TextSet, LabelledSet[Labelled], LabelledSet[Tagged])](sets: Iterable[Named]) -> list[Named]:
         distinct = []
         for one in sets:
             seen[one.name] += 1

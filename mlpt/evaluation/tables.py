@@ -3,17 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TypeVar
 
 import numpy as np
 
 from mlpt.evaluation.results import Directed, Results, Retrieval, Row, Score, Spread, Transfer, Translation
 from mlpt.evaluation.retrieval import SCORINGS
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-AnyRow = TypeVar("AnyRow", bound=Row)
-DirectedRow = TypeVar("DirectedRow", bound=Directed)
 _SIGNIFICANT = 0.05
 _INTERVALS = "± is half the 95% interval."
 _STAR = " * differs from the first model (paired bootstrap, p < 0.05)."
@@ -37,7 +32,7 @@ class Table:
         ]
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """In the order of first appearance."""
     groups: dict[Key, list[Item]] = {}
     for item in items:
@@ -45,7 +40,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return groups
 
 
-def by_set(rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
+def by_set[AnyRow: Row](rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
     return list(grouped(rows, lambda row: row.set).values())
 
 
@@ -154,7 +149,7 @@ def _masked_loss(results: Results) -> Table:
     return Table("MLM loss", remark, ["set", "language", *models], rows, 2)
 
 
-def _together(rows: Sequence[DirectedRow]) -> list[DirectedRow]:
+def _together[DirectedRow: Directed](rows: Sequence[DirectedRow]) -> list[DirectedRow]:
     """The models of one direction next to each other."""
     return [row for own in grouped(rows, lambda row: row.direction).values() for row in own]
 

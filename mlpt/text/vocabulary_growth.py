@@ -94,7 +94,7 @@ def _learn_merges(vocabulary: Vocabulary, words: Counter[str], limit: int) -> li
         places = _joinable(tokens, pieces)
         pairs, pair_at = np.unique(tokens[places] * len(pieces) + tokens[places + 1], return_inverse=True)
         uses = np.bincount(pair_at, weights[places]).astype(np.int64)
-        chosen = _compatible(*np.divmod(pairs, len(pieces)), uses)[: limit - len(merges)]
+        chosen = _compatible(pairs // len(pieces), pairs % len(pieces), uses)[: limit - len(merges)]
         if not chosen:
             break
         results = np.full(len(pairs), -1)
