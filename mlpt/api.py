@@ -1,25 +1,39 @@
 """The Python API. Every command imports this file, so the heavy imports wait for their first use."""
 
+__lazy_modules__ = [
+    "mlpt.inference.embedding",
+    "mlpt.inference.encoder",
+    "mlpt.inference.exported",
+    "mlpt.inference.mask_filling",
+    "mlpt.inference.prediction",
+    "mlpt.inference.translator",
+    "mlpt.model.hardware",
+    "mlpt.model.stored",
+    "mlpt.surgery.importing",
+    "numpy",
+]
+
 import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import overload
+
+import numpy as np
 
 from mlpt.errors import UserError
+from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import Encoder, ModelEncoder
+from mlpt.inference.exported import ExportedTranslator, is_export
+from mlpt.inference.mask_filling import Suggestion, fill_mask
+from mlpt.inference.prediction import Prediction, predict
+from mlpt.inference.translator import Translation, Translator
+from mlpt.model.hardware import usable_device
+from mlpt.model.stored import Model
+from mlpt.surgery.importing import open_model
 from mlpt.text.normalize import is_encodable
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from mlpt.inference.encoder import Encoder
-    from mlpt.inference.exported import ExportedTranslator
-    from mlpt.inference.mask_filling import Suggestion
-    from mlpt.inference.prediction import Prediction
-    from mlpt.inference.translator import Translation, Translator
-    from mlpt.model.stored import Model
 
 
 def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
@@ -27,15 +41,11 @@ def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     return LoadedModel(open_model_or_export(path, str(device) if device else None))  # it may be a torch.device
 
 
-def open_model_or_export(path: str | PathLike[str], device: str | None = None) -> "Model | ExportedTranslator":
-    from mlpt.inference.exported import ExportedTranslator, is_export
-
+def open_model_or_export(path: str | PathLike[str], device: str | None = None) -> Model | ExportedTranslator:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
         return ExportedTranslator(Path(path), device)
-    from mlpt.model.hardware import usable_device
-    from mlpt.surgery.importing import open_model
 
     return open_model(path if isinstance(path, str) else Path(path), usable_device(device))
 
@@ -43,7 +53,7 @@ def open_model_or_export(path: str | PathLike[str], device: str | None = None) -
 class LoadedModel:
     """What `load` returns. One string gives one result, and several give one for each. Mistakes raise `UserError`."""
 
-    def __init__(self, model: "Model | ExportedTranslator") -> None:
+    def __init__(self, model: Model | ExportedTranslator) -> None:
         self._model = model
         self._translator: Translator | None = None
 
@@ -102,52 +112,43 @@ class LoadedModel:
 
     def alternatives(
         self, text: str, to: str, count: int = 4, *, source: str | None = None, pivot: str | None = None
-    ) -> "list[Translation]":
+    ) -> list[Translation]:
         """Up to `count` different translations of one paragraph, best first, with their scores."""
         return self._searching(max(4, count)).alternatives(_listed([text]), to, source, pivot, count)[0]
 
-    def embed(self, texts: str | Sequence[str], layer: int | None = None) -> "np.ndarray":
+    def embed(self, texts: str | Sequence[str], layer: int | None = None) -> np.ndarray:
         """A float32 vector for each text: the mean state of its tokens, by default in the last layer."""
-        from mlpt.inference.embedding import embed
 
         vectors = embed(self._encoder, _listed(texts), layer)
         return vectors[0] if isinstance(texts, str) else vectors
 
-    def fill_mask(self, text: str, top: int = 5) -> "list[list[Suggestion]]":
+    def fill_mask(self, text: str, top: int = 5) -> list[list[Suggestion]]:
         """For each `<mask>` in the text, the `top` likeliest pieces."""
-        from mlpt.inference.mask_filling import fill_mask
 
         return fill_mask(self._encoder, _listed([text])[0], top)
 
     @overload
-    def predict(self, texts: str) -> "list[Prediction]": ...  # type: ignore[overload-overlap]
+    def predict(self, texts: str) -> list[Prediction]: ...  # type: ignore[overload-overlap]
 
     @overload
-    def predict(self, texts: Sequence[str]) -> "list[list[Prediction]]": ...
+    def predict(self, texts: Sequence[str]) -> list[list[Prediction]]: ...
 
-    def predict(self, texts: str | Sequence[str]) -> "list[Prediction] | list[list[Prediction]]":
+    def predict(self, texts: str | Sequence[str]) -> list[Prediction] | list[list[Prediction]]:
         """What the head of `finetune --task` says of a text: one prediction, or one for each word if it tags."""
-        from mlpt.inference.prediction import predict
 
         found = predict(self._whole("predict"), _listed(texts))
         return found[0] if isinstance(texts, str) else found
 
-    def _searching(self, beam: int) -> "Translator":
-        from mlpt.inference.translator import Translator
-
+    def _searching(self, beam: int) -> Translator:
         if (translator := self._translator) is None or translator.beam != beam:
             translator = self._translator = Translator(self._model, beam)
         return translator
 
     @cached_property
-    def _encoder(self) -> "Encoder":
-        from mlpt.inference.encoder import ModelEncoder
-
+    def _encoder(self) -> Encoder:
         return ModelEncoder(self._whole("embed and fill_mask"))
 
-    def _whole(self, purpose: str) -> "Model":
-        from mlpt.inference.exported import ExportedTranslator
-
+    def _whole(self, purpose: str) -> Model:
         if isinstance(self._model, ExportedTranslator):
             raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
         return self._model

@@ -1,12 +1,19 @@
 """`mlpt backtranslate`: monolingual text and its translation, as a corpus for `--parallel`."""
 
+__lazy_modules__ = ["mlpt.console", "mlpt.inference.line_batches", "mlpt.storage", "mlpt.text.languages"]
+
 import json
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
 from mlpt.cli.translate import add_translation_arguments, open_translator
+from mlpt.console import say
 from mlpt.errors import UserError
+from mlpt.inference.line_batches import feed_lines
+from mlpt.storage import whole
+from mlpt.text.languages import canonical
+from mlpt.text.normalize import normalize
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -16,12 +23,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.console import say
-    from mlpt.inference.line_batches import feed_lines
-    from mlpt.storage import whole
-    from mlpt.text.languages import canonical
-    from mlpt.text.normalize import normalize
-
     out = arguments.out
     if out.suffix != ".jsonl":
         raise UserError(f"The corpus is one JSON Lines file. Give it such a name: --out {out}.jsonl")

@@ -1,7 +1,12 @@
 """`mlpt demo`: the whole job on a CPU, with nothing to download."""
 
+__lazy_modules__ = ["mlpt.demo.tour"]
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+
+from mlpt.cli import main
+from mlpt.demo.tour import run_demo
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -12,7 +17,4 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from mlpt.cli import main
-    from mlpt.demo.tour import run_demo
-
     return run_demo(arguments.out, arguments.languages, arguments.settings, main.run)

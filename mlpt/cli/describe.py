@@ -1,12 +1,18 @@
 """`mlpt inspect`: what a data, run or model folder holds."""
 
+__lazy_modules__ = ["mlpt.cli.data_summary", "mlpt.corpus.store", "mlpt.model.stored", "mlpt.training.run_folder"]
+
 import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from mlpt.cli.data_summary import print_summary, summarize
+from mlpt.corpus.store import Store
 from mlpt.errors import UserError
+from mlpt.model.stored import Model
+from mlpt.training.run_folder import METRICS, VALIDATION, RunDescription, read_records
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -35,9 +41,6 @@ def run(arguments: Namespace) -> None:
 
 
 def _inspect_data(arguments: Namespace) -> None:
-    from mlpt.cli.data_summary import print_summary, summarize
-    from mlpt.corpus.store import Store
-
     store = Store(arguments.folder)
     if arguments.dump:
         for example in store.examples(arguments.split):
@@ -49,8 +52,6 @@ def _inspect_data(arguments: Namespace) -> None:
 
 
 def _model_facts(folder: Path) -> dict[str, Any]:
-    from mlpt.model.stored import Model
-
     model = Model.load(folder)
     return {
         "parameters": sum(parameter.numel() for parameter in model.transformer.parameters()),
@@ -62,8 +63,6 @@ def _model_facts(folder: Path) -> dict[str, Any]:
 
 
 def _run_facts(folder: Path) -> dict[str, Any]:
-    from mlpt.training.run_folder import METRICS, VALIDATION, RunDescription, read_records
-
     run = RunDescription.read(folder)
     updates, validations = (read_records(folder / name) or [{}] for name in (METRICS, VALIDATION))
     return {

@@ -1,14 +1,28 @@
 """`mlpt embed`: a vector for each line."""
 
+__lazy_modules__ = [
+    "mlpt.console",
+    "mlpt.inference.embedding",
+    "mlpt.inference.line_batches",
+    "mlpt.inference.search",
+    "mlpt.storage",
+    "numpy",
+    "numpy.lib.format",
+]
+
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.format import write_array_header_1_0
 
 from mlpt.cli.encoders import add_model_and_layer, check_new_file, open_encoder
-
-if TYPE_CHECKING:
-    import numpy as np
+from mlpt.console import say
+from mlpt.inference.embedding import embed
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.search import unit_vectors
+from mlpt.storage import whole
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -19,16 +33,12 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.inference.embedding import embed
-    from mlpt.inference.line_batches import feed_lines, write_lines
-    from mlpt.inference.search import unit_vectors
-
     if arguments.out:
         check_new_file(arguments.out, ".npy")
     encoder = open_encoder(arguments.model)
     layer = encoder.check_layer(arguments.layer)
 
-    def vectors(texts: list[str]) -> "np.ndarray":
+    def vectors(texts: list[str]) -> np.ndarray:
         found = embed(encoder, texts, layer)
         return unit_vectors(found).numpy() if arguments.normalize else found
 
@@ -41,13 +51,8 @@ def run(arguments: Namespace) -> None:
         feed_lines(arguments.file, print_vectors)
 
 
-def _save(source: Path | None, vectors: Callable[[list[str]], "np.ndarray"], width: int, path: Path) -> None:
+def _save(source: Path | None, vectors: Callable[[list[str]], np.ndarray], width: int, path: Path) -> None:
     """Holds one batch at a time: NumPy's header leaves room for the count of rows, which comes last."""
-    from numpy.lib.format import write_array_header_1_0
-
-    from mlpt.console import say
-    from mlpt.inference.line_batches import feed_lines
-    from mlpt.storage import whole
 
     header = {"descr": "<f4", "fortran_order": False}
     with whole(path) as draft, draft.open("wb") as file:

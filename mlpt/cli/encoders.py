@@ -1,15 +1,17 @@
 """What the commands that use an encoder share."""
 
+__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.model.hardware", "mlpt.model.stored"]
+
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlpt.errors import UserError
+from mlpt.inference.encoder import Encoder, ModelEncoder
+from mlpt.inference.hub_encoder import HubEncoder
+from mlpt.model.hardware import default_device
 from mlpt.model.hub import is_imported
+from mlpt.model.stored import Model
 from mlpt.text.normalize import is_encodable
-
-if TYPE_CHECKING:
-    from mlpt.inference.encoder import Encoder
 
 MODEL_HELP = "a model or run folder, or hf:NAME"
 NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, pruned or not, two thirds of the way up"
@@ -32,12 +34,7 @@ def typed_text(text: str) -> str:
     return text
 
 
-def open_encoder(spec: str) -> "Encoder":
-    from mlpt.inference.encoder import ModelEncoder
-    from mlpt.inference.hub_encoder import HubEncoder
-    from mlpt.model.hardware import default_device
-    from mlpt.model.stored import Model
-
+def open_encoder(spec: str) -> Encoder:
     if is_imported(spec):
         return HubEncoder(spec, default_device())
     return ModelEncoder(Model.load(Path(spec), default_device()))

@@ -1,20 +1,38 @@
 """`mlpt evaluate`: how well models transfer across languages, side by side."""
 
+__lazy_modules__ = [
+    "mlpt.cli.run_history",
+    "mlpt.console",
+    "mlpt.corpus.labelled",
+    "mlpt.evaluation.labelled_sets",
+    "mlpt.evaluation.report",
+    "mlpt.evaluation.subject",
+    "mlpt.evaluation.suite",
+    "mlpt.evaluation.tables",
+    "mlpt.evaluation.text_sets",
+    "mlpt.text.languages",
+]
+
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlpt.cli.encoders import MODEL_HELP, NEUTRAL_LAYER_HELP, open_encoder, positive
+from mlpt.cli.run_history import read_history
+from mlpt.console import print_table, say
+from mlpt.corpus.labelled import read_labelled, read_tagged
 from mlpt.errors import UserError
+from mlpt.evaluation.labelled_sets import labelled_set, language_label
+from mlpt.evaluation.report import REPORT, signatures
 from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
+from mlpt.evaluation.subject import History, Subject
+from mlpt.evaluation.suite import Suite, check_out, evaluate, write
+from mlpt.evaluation.tables import details, summary
+from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
 from mlpt.model.hub import is_imported
-
-if TYPE_CHECKING:
-    from mlpt.evaluation.subject import Subject
-    from mlpt.evaluation.suite import Suite
+from mlpt.text.languages import canonical
 
 _DATA_FLAGS = "parallel", "mono", "tatoeba", "classification", "tagging"
 
@@ -48,11 +66,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.console import say
-    from mlpt.evaluation.report import REPORT
-    from mlpt.evaluation.suite import check_out, evaluate, write
-    from mlpt.text.languages import canonical
-
     if not any(getattr(arguments, flag) for flag in _DATA_FLAGS):
         raise UserError(f"There is no test data. Name some with {', '.join(f'--{flag}' for flag in _DATA_FLAGS)}.")
     settings = Settings(
@@ -75,12 +88,7 @@ def run(arguments: Namespace) -> None:
     say(f"Wrote {arguments.out / Results.FILE} and {arguments.out / REPORT}.")
 
 
-def _suite(arguments: Namespace, findings: Findings) -> "Suite":
-    from mlpt.corpus.labelled import read_labelled, read_tagged
-    from mlpt.evaluation.labelled_sets import labelled_set, language_label
-    from mlpt.evaluation.suite import Suite
-    from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
-
+def _suite(arguments: Namespace, findings: Findings) -> Suite:
     chosen, measures = set(map(language_label, arguments.languages)), findings.settings.measures
     with_pivot = chosen and chosen | {findings.settings.pivot}
     suite = Suite()
@@ -101,10 +109,8 @@ def _suite(arguments: Namespace, findings: Findings) -> "Suite":
     return suite
 
 
-def _subjects(arguments: Namespace) -> list["Subject"]:
+def _subjects(arguments: Namespace) -> list[Subject]:
     """All are opened before the work starts, so that a mistake in the last does not show after hours."""
-    from mlpt.cli.run_history import read_history
-    from mlpt.evaluation.subject import History, Subject
 
     specs, layers = arguments.models, arguments.layer or [None]
     if len(layers) not in (1, len(specs)):
@@ -126,7 +132,6 @@ def _subjects(arguments: Namespace) -> list["Subject"]:
 
 def _direction(text: str) -> tuple[str, str]:
     """`de-fr`, `deu_Latn-fra` or `zh-Hant-en`. A script has four letters, so only one cut gives two languages."""
-    from mlpt.text.languages import canonical
 
     words = text.split("-")
     for cut in reversed(range(1, len(words))):
@@ -137,10 +142,6 @@ def _direction(text: str) -> tuple[str, str]:
 
 
 def _print_tables(results: Results) -> None:
-    from mlpt.console import print_table
-    from mlpt.evaluation.report import signatures
-    from mlpt.evaluation.tables import details, summary
-
     # The summary comes last, so that it stays on the screen.
     for table in (*details(results), summary(results)):
         print(f"{table.title}. {table.remark}")

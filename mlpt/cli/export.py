@@ -1,9 +1,15 @@
 """`mlpt export`: a model for CTranslate2, or its encoder for transformers."""
 
+__lazy_modules__ = ["mlpt.console", "mlpt.inference.exported", "mlpt.surgery.exporting", "mlpt.surgery.importing"]
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from mlpt.console import say
 from mlpt.errors import UserError
+from mlpt.inference.exported import is_export
+from mlpt.surgery.exporting import check_destination, export
+from mlpt.surgery.importing import open_model
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -16,11 +22,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.console import say
-    from mlpt.inference.exported import is_export
-    from mlpt.surgery.exporting import check_destination, export
-    from mlpt.surgery.importing import open_model
-
     out = arguments.out
     check_destination(out)  # before a download
     if is_export(Path(arguments.model)):

@@ -1,11 +1,15 @@
 """`mlpt fill-mask`: the likeliest pieces for each <mask>."""
 
+__lazy_modules__ = ["mlpt.inference.line_batches", "mlpt.inference.mask_filling"]
+
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from mlpt.cli.encoders import MODEL_HELP, open_encoder, positive, typed_text
 from mlpt.errors import UserError
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.mask_filling import fill_mask
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -18,9 +22,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.inference.line_batches import feed_lines, write_lines
-    from mlpt.inference.mask_filling import fill_mask
-
     encoder = open_encoder(arguments.model)
 
     def fill(texts: list[str], first: int) -> None:

@@ -1,9 +1,21 @@
 """`mlpt predict`: a label for each line, or a tag for each word."""
 
+__lazy_modules__ = [
+    "mlpt.inference.line_batches",
+    "mlpt.inference.prediction",
+    "mlpt.model.hardware",
+    "mlpt.model.stored",
+]
+
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
+
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.prediction import Prediction, predict
+from mlpt.model.hardware import default_device
+from mlpt.model.stored import Model
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -14,11 +26,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.inference.line_batches import feed_lines, write_lines
-    from mlpt.inference.prediction import Prediction, predict
-    from mlpt.model.hardware import default_device
-    from mlpt.model.stored import Model
-
     model = Model.load(arguments.model, default_device())
     predict(model, [])  # so that a missing head shows before any input is awaited
 

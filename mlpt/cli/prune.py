@@ -1,18 +1,54 @@
 """`mlpt prune`: trim the vocabulary, cut heads, units and layers, then learn back from the whole model."""
 
+__lazy_modules__ = [
+    "mlpt.config",
+    "mlpt.console",
+    "mlpt.corpus.prepare",
+    "mlpt.corpus.request",
+    "mlpt.corpus.store",
+    "mlpt.corpus.tasks",
+    "mlpt.model.hardware",
+    "mlpt.model.stored",
+    "mlpt.storage",
+    "mlpt.surgery.importing",
+    "mlpt.surgery.pruning.excerpt",
+    "mlpt.surgery.pruning.probes",
+    "mlpt.surgery.pruning.report",
+    "mlpt.surgery.pruning.scope",
+    "mlpt.surgery.pruning.search",
+    "mlpt.text.languages",
+    "mlpt.training.job",
+    "xxhash",
+]
+
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from xxhash import xxh3_64_hexdigest
 
 from mlpt.cli.prepare import add_input_arguments, inputs_from
+from mlpt.config import load_config
+from mlpt.console import say
+from mlpt.corpus.prepare import prepare
+from mlpt.corpus.request import SourceFile
+from mlpt.corpus.store import Store
+from mlpt.corpus.tasks import locked
 from mlpt.errors import UserError
-
-if TYPE_CHECKING:
-    from mlpt.model.stored import Model
-    from mlpt.surgery.pruning.excerpt import Table
+from mlpt.model.hardware import default_device
+from mlpt.model.stored import WEIGHTS, Model
+from mlpt.storage import is_taken, remove
+from mlpt.surgery.importing import open_model
+from mlpt.surgery.pruning.excerpt import Table, streams_of, write_store
+from mlpt.surgery.pruning.probes import draw_probes
+from mlpt.surgery.pruning.report import Yardstick, print_comparison
+from mlpt.surgery.pruning.scope import narrow_to
+from mlpt.surgery.pruning.search import parameter_goal, prune
+from mlpt.text.languages import canonical
+from mlpt.training.job import Job, train
 
 _PARTS = "heads", "units", "layers"
 
@@ -35,8 +71,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from mlpt.text.languages import canonical
-
     out = arguments.out.resolve()
     languages = list(dict.fromkeys(canonical(code) for word in arguments.languages for code in word.split(",") if code))
     _check(arguments)
@@ -45,8 +79,6 @@ def run(arguments: Namespace) -> int:
 
 
 def _check(arguments: Namespace) -> None:
-    from mlpt.config import load_config
-
     if arguments.amount is None and not arguments.languages:
         raise UserError("Say how much to remove: --amount 0.3, --languages en de, or both.")
     if not 0 <= (arguments.amount or 0) < 1:
@@ -63,8 +95,6 @@ def _check(arguments: Namespace) -> None:
 @contextmanager
 def _work_folder(out: Path) -> Iterator[Path]:
     """A hidden folder beside `out`. Only the checkpoints of an unfinished recovery outlive the command."""
-    from mlpt.corpus.tasks import locked
-    from mlpt.storage import is_taken, remove
 
     work = out.with_name(f".{out.name}.pruning")
     with locked(work / "lock"):
@@ -79,20 +109,6 @@ def _work_folder(out: Path) -> Iterator[Path]:
 
 
 def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) -> int:
-    from dataclasses import replace
-
-    from mlpt.console import say
-    from mlpt.corpus.prepare import prepare
-    from mlpt.corpus.store import Store
-    from mlpt.model.hardware import default_device
-    from mlpt.model.stored import Model
-    from mlpt.surgery.importing import open_model
-    from mlpt.surgery.pruning.excerpt import streams_of
-    from mlpt.surgery.pruning.probes import draw_probes
-    from mlpt.surgery.pruning.report import Yardstick, print_comparison
-    from mlpt.surgery.pruning.scope import narrow_to
-    from mlpt.surgery.pruning.search import parameter_goal, prune
-
     device = default_device()
     whole = open_model(arguments.model, device)
     if arguments.data:
@@ -117,17 +133,8 @@ def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) ->
     return 0
 
 
-def _recover(
-    arguments: Namespace, student: "Model", teacher: "Model", tables: list["Table"], work: Path
-) -> tuple[Path, int]:
+def _recover(arguments: Namespace, student: Model, teacher: Model, tables: list[Table], work: Path) -> tuple[Path, int]:
     """The run folder, and the signal that stopped it, if any."""
-    from xxhash import xxh3_64_hexdigest
-
-    from mlpt.config import load_config
-    from mlpt.corpus.request import SourceFile
-    from mlpt.model.stored import WEIGHTS
-    from mlpt.surgery.pruning.excerpt import write_store
-    from mlpt.training.job import Job, train
 
     scratch, settings = work / "scratch", tuple(arguments.settings)
     student.save(scratch / "student")

@@ -1,12 +1,24 @@
 """`mlpt search`: the lines that are closest in meaning to a query."""
 
+__lazy_modules__ = [
+    "mlpt.corpus.lines",
+    "mlpt.inference.embedding",
+    "mlpt.inference.line_batches",
+    "mlpt.inference.search",
+]
+
 import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from mlpt.cli.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, open_encoder, positive, typed_text
+from mlpt.corpus.lines import read_lines, stream_lines
 from mlpt.errors import UserError
+from mlpt.inference.embedding import embed
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.search import nearest
+from mlpt.text.normalize import normalize
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -21,12 +33,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.corpus.lines import read_lines, stream_lines
-    from mlpt.inference.embedding import embed
-    from mlpt.inference.line_batches import feed_lines, write_lines
-    from mlpt.inference.search import nearest
-    from mlpt.text.normalize import normalize
-
     is_streamed = arguments.query == "-"
     if not arguments.query.strip():
         raise UserError("The query is empty. Give a text, or - to read queries from standard input.")

@@ -1,14 +1,15 @@
 """`mlpt translate`: a line out for each line in."""
 
+__lazy_modules__ = ["mlpt.api", "mlpt.inference.line_batches", "mlpt.inference.translator"]
+
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mlpt.api import open_model_or_export
 from mlpt.errors import UserError
-
-if TYPE_CHECKING:
-    from mlpt.inference.translator import Translation, Translator
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.translator import Translation, Translator
 
 
 def add_translation_arguments(parser: ArgumentParser, beam: int) -> None:
@@ -29,10 +30,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--scores", action="store_true", help="put its score and a tab before each translation")
 
 
-def open_translator(arguments: Namespace, count: int = 1) -> "Translator":
-    from mlpt.api import open_model_or_export
-    from mlpt.inference.translator import Translator
-
+def open_translator(arguments: Namespace, count: int = 1) -> Translator:
     beam = max(arguments.default_beam, count) if arguments.beam is None else arguments.beam
     translator = Translator(open_model_or_export(arguments.model), beam)
     # So that a mistake shows before any input is awaited.
@@ -43,8 +41,6 @@ def open_translator(arguments: Namespace, count: int = 1) -> "Translator":
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.inference.line_batches import feed_lines, write_lines
-
     translator = open_translator(arguments, arguments.n_best)
 
     def translate(texts: list[str], first: int) -> None:
@@ -61,7 +57,7 @@ def run(arguments: Namespace) -> None:
     feed_lines(arguments.file, translate)
 
 
-def _target_and_text(translator: "Translator", line: str, number: int) -> tuple[str, str]:
+def _target_and_text(translator: Translator, line: str, number: int) -> tuple[str, str]:
     if not line.strip():
         return translator.languages[0], ""
     target, tab, text = line.partition("\t")
@@ -74,7 +70,7 @@ def _target_and_text(translator: "Translator", line: str, number: int) -> tuple[
     return target.strip(), text
 
 
-def _line(found: list["Translation"], with_scores: bool) -> str:
+def _line(found: list[Translation], with_scores: bool) -> str:
     if [each.text for each in found] == [""]:
         return ""
     return "\t".join(f"{each.score:.4f}\t{each.text}" if with_scores else each.text for each in found)
