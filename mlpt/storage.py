@@ -1,13 +1,16 @@
 """Stored folders: each says its format version, and appears whole or not at all."""
 
+import fcntl
+import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from xxhash import xxh3_64
 
 from mlpt.errors import UserError
 
@@ -64,16 +67,18 @@ class NewerFormatError(UserError):
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """Yield a draft path for a file or folder, which takes the name `path` once it is complete and on disk."""
+    """Yield a draft path for a file or folder, which takes the name `path` once it is complete and on disk.
+
+    The caller is the only writer of `path`: it holds a lock, or works inside the draft of `outputs.new_output`.
+    """
     draft = draft_of(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     remove(draft)
     try:
         yield draft
-        for written in [*draft.rglob("*"), draft]:
-            _flush(written)
+        flush_all(draft)
         draft.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     finally:
         remove(draft)
 
@@ -89,12 +94,47 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _flush(path: Path) -> None:
+def flush_all(path: Path) -> None:
+    for written in [*path.rglob("*"), path]:
+        flush(written)
+
+
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_64).hexdigest()
+
+
+def verify_files(folder: Path, checksums: Mapping[str, str]) -> None:
+    for name, checksum in checksums.items():
+        if file_checksum(folder / name) != checksum:
+            raise UserError(f"{folder / name} is damaged: its checksum does not match. Restore it from a copy.")
+
+
+@contextmanager
+def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Hold the lock on a file that its holder may delete. With LOCK_NB, raises BlockingIOError if it is taken."""
+    while True:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+") as file:
+            fcntl.flock(file, mode)
+            if _is_at(file.fileno(), path):
+                yield
+                return
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def is_taken(path: Path) -> bool:

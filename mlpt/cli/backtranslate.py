@@ -1,17 +1,18 @@
 """`mlpt backtranslate`: monolingual text and its translation, as a corpus for `--parallel`."""
 
-__lazy_modules__ = ["mlpt.console", "mlpt.inference.line_batches", "mlpt.storage", "mlpt.text.languages"]
+__lazy_modules__ = ["mlpt.console", "mlpt.inference.line_batches", "mlpt.outputs", "mlpt.text.languages"]
 
 import json
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
+from mlpt.cli.encoders import check_new_file
 from mlpt.cli.translate import add_translation_arguments, open_translator
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.inference.line_batches import feed_lines
-from mlpt.storage import whole
+from mlpt.outputs import new_output
 from mlpt.text.languages import canonical
 from mlpt.text.normalize import normalize
 
@@ -24,16 +25,13 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def run(arguments: Namespace) -> None:
     out = arguments.out
-    if out.suffix != ".jsonl":
-        raise UserError(f"The corpus is one JSON Lines file. Give it such a name: --out {out}.jsonl")
-    if out.exists():
-        raise UserError(f"{out} exists. Remove it, or choose another --out.")
+    check_new_file(out, ".jsonl")
     translator = open_translator(arguments)
     real, synthetic = canonical(arguments.source), canonical(arguments.target)
     if real == synthetic:
         raise UserError(f"--from and --to are both '{real}'. --from is the language of the text, and --to another.")
     fates = Counter[str]()
-    with whole(out) as draft, draft.open("w", encoding="utf-8") as file:
+    with new_output(out) as draft, draft.open("w", encoding="utf-8") as file:
 
         def write(texts: list[str], first: int) -> None:
             results = translator.alternatives(texts, synthetic, real, arguments.pivot)

@@ -5,7 +5,7 @@ __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.line_batches",
     "mlpt.inference.search",
-    "mlpt.storage",
+    "mlpt.outputs",
     "numpy",
     "numpy.lib.format",
 ]
@@ -22,7 +22,7 @@ from mlpt.console import say
 from mlpt.inference.embedding import embed
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.search import unit_vectors
-from mlpt.storage import whole
+from mlpt.outputs import new_output
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -55,7 +55,7 @@ def _save(source: Path | None, vectors: Callable[[list[str]], np.ndarray], width
     """Holds one batch at a time: NumPy's header leaves room for the count of rows, which comes last."""
 
     header = {"descr": "<f4", "fortran_order": False}
-    with whole(path) as draft, draft.open("wb") as file:
+    with new_output(path) as draft, draft.open("wb") as file:
         write_array_header_1_0(file, header | {"shape": (0, width)})
         start = file.tell()
         feed_lines(source, lambda texts, _: file.write(vectors(texts).astype("<f4").tobytes()))

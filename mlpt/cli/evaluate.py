@@ -10,6 +10,7 @@ __lazy_modules__ = [
     "mlpt.evaluation.suite",
     "mlpt.evaluation.tables",
     "mlpt.evaluation.text_sets",
+    "mlpt.outputs",
     "mlpt.text.languages",
 ]
 
@@ -28,10 +29,11 @@ from mlpt.evaluation.labelled_sets import labelled_set, language_label
 from mlpt.evaluation.report import REPORT, signatures
 from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
 from mlpt.evaluation.subject import History, Subject
-from mlpt.evaluation.suite import Suite, check_out, evaluate, write
+from mlpt.evaluation.suite import Suite, evaluate, write
 from mlpt.evaluation.tables import details, summary
 from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
 from mlpt.model.hub import is_imported
+from mlpt.outputs import new_output
 from mlpt.text.languages import canonical
 
 _DATA_FLAGS = "parallel", "mono", "tatoeba", "classification", "tagging"
@@ -77,10 +79,10 @@ def run(arguments: Namespace) -> None:
         limit=arguments.limit,
     )
     findings = Findings(settings)
-    suite, subjects = _suite(arguments, findings), _subjects(arguments)
-    check_out(arguments.out)
-    evaluate(subjects, suite, findings)
-    write(findings, arguments.out)
+    with new_output(arguments.out) as draft:
+        suite, subjects = _suite(arguments, findings), _subjects(arguments)
+        evaluate(subjects, suite, findings)
+        write(findings, draft)
     if arguments.json:
         print(findings.results.model_dump_json())
     else:

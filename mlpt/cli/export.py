@@ -1,6 +1,12 @@
 """`mlpt export`: a model for CTranslate2, or its encoder for transformers."""
 
-__lazy_modules__ = ["mlpt.console", "mlpt.inference.exported", "mlpt.surgery.exporting", "mlpt.surgery.importing"]
+__lazy_modules__ = [
+    "mlpt.console",
+    "mlpt.inference.exported",
+    "mlpt.outputs",
+    "mlpt.surgery.exporting",
+    "mlpt.surgery.importing",
+]
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -8,7 +14,8 @@ from pathlib import Path
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.inference.exported import is_export
-from mlpt.surgery.exporting import check_destination, export
+from mlpt.outputs import check_is_new
+from mlpt.surgery.exporting import export
 from mlpt.surgery.importing import open_model
 
 
@@ -23,7 +30,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def run(arguments: Namespace) -> None:
     out = arguments.out
-    check_destination(out)  # before a download
+    check_is_new(out)  # before a download
     if is_export(Path(arguments.model)):
         raise UserError(f"{arguments.model} is an export already. Name the model that it was made from.")
     description = export(open_model(arguments.model), out, arguments.format, arguments.int8)

@@ -1,16 +1,20 @@
 """The entry point: picks the command, and turns a user's mistake into one message and exit status 2."""
 
+__lazy_modules__ = ["mlpt.outputs"]
+
 import argparse
-import os
 import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import NoReturn
 
 from mlpt import __version__
+from mlpt.cli.standard_output import guard_standard_output
 from mlpt.errors import UserError
+from mlpt.outputs import no_empty_folders_on_failure
 from mlpt.training.slurm import report_outcome
 
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
@@ -32,6 +36,7 @@ COMMANDS = {
     "export": ("export", "write a model for CTranslate2 or transformers"),
     "inspect": ("describe", "show what a data, run or model folder holds"),
     "doctor": ("doctor", "check that a machine, or every task of a job, is fit to train"),
+    "files": ("files", "write out the Slurm scripts, DeepSpeed files and manifests"),
 }
 # A language code holds no dot, so `de=FILE` is never taken for a setting.
 _SETTING = re.compile(r"[a-z_]+(\.\w+)+=")
@@ -44,18 +49,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    guard_standard_output()
     sys.exit(run(sys.argv[1:] if argv is None else argv))
 
 
 def run(argv: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     arguments = _parse(argv)
+    out = getattr(arguments, "out", None)
     try:
-        status = arguments.run(arguments) or 0
+        with no_empty_folders_on_failure(out) if out else nullcontext():
+            status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
         is_file_error = isinstance(error, OSError) and error.filename

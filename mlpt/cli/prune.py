@@ -4,11 +4,10 @@ __lazy_modules__ = [
     "mlpt.config",
     "mlpt.console",
     "mlpt.corpus.prepare",
-    "mlpt.corpus.request",
     "mlpt.corpus.store",
-    "mlpt.corpus.tasks",
     "mlpt.model.hardware",
     "mlpt.model.stored",
+    "mlpt.outputs",
     "mlpt.storage",
     "mlpt.surgery.importing",
     "mlpt.surgery.pruning.excerpt",
@@ -34,13 +33,12 @@ from mlpt.cli.prepare import add_input_arguments, inputs_from
 from mlpt.config import load_config
 from mlpt.console import say
 from mlpt.corpus.prepare import prepare
-from mlpt.corpus.request import SourceFile
 from mlpt.corpus.store import Store
-from mlpt.corpus.tasks import locked
 from mlpt.errors import UserError
 from mlpt.model.hardware import default_device
-from mlpt.model.stored import WEIGHTS, Model
-from mlpt.storage import is_taken, remove
+from mlpt.model.stored import Model
+from mlpt.outputs import hidden, new_output
+from mlpt.storage import remove
 from mlpt.surgery.importing import open_model
 from mlpt.surgery.pruning.excerpt import Table, streams_of, write_store
 from mlpt.surgery.pruning.probes import draw_probes
@@ -51,6 +49,13 @@ from mlpt.text.languages import canonical
 from mlpt.training.job import Job, train
 
 _PARTS = "heads", "units", "layers"
+
+
+class _Stopped(Exception):
+    """A signal ended the recovery, which has saved its state."""
+
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -71,11 +76,17 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    out = arguments.out.resolve()
     languages = list(dict.fromkeys(canonical(code) for word in arguments.languages for code in word.split(",") if code))
     _check(arguments)
-    with _work_folder(out) as work:
-        return _prune(arguments, languages, out, work)
+    try:
+        with new_output(arguments.out) as draft, _work_folder(arguments.out) as work:
+            whole, model, yardstick = _prune(arguments, languages, work)
+            model.save(draft)
+    except _Stopped as stopped:
+        return 128 + stopped.signal
+    say(f"The model is in {arguments.out}. Measuring it.")
+    print_comparison(yardstick.measure(whole, arguments.model), yardstick.measure(model, str(arguments.out)))
+    return 0
 
 
 def _check(arguments: Namespace) -> None:
@@ -94,21 +105,19 @@ def _check(arguments: Namespace) -> None:
 
 @contextmanager
 def _work_folder(out: Path) -> Iterator[Path]:
-    """A hidden folder beside `out`. Only the checkpoints of an unfinished recovery outlive the command."""
-
-    work = out.with_name(f".{out.name}.pruning")
-    with locked(work / "lock"):
-        try:
-            if is_taken(out):
-                raise UserError(f"{out} exists already. Choose another --out, or delete it.")
-            remove(work / "scratch")
-            yield work
-        finally:
-            is_unfinished = not (out / "config.json").exists() and any(work.glob("*/checkpoints/step-*"))
-            remove(work / "scratch" if is_unfinished else work)
+    """Only the checkpoints of an unfinished recovery outlive the command."""
+    work = hidden(out, "pruning")
+    remove(work / "scratch")
+    try:
+        yield work
+    except BaseException:
+        remove(work / "scratch" if any(work.glob("*/checkpoints/step-*")) else work)
+        raise
+    remove(work)
 
 
-def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) -> int:
+def _prune(arguments: Namespace, languages: list[str], work: Path) -> tuple[Model, Model, Yardstick]:
+    """The whole model, the pruned one, and what to compare them by."""
     device = default_device()
     whole = open_model(arguments.model, device)
     if arguments.data:
@@ -122,19 +131,13 @@ def _prune(arguments: Namespace, languages: list[str], out: Path, work: Path) ->
         probes = draw_probes(teacher, streams_of(tables, "train", pairs=translates))
         model = replace(teacher, transformer=prune(teacher.transformer, probes, goal, arguments.remove))
         if arguments.recover:
-            recovery, stopped_by = _recover(arguments, model, teacher, tables, work)
-            if stopped_by:
-                return 128 + stopped_by
+            recovery = _recover(arguments, model, teacher, tables, work)
             model = replace(model, transformer=Model.load(recovery, device).transformer)
-    model.save(out)
-    say(f"The model is in {arguments.out}. Measuring it.")
-    yardstick = Yardstick(tables, translates)
-    print_comparison(yardstick.measure(whole, arguments.model), yardstick.measure(model, str(arguments.out)))
-    return 0
+    return whole, model, Yardstick(tables, translates)
 
 
-def _recover(arguments: Namespace, student: Model, teacher: Model, tables: list[Table], work: Path) -> tuple[Path, int]:
-    """The run folder, and the signal that stopped it, if any."""
+def _recover(arguments: Namespace, student: Model, teacher: Model, tables: list[Table], work: Path) -> Path:
+    """Returns the run folder."""
 
     scratch, settings = work / "scratch", tuple(arguments.settings)
     student.save(scratch / "student")
@@ -143,7 +146,7 @@ def _recover(arguments: Namespace, student: Model, teacher: Model, tables: list[
     store = write_store(useful, teacher.vocabulary, scratch / "excerpt")
     # Named by all that decides it, so that the same command resumes and another starts anew.
     key = (
-        SourceFile.of(scratch / "student" / WEIGHTS).digest,
+        student.fingerprint,
         store.fingerprint,
         load_config(arguments.recipe, settings),
     )
@@ -157,4 +160,6 @@ def _recover(arguments: Namespace, student: Model, teacher: Model, tables: list[
         deepspeed_config=arguments.deepspeed_config,
         is_inner=True,
     )
-    return job.out, train(job)
+    if signal := train(job):
+        raise _Stopped(signal)
+    return job.out

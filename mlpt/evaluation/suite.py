@@ -17,7 +17,6 @@ from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
 from mlpt.evaluation.translation import TranslationMeasure
 from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
-from mlpt.storage import is_taken, whole
 
 
 @dataclass(frozen=True)
@@ -71,19 +70,12 @@ def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> N
         raise UserError("These models and this data allow none of the measures. See the notes above, and --only.")
 
 
-def check_out(folder: Path) -> None:
-    """Before the work, which may take hours."""
-    if is_taken(folder):
-        raise UserError(f"{folder} exists already. Choose a new or empty --out.")
-    folder.mkdir(parents=True, exist_ok=True)
-
-
 def write(findings: Findings, folder: Path) -> None:
     findings.results.write(folder)
     files = {name: "".join(f"{line}\n" for line in lines) for name, lines in findings.outputs.items()}
     for name, text in (files | {REPORT: report(findings.results)}).items():
-        with whole(folder / name) as draft:
-            draft.write_text(text, encoding="utf-8")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def _check_directions(suite: Suite, findings: Findings) -> None:

@@ -5,15 +5,10 @@ from pathlib import Path
 from mlpt.errors import UserError
 from mlpt.inference.exported import ExportDescription, Library
 from mlpt.model.stored import Model
-from mlpt.storage import is_taken, whole
+from mlpt.outputs import new_output
 from mlpt.surgery.model_card import model_card
 from mlpt.surgery.to_ctranslate2 import write_ctranslate2
 from mlpt.surgery.to_transformers import write_transformers
-
-
-def check_destination(out: Path) -> None:
-    if is_taken(out):
-        raise UserError(f"{out} exists, and is no empty folder. Remove it, or choose another --out.")
 
 
 def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
@@ -23,7 +18,6 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         raise UserError("This model has not learned to translate. Export its encoder with --format transformers.")
     if library == "transformers" and int8:
         raise UserError("--int8 is for translators in CTranslate2's format. Leave it out to export the encoder.")
-    check_destination(out)
     description = ExportDescription(
         library=library,
         precision="int8" if int8 else "float32",
@@ -31,7 +25,7 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         languages=model.vocabulary.languages,
         target_languages=model.target_languages if library == "ctranslate2" else (),
     )
-    with whole(out.resolve()) as draft:
+    with new_output(out) as draft:
         draft.mkdir()
         if library == "ctranslate2":
             write_ctranslate2(model, draft, int8)

@@ -40,7 +40,7 @@ def write_transformers(model: Model, folder: Path) -> None:
     transformer, config = model.transformer, model.transformer.config
     kind = _kind(config)
     transformers = import_extra("transformers")
-    from mlpt.surgery.to_tokenizers import as_tokenizer
+    from mlpt.surgery.to_tokenizers import as_tokenizer  # needs the extra, and Python 3.12 has no lazy imports
 
     tokenizer = as_tokenizer(model.vocabulary, config.max_length)
     # The encoder never reads a language's tag.
