@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from mlpt.corpus.sources import Corpus
 from mlpt.text.vocabulary import Vocabulary
 
-_LARGE_BYTES = 32_000_000
+LARGE_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Job:
     def is_large(self) -> bool:
         """Whether it takes long enough to report progress, and to keep its work after a mistake."""
         has_dataset = any(corpus.dataset for corpus in self.corpora)
-        return has_dataset or sum(path.stat().st_size for path in self.paths) > _LARGE_BYTES
+        return has_dataset or sum(path.stat().st_size for path in self.paths) > LARGE_BYTES
 
     @cached_property
     def options(self) -> dict[str, str]:

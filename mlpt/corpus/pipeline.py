@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from mlpt.console import say
 from mlpt.corpus.encoding import Joined, direction_columns, encode_part, join_parts
-from mlpt.corpus.job import Job
+from mlpt.corpus.job import LARGE_BYTES, Job
 from mlpt.corpus.parts import Part, Staged
 from mlpt.corpus.request import Request
 from mlpt.corpus.reserved import RESERVED
@@ -25,6 +25,7 @@ from mlpt.text.vocabulary import FILE, Vocabulary
 class Pipeline:
     def __init__(self, job: Job, work: Path, processes: int) -> None:
         self._job, self._processes = job, processes
+        self._is_large = job.is_large
         # Named by what they depend on, so that a changed request reuses the corpora that it shares with the last.
         self._corpora = [
             Staged(corpus, work / f"read-{index}-{_key(corpus)}") for index, corpus in enumerate(job.corpora)
@@ -38,6 +39,8 @@ class Pipeline:
     def run(self) -> None:
         """Complete the folder `result`."""
         self._stage("Reading", [Task(staged.folder, staged.read) for staged in self._corpora])
+        # A small file may have been a compressed one.
+        self._is_large |= sum(sum(staged.contents.characters) for staged in self._corpora) > LARGE_BYTES
         for staged in self._stored:
             direction_columns(staged)  # a mistake here should not wait for the encoding
         selection = self._selection
@@ -57,9 +60,9 @@ class Pipeline:
         complete([Task(self._folder / "finished", self._finish)])
 
     def _stage(self, title: str, tasks: list[Task]) -> None:
-        if self._job.is_large:
+        if self._is_large:
             say(f"{title}: {sum(not task.output.exists() for task in tasks):,} of {len(tasks):,} tasks to do.")
-        complete(tasks, self._processes)
+        complete(tasks, self._processes if self._is_large else 1)  # a small job is done before workers have started
 
     @cached_property
     def _selection(self) -> Selection:

@@ -4,35 +4,27 @@ A task is done when its output exists. The lock of a process that dies is releas
 """
 
 import fcntl
-import multiprocessing
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import cast
 
 from mlpt.errors import UserError
-from mlpt.storage import whole
+from mlpt.storage import locked, whole
+
+# Ctrl-C reaches the workers too, and should end them without a traceback.
+_WORKER = f"import signal; signal.signal(signal.SIGINT, signal.SIG_DFL); from {__name__} import _work; _work()"
 
 
 @dataclass(frozen=True)
 class Task:
     output: Path
-    write: Callable[[Path], object]  # is given the draft of the output
-
-
-@contextmanager
-def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """Hold the lock on a file that its holder may delete. With LOCK_NB, raises BlockingIOError if it is taken."""
-    while True:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a+") as file:
-            fcntl.flock(file, mode)
-            if _is_at(file.fileno(), path):
-                yield
-                return
+    write: Callable[[Path], object]  # is given the draft of the output; for workers, it must be picklable
 
 
 def complete(tasks: Sequence[Task], processes: int = 1) -> None:
@@ -61,41 +53,43 @@ def _do(task: Task, mode: int) -> None:
 
 
 def _run_workers(tasks: Sequence[Task], count: int) -> None:
-    # Forked workers start at once and never import the caller's main module, which may be a training script.
-    context = multiprocessing.get_context("fork")
-    workers = {}
-    try:
-        for _ in range(count):
-            receiver, sender = context.Pipe(duplex=False)
-            workers[receiver] = context.Process(target=_work, args=(tasks, sender))
-            workers[receiver].start()
-            sender.close()
-        running = list(workers)
+    """A worker that ends with nothing to say has finished or was killed. What it left, the caller takes."""
+    with ExitStack() as workers:
+        running = [_start_worker(workers) for _ in range(count)]
+        for connection in running:
+            with suppress(ConnectionError):
+                connection.send(tasks)
         while running:
             for ready in cast(list[Connection], wait(running)):
                 running.remove(ready)
-                # A worker that ends with nothing to say has finished or was killed. What it left, the caller takes.
-                with suppress(EOFError):
-                    raise ready.recv()
-    finally:
-        for receiver, worker in workers.items():
-            worker.kill()
-            worker.join()
-            receiver.close()
+                try:
+                    failure = ready.recv()
+                except (EOFError, ConnectionError):
+                    continue
+                raise failure
 
 
-def _work(tasks: Sequence[Task], failures: Connection) -> None:
-    parent = multiprocessing.parent_process()
-    try:
-        for task in tasks:
-            if parent and os.getppid() == parent.pid:  # an orphan stops
-                _take_free([task])
-    except (UserError, OSError, KeyboardInterrupt) as error:
-        failures.send(error)
+def _start_worker(workers: ExitStack) -> Connection:
+    # A fork could hang on a lock that another thread holds. multiprocessing's other ways of starting would run the
+    # caller's main module again, which may be a training script.
+    ours, theirs = Pipe()
+    workers.enter_context(ours)
+    with theirs:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-c", _WORKER, str(theirs.fileno())],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            pass_fds=[theirs.fileno()],
+        )
+    workers.enter_context(worker)
+    workers.callback(worker.kill)
+    return ours
 
 
-def _is_at(descriptor: int, path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
-        return False
+def _work() -> None:
+    with Connection(int(sys.argv[1])) as caller, suppress(EOFError):
+        try:
+            for task in caller.recv():
+                if not caller.poll():  # the caller says no more, so this is its death
+                    _take_free([task])
+        except (UserError, OSError) as error:
+            caller.send(error)

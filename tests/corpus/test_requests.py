@@ -7,36 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from mlpt.corpus import parts, pipeline
+from mlpt.corpus import job, parts, pipeline
 from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.prepare import prepare
-from mlpt.corpus.tasks import Task, complete
+from mlpt.corpus.store import Store
 from mlpt.errors import UserError
-from tests.corpus.helpers import pairs, prepared, vocabulary, write, write_pairs
+from tests.corpus.helpers import pairs, prepared, sentences, vocabulary, write, write_pairs
 
-FORK = multiprocessing.get_context("fork")
+SPAWN = multiprocessing.get_context("spawn")
+_PART_CHARACTERS = 5000
 
 
 @pytest.fixture
 def inputs(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_CHARACTERS", 5000)
+    monkeypatch.setattr(parts, "PART_CHARACTERS", _PART_CHARACTERS)
     return Inputs(parallel=[write_pairs(tmp_path / "raw", pairs(400))])
-
-
-@pytest.fixture
-def encoded(tmp_path, monkeypatch):
-    """A file that gets a line for each part that any process encodes."""
-    log, encode_part = tmp_path / "raw" / "encoded.log", pipeline.encode_part
-
-    def logged(staged, part, *others):
-        if os.environ.get("DIE_AT_PART") == str(part.index):
-            os.kill(os.getpid(), signal.SIGKILL)
-        encode_part(staged, part, *others)
-        with log.open("a") as file:
-            file.write(f"{part.index}\n")
-
-    monkeypatch.setattr(pipeline, "encode_part", logged)
-    return lambda: sorted(map(int, log.read_text().split()))
 
 
 def test_the_same_request_is_reused_even_if_files_were_touched_or_moved(tmp_path, inputs):
@@ -74,54 +59,65 @@ def test_a_mistake_leaves_nothing_behind(tmp_path, inputs):
     assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
 
 
-def test_a_killed_run_continues_where_it_stopped(tmp_path, inputs, encoded):
-    pieces = vocabulary()  # before the fork: a SentencePiece model records how many cores learned it
+def on_one_node(host, inputs, out, log, pieces=None, start=None, die_at_part=None):
+    """Prepares, with a line in `log` for each part that it encodes."""
+    encode_part = pipeline.encode_part
 
-    def die_midway():
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        os.environ["DIE_AT_PART"] = "5"
-        prepare(inputs, tmp_path / "data", vocabulary=pieces)
+    def logged(staged, part, *others):
+        if part.index == die_at_part:
+            os.kill(os.getpid(), signal.SIGKILL)
+        encode_part(staged, part, *others)
+        with log.open("a") as file:
+            file.write(f"{part.index}\n")
 
-    process = FORK.Process(target=die_midway)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parts, "PART_CHARACTERS", _PART_CHARACTERS)
+        patch.setattr(pipeline, "encode_part", logged)
+        patch.setattr("socket.gethostname", lambda: host)
+        if start:
+            start.wait()
+        store = prepare(inputs, out, vocabulary=pieces)
+    assert store.shards[0].rows > 350
+    return store
+
+
+def numbers_in(log):
+    return sorted(map(int, log.read_text().split()))
+
+
+def test_a_killed_run_continues_where_it_stopped(tmp_path, inputs):
+    log = tmp_path / "encoded.log"
+    arguments = "a", inputs, tmp_path / "data", log, vocabulary()
+    process = SPAWN.Process(target=on_one_node, args=arguments, kwargs={"die_at_part": 5})
     process.start()
     process.join()
-    assert encoded() == list(range(5)) and not (tmp_path / "data").exists()
-    store = prepare(inputs, tmp_path / "data", vocabulary=pieces)
-    assert encoded() == list(range(len(encoded()))) and len(encoded()) > 6
+    assert numbers_in(log) == list(range(5)) and not (tmp_path / "data").exists()
+    store = on_one_node(*arguments)
+    assert numbers_in(log) == list(range(len(numbers_in(log)))) and len(numbers_in(log)) > 6
     assert store.fingerprint == prepared(tmp_path, parallel=inputs.parallel).fingerprint
 
 
 @pytest.mark.parametrize("hosts", ["aaaa", "abcd"])
-def test_processes_that_start_together_do_each_task_once(tmp_path, inputs, encoded, hosts, monkeypatch):
-    start = FORK.Barrier(len(hosts))
-
-    def rank(host):
-        monkeypatch.setattr("socket.gethostname", lambda: host)
-        start.wait()
-        assert prepare(inputs, tmp_path / "data").shards[0].rows > 350
-
-    processes = [FORK.Process(target=rank, args=(host,)) for host in hosts]
+def test_processes_that_start_together_do_each_task_once(tmp_path, inputs, hosts):
+    log, start = tmp_path / "raw" / "encoded.log", SPAWN.Barrier(len(hosts))
+    arguments = inputs, tmp_path / "data", log, None, start
+    processes = [SPAWN.Process(target=on_one_node, args=(host, *arguments)) for host in hosts]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
     assert [process.exitcode for process in processes] == [0] * len(hosts)
-    assert encoded() == list(range(len(encoded())))
+    assert numbers_in(log) == list(range(len(numbers_in(log))))
     assert sorted(tmp_path.iterdir()) == [tmp_path / "data", tmp_path / "raw"]
 
 
-def test_tasks_run_side_by_side_and_a_mistake_reaches_the_caller(tmp_path):
-    together = FORK.Barrier(3)
-
-    def meet(draft):
-        together.wait(timeout=20)
-        draft.write_text(str(os.getpid()))
-
-    complete([Task(tmp_path / name, meet) for name in "abc"], processes=3)
-    assert len({(tmp_path / name).read_text() for name in "abc"}) == 3
-
-    def refuse(draft):
-        raise UserError(f"in {os.getpid()}")
-
-    with pytest.raises(UserError, match=f"in (?!{os.getpid()}$)"):
-        complete([Task(tmp_path / name, refuse) for name in "de"], processes=2)
+def test_workers_store_what_one_process_does(tmp_path, inputs, monkeypatch):
+    both = {"parallel": inputs.parallel, "mono": [write(tmp_path / "raw" / "text.en", sentences("en", 300, seed=1))]}
+    alone = prepared(tmp_path, **both)
+    monkeypatch.setattr(job, "LARGE_BYTES", 0)
+    monkeypatch.setattr(pipeline, "encode_part", None)  # so this process cannot do the work
+    shared = pipeline.Pipeline(
+        job.Job(Inputs(**both).corpora(), False, False, None, vocabulary()), tmp_path / "work", 2
+    )
+    shared.run()
+    assert Store(shared.result).fingerprint == alone.fingerprint
