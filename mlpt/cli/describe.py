@@ -43,6 +43,7 @@ def run(arguments: Namespace) -> None:
 def _inspect_data(arguments: Namespace) -> None:
     store = Store(arguments.folder)
     if arguments.dump:
+        store.verify()
         for example in store.examples(arguments.split):
             sys.stdout.buffer.write(json.dumps(example, ensure_ascii=False).encode() + b"\n")
     elif arguments.json:

@@ -28,6 +28,9 @@ from mlpt.text.vocabulary import Vocabulary
 Split = Literal["train", "valid"]
 _OFFSET = np.dtype("<i8")
 _MOST_MAPPED_SHARDS = 8192  # Linux allows a process 65,530 mappings
+_VERIFIED_AT_OPENING_BYTES = 128_000_000  # takes a fraction of a second
+_BLOCK_BYTES = 1 << 24
+_COPY_OR_PREPARE = "Copy or prepare the data again."
 
 
 class Role(StrEnum):
@@ -150,7 +153,7 @@ class ShardWriter:
             rows=self.rows,
             columns=tuple(columns),
             longest=self._longest,
-            checksum=hashlib.sha256(self._token_digest.digest() + self._length_digest.digest()).hexdigest(),
+            checksum=_checksum(self._token_digest.digest(), self._length_digest.digest()),
             one_way=one_way,
             pairs=tuple(pairs),
             weight=weight,
@@ -171,8 +174,20 @@ class Store:
         self._mapped: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         # A mapped shard holds two file descriptors. Half of the process's stay free.
         self._most_mapped = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4, _MOST_MAPPED_SHARDS)
-        for shard, home in zip(self.shards, self._homes, strict=True):
-            _check_size(shard, *home)
+        sizes = [_checked_size(shard, *home) for shard, home in zip(self.shards, self._homes, strict=True)]
+        if sum(sizes) <= _VERIFIED_AT_OPENING_BYTES:
+            self.verify()
+
+    def verify(self) -> None:
+        """Read every shard once, and raise UserError at the first file that is not what was written."""
+        for shard, (folder, _) in zip(self.shards, self._homes, strict=True):
+            tokens, offsets = _shard_paths(folder, shard.name)
+            if _stored_checksum(tokens, offsets) != shard.checksum:
+                raise UserError(
+                    f"{tokens} or {offsets.name} is damaged: the checksum does not match. {_COPY_OR_PREPARE}"
+                )
+        if not self._reserved.all() or (self._reserved[1:] <= self._reserved[:-1]).any():
+            raise UserError(f"{self.folder / RESERVED} is damaged: its hashes are out of order. {_COPY_OR_PREPARE}")
 
     def __add__(self, other: "Store") -> "Store":
         """This store followed by the shards of another, whose piece ids must mean the same."""
@@ -241,12 +256,27 @@ class Store:
         return mapped
 
 
-def _check_size(shard: Shard, folder: Path, dtype: np.dtype) -> None:
+def _checksum(token_digest: bytes, length_digest: bytes) -> str:
+    return hashlib.sha256(token_digest + length_digest).hexdigest()
+
+
+def _stored_checksum(tokens_path: Path, offsets_path: Path) -> str:
+    """Plain reads, since a mapping is set not to read ahead."""
+    with tokens_path.open("rb") as tokens, offsets_path.open("rb") as offsets:
+        lengths, ends = hashlib.sha256(), np.frombuffer(offsets.read(_OFFSET.itemsize), _OFFSET)
+        while block := offsets.read(_BLOCK_BYTES):
+            start, ends = ends[-1], np.frombuffer(block, _OFFSET)
+            lengths.update(np.diff(ends, prepend=start).data)
+        return _checksum(hashlib.file_digest(tokens, "sha256").digest(), lengths.digest())
+
+
+def _checked_size(shard: Shard, folder: Path, dtype: np.dtype) -> int:
     token_bytes = sum(column.tokens for column in shard.columns) * dtype.itemsize
     offset_bytes = (shard.rows * len(shard.columns) + 1) * _OFFSET.itemsize
     for path, size in zip(_shard_paths(folder, shard.name), (token_bytes, offset_bytes), strict=True):
         if not path.is_file() or path.stat().st_size != size:
-            raise UserError(f"{path} is missing or is not {size:,} bytes long. Copy or prepare the data again.")
+            raise UserError(f"{path} is missing or is not {size:,} bytes long. {_COPY_OR_PREPARE}")
+    return token_bytes + offset_bytes
 
 
 def _shard_paths(folder: Path, name: str) -> tuple[Path, Path]:

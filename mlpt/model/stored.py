@@ -6,28 +6,32 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
+from xxhash import xxh3_64_hexdigest
 
 from mlpt.errors import UserError
 from mlpt.model.config import ModelConfig
+from mlpt.model.integrity import damage_in, weights_checksum
 from mlpt.model.tensor_files import save_tensors
 from mlpt.model.transformer import Transformer
-from mlpt.storage import Description, whole
+from mlpt.storage import Description, verify_files, whole
+from mlpt.text.vocabulary import FILE as VOCABULARY
 from mlpt.text.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
+_CHECKSUM = "xxh3_64"  # in the header of the weights, so that one rename replaces both
 
 
 class ModelDescription(Description):
     FILE = "config.json"
     format: str = "mlpt model"
-    version: int = 1
+    version: int = 2
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]  # those that the decoder has learned to write
     masked_only: bool = False  # an imported masked language model, at most pruned since
+    checksums: dict[str, str] = {}  # of the files that training never replaces; version 1 has none
 
 
 def model_folder(path: Path) -> Path:
@@ -50,9 +54,10 @@ class Model:
     def load(cls, path: Path, device: torch.device | str = "cpu") -> "Model":
         folder = model_folder(path)
         description = ModelDescription.read(folder)
+        verify_files(folder, description.checksums)
         vocabulary = Vocabulary.load(folder, description.languages)
         try:
-            transformer = transformer_from(description.model, len(vocabulary), load_file(folder / WEIGHTS))
+            transformer = transformer_from(description.model, len(vocabulary), _intact_weights(folder, description))
         except (SafetensorError, RuntimeError) as error:
             reason = " ".join(str(error).split())[:300]
             raise UserError(f"{folder / WEIGHTS} is damaged or belongs to another model: {reason}") from None
@@ -73,17 +78,28 @@ class Model:
             languages=self.vocabulary.languages,
             target_languages=self.target_languages,
             masked_only=self.masked_only,
+            checksums={VOCABULARY: xxh3_64_hexdigest(self.vocabulary.proto)},
         )
+        weights = self.transformer.state_dict()
+        header = {_CHECKSUM: weights_checksum(weights)}
         if (folder / description.FILE).exists():
             with whole(folder / WEIGHTS) as draft:
-                save_tensors(self.transformer.state_dict(), draft)
+                save_tensors(weights, draft, header)
             description.write(folder)
             return
         with whole(folder) as draft:
             draft.mkdir()
-            save_tensors(self.transformer.state_dict(), draft / WEIGHTS)
+            save_tensors(weights, draft / WEIGHTS, header)
             self.vocabulary.save(draft)
             description.write(draft)
+
+
+def _intact_weights(folder: Path, description: ModelDescription) -> dict[str, Tensor]:
+    with safe_open(folder / WEIGHTS, "pt") as file:
+        weights, header = file.get_tensors(), file.metadata() or {}
+    if damage := damage_in(weights, header.get(_CHECKSUM), description.model):
+        raise UserError(f"{folder / WEIGHTS} is damaged: {damage}. Restore it from a copy.")
+    return weights
 
 
 def transformer_from(config: ModelConfig, vocab_size: int, weights: Mapping[str, Tensor]) -> Transformer:

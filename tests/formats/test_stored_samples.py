@@ -1,6 +1,7 @@
 """Folders that earlier releases stored. They are never rewritten: a new format version gets a sample of its own.
 
-Each sample holds digits spelled out in English, German and Swahili, and a run that has learned to translate them.
+Each vN holds digits spelled out in English, German and Swahili, and a run that has learned to translate them.
+Each model-vN is a tiny untrained encoder.
 """
 
 import json
@@ -11,9 +12,11 @@ import pytest
 
 import mlpt
 from mlpt.cli.main import run
+from mlpt.model.stored import Model, ModelDescription
 from tests.training.jobs import NUMBERS, launch, logged
 
-SAMPLES = sorted(Path(__file__).parent.glob("v*"))
+HERE = Path(__file__).parent
+SAMPLES = sorted(HERE.glob("v*"))
 each_version = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 
 
@@ -48,3 +51,21 @@ def test_a_newer_version_is_refused_by_name(file, tmp_path, capfd):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
     assert run(["inspect", str(path.parent)]) == 2
     assert "version 99" in capfd.readouterr().err
+
+
+def test_masked_only_keeps_its_meaning_in_every_version_and_through_a_new_save(tmp_path):
+    assert not Model.load(HERE / "v1/run/model").masked_only
+    old, new = Model.load(HERE / "model-v1-masked-only"), Model.load(HERE / "model-v2")
+    assert old.masked_only and new.masked_only and old.fingerprint == new.fingerprint
+    old.save(tmp_path / "model")
+    assert ModelDescription.read(tmp_path / "model").version > 1
+
+
+def test_a_model_is_written_as_the_sample_of_its_version(tmp_path):
+    """If this fails, the files have changed: raise the version, and add a sample of it."""
+    sample = HERE / f"model-v{ModelDescription.model_fields['version'].default}"
+    Model.load(sample).save(tmp_path / "model")
+    written, stored = (
+        {path.name: path.read_bytes() for path in each.iterdir()} for each in (tmp_path / "model", sample)
+    )
+    assert written == stored

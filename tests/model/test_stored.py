@@ -1,12 +1,20 @@
 import json
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 from mlpt.errors import UserError
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import WEIGHTS, Model
 from tests.toy import BLOCKS, random_sentences, toy_transformer, toy_vocabulary
+
+SAMPLES = Path(__file__).parents[1] / "formats"
 
 
 def save(folder, block="default", **changes):
@@ -65,3 +73,51 @@ def test_weights_of_another_shape_are_refused(tmp_path):
     path.write_text(json.dumps(description))
     with pytest.raises(UserError, match="another model"):
         Model.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "sentencepiece.model"])
+@pytest.mark.parametrize("sample", ["v1/run/model", "model-v1-masked-only", "model-v2"])
+def test_a_second_half_of_zeros_is_found_in_every_format_version(tmp_path, sample, name):
+    path = shutil.copytree(SAMPLES / sample, tmp_path / "model") / name
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    with pytest.raises(UserError, match=f"{name} is .* Restore it"):
+        Model.load(tmp_path / "model")
+
+
+@given(st.sampled_from([WEIGHTS, "sentencepiece.model"]), st.floats(0.25, 1, exclude_max=True), st.integers(0, 7))
+def test_any_flipped_bit_is_found(name, place, bit):
+    with TemporaryDirectory() as folder:
+        path = shutil.copytree(SAMPLES / "model-v2", Path(folder, "model")) / name
+        content = bytearray(path.read_bytes())
+        content[int(place * len(content))] ^= 1 << bit
+        path.write_bytes(content)
+        with pytest.raises(UserError, match=f"{name} is damaged"):
+            Model.load(path.parent)
+
+
+def test_one_lost_disk_block_is_found_without_a_checksum(tmp_path):
+    path = shutil.copytree(SAMPLES / "v1/run/model", tmp_path / "model") / WEIGHTS
+    with path.open("r+b") as file:
+        file.seek(20 * 4096)
+        file.write(bytes(4096))
+    with pytest.raises(UserError, match="embedding has a stretch of zeros"):
+        Model.load(path.parent)
+
+
+def test_the_zeros_that_an_imported_model_may_have_are_no_damage(tmp_path):
+    path = shutil.copytree(SAMPLES / "model-v1-masked-only", tmp_path / "model") / WEIGHTS
+    weights = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    weights["embedding"][:200] = weights["encoder.segment_embedding.weight"][:] = weights["mlm_bias"][:] = 0
+    save_file(weights, path)
+    torch.testing.assert_close(Model.load(path.parent).transformer.state_dict(), weights, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_kill_between_new_weights_and_their_description_leaves_a_model_that_opens(tmp_path, version):
+    folder = shutil.copytree(SAMPLES / {1: "v1/run/model", 2: "model-v2"}[version], tmp_path / "model")
+    description, later = (folder / "config.json").read_bytes(), Model.load(folder)
+    later.transformer.embedding.add_(1)
+    later.save(folder)
+    (folder / "config.json").write_bytes(description)
+    assert Model.load(folder).fingerprint == later.fingerprint
