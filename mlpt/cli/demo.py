@@ -12,7 +12,9 @@ from mlpt.demo.tour import run_demo
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.epilog = "Settings such as train.steps=2 go to both training runs. Running the same demo again resumes it."
     parser.set_defaults(settings=[])
-    parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: runs/demo, or runs/demo-2 if that holds another"
+    )
     parser.add_argument("--languages", type=int, default=24, metavar="N", help="to pretrain on (default: %(default)s)")
 
 

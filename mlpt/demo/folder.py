@@ -1,12 +1,15 @@
-"""The demo's folder. The same demo goes on in it; another one replaces what the last one made."""
+"""The demo's folder. The same demo goes on in it, and any other needs a folder of its own."""
 
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mlpt.console import say
 from mlpt.errors import UserError
-from mlpt.storage import Description, remove
+from mlpt.outputs import contents
+from mlpt.storage import Description
+
+DEFAULT = Path("runs/demo")
 
 
 class DemoDescription(Description):
@@ -45,15 +48,20 @@ class DemoFolder:
     def swahili(self, split: str, language: str) -> Path:
         return self.corpus / "swahili" / f"{split}.{language}"
 
-    def check_is_free(self) -> None:
-        """Only a folder that a demo made may be cleared later."""
-        is_foreign = self.root.exists() and not (self.root / DemoDescription.FILE).exists()
-        if is_foreign and any(not path.name.startswith(".") for path in self.root.iterdir()):
-            raise UserError(f"{self.root} holds files that are not the demo's. Choose a new or empty --out.")
+    def holds_another(self, wanted: DemoDescription) -> bool:
+        """Whether anything is there that is no earlier start of this very demo."""
+        if (self.root / wanted.FILE).exists():
+            return DemoDescription.read(self.root) != wanted
+        return self.root.exists() and any(not path.name.startswith(".") for path in contents(self.root))
 
-    def claim(self, wanted: DemoDescription) -> None:
-        if (self.root / wanted.FILE).exists() and DemoDescription.read(self.root) != wanted:
-            say(f"{self.root} holds a demo with other languages or settings, which this one replaces.")
-            for made in (self.corpus, self.data, self.pretrained, self.tuned, self.translations):
-                remove(made)
-        wanted.write(self.root)
+    def check_is_free(self, wanted: DemoDescription) -> None:
+        if self.holds_another(wanted):
+            is_demo = (self.root / wanted.FILE).exists()
+            found = "a demo with other languages or settings" if is_demo else "files that are not the demo's"
+            raise UserError(f"{self.root} holds {found}. Choose a new or empty --out.")
+
+
+def default_folder(wanted: DemoDescription) -> DemoFolder:
+    """The folder that this demo has begun in, or else the first of runs/demo, runs/demo-2 and so on that is free."""
+    names = (DEFAULT if number == 1 else Path(f"{DEFAULT}-{number}") for number in count(1))
+    return next(folder for folder in map(DemoFolder, names) if not folder.holds_another(wanted))

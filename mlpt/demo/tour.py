@@ -12,7 +12,7 @@ from babel.core import get_cldr_version
 from mlpt.config import load_config
 from mlpt.console import say
 from mlpt.demo.corpus import MANIFEST, TEST_PAIRS, TUNING_PAIRS, write_corpus
-from mlpt.demo.folder import DemoDescription, DemoFolder
+from mlpt.demo.folder import DemoDescription, DemoFolder, default_folder
 from mlpt.demo.languages import NEW, PIVOT, choose_languages
 from mlpt.demo.report import Trial, print_report
 from mlpt.storage import whole
@@ -29,13 +29,18 @@ class _Command:
     output: Path | None = None
 
 
-def run_demo(out: Path, language_count: int, settings: Sequence[str], run: Callable[[Sequence[str]], int]) -> int:
+def run_demo(
+    out: Path | None, language_count: int, settings: Sequence[str], run: Callable[[Sequence[str]], int]
+) -> int:
     """`run` carries out one command line. Returns the first exit status that is not 0, if any."""
     recipes = {name: load_config(name, settings).flat() for name in (_PRETRAINING, _TUNING)}
-    locales, folder = choose_languages(language_count), DemoFolder(out)
-    folder.check_is_free()
-    with exclusive(out):
-        folder.claim(DemoDescription(cldr=get_cldr_version(), languages=tuple(locales), recipes=recipes))
+    locales = choose_languages(language_count)
+    description = DemoDescription(cldr=get_cldr_version(), languages=tuple(locales), recipes=recipes)
+    folder = DemoFolder(out) if out else default_folder(description)
+    folder.check_is_free(description)
+    with exclusive(folder.root):
+        folder.check_is_free(description)  # another demo may have come first
+        description.write(folder.root)
         say(f"Phrases from Unicode's CLDR go to {folder.corpus}, in {len(locales)} languages: {' '.join(locales)}.")
         if not folder.corpus.exists():
             with whole(folder.corpus) as draft:

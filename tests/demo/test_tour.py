@@ -12,6 +12,7 @@ def refuse(words):
     return 2
 
 
+@pytest.mark.slow
 def test_a_short_demo_learns_swahili_and_runs_again(tmp_path, capsys):
     out = tmp_path / "my demo"
     command = ["demo", "--out", str(out), "--languages", "3", "train.steps=120", "train.batch_tokens=768"]
@@ -30,17 +31,29 @@ def test_a_short_demo_learns_swahili_and_runs_again(tmp_path, capsys):
     assert again == report and progress.count("is finished") == 2
 
 
-def test_other_settings_replace_only_what_the_last_demo_made(tmp_path):
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_no_demo_deletes_or_changes_a_file_of_an_earlier_one(tmp_path):
     assert run_demo(tmp_path, 3, [], refuse) == 2
-    made, own = tmp_path / "pretrained", tmp_path / "notes.txt"
-    made.mkdir()
-    own.touch()
+    for name in (".", "corpus", "data", "pretrained", "tuned", "translations"):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "notes.txt").write_text("mine")
+    before = files_in(tmp_path)
     run_demo(tmp_path, 3, [], refuse)
-    assert made.exists()
-    run_demo(tmp_path, 3, ["train.steps=2"], refuse)
-    assert own.exists() and not made.exists()
-    run_demo(tmp_path, 4, ["train.steps=2"], refuse)
-    assert (tmp_path / "corpus" / "pairs" / "ru").exists()
+    for languages, settings in ((3, ["train.steps=2"]), (4, [])):
+        with pytest.raises(UserError, match="other languages or settings"):
+            run_demo(tmp_path, languages, settings, refuse)
+    assert files_in(tmp_path) == before
+
+
+def test_without_out_each_demo_gets_a_folder_and_finds_it_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    commands = []
+    for settings in (["train.steps=2"], [], ["train.steps=2"], []):
+        run_demo(None, 3, settings, lambda words: commands.append(words) or 2)
+    assert [words[-1] for words in commands] == ["runs/demo/data", "runs/demo-2/data"] * 2
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
