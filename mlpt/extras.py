@@ -9,5 +9,8 @@ from mlpt.errors import UserError
 
 def import_extra(name: str) -> Any:
     if find_spec(name) is None:
-        raise UserError(f"This needs {name}. Install it with: pip install 'mlpt[{name}]'")
+        raise UserError(
+            f"This needs {name}. In your clone of mlpt, run: pip install -e '.[{name}]'. "
+            f"Without a clone: pip install {name}"
+        )
     return import_module(name)

@@ -1,7 +1,9 @@
 """mlpt as a user gets it: installed away from the checkout, quick to start, and in no other module's way."""
 
+import ast
 import os
 import pkgutil
+import re
 import shutil
 import site
 import subprocess
@@ -12,6 +14,11 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+
+from mlpt.cli.main import COMMANDS
+from mlpt.errors import UserError
+from mlpt.extras import import_extra
+from tests.test_shipped import shipped_in
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,7 +34,9 @@ def run(*command: object, cwd: Path) -> str:
 def repository(tmp_path) -> Path:
     """The package as it is now, committed: so a file that .gitignore hides is missing here too."""
     copy = tmp_path / "repository"
-    shutil.copytree(ROOT / "mlpt", copy / "mlpt", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "mlpt", copy / "mlpt", symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("slurm", "ds_configs", "manifests"):
+        shutil.copytree(ROOT / name, copy / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     run("git", "init", cwd=copy)
@@ -36,8 +45,9 @@ def repository(tmp_path) -> Path:
     return copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(repository, tmp_path, source):
+def test_the_demo_runs_and_the_files_are_at_hand_when_installed_outside_the_checkout(repository, tmp_path, source):
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)  # by way of the sdist
@@ -51,6 +61,8 @@ def test_the_demo_runs_when_installed_outside_the_checkout(repository, tmp_path,
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
 
     assert run(home / "bin/python", "-c", "import mlpt; print(mlpt.__file__)", cwd=tmp_path).startswith(str(home))
+    run(home / "bin/mlpt", "files", "project", cwd=tmp_path)
+    assert shipped_in(tmp_path / "project") == shipped_in(ROOT)
     report = run(home / "bin/mlpt", "demo", "--out", "demo", "--languages", 3, "train.steps=2", cwd=tmp_path)
     assert "tensorboard --logdir" in report
     assert len(list(tmp_path.glob("demo/*/model/model.safetensors"))) == 2  # pretrained and fine-tuned
@@ -62,6 +74,65 @@ def test_help_imports_no_heavy_library():
     assert "pretrain" in done.stdout
     assert "mlpt.cli.main" in imported
     assert not imported & {"torch", "deepspeed", "datasets"}
+
+
+def test_no_command_imports_a_heavy_library_to_read_its_arguments():
+    check = """
+import sys
+from contextlib import suppress
+from mlpt.cli.main import run
+for command in sys.argv[1:]:
+    with suppress(SystemExit):
+        run([command, "--help"])
+    assert not {"torch", "deepspeed", "datasets", "matplotlib"} & set(sys.modules), command
+"""
+    assert run(sys.executable, "-c", check, *COMMANDS, cwd=ROOT).count("usage: mlpt") == len(COMMANDS)
+
+
+def test_each_lazy_module_is_one_that_its_file_imports():
+    for path in (ROOT / "mlpt").rglob("*.py"):
+        body = ast.parse(path.read_bytes()).body
+        imported = {node.module for node in body if isinstance(node, ast.ImportFrom)}
+        imported |= {alias.name for node in body if isinstance(node, ast.Import) for alias in node.names}
+        for node in body:
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__lazy_modules__":
+                assert set(ast.literal_eval(node.value)) <= imported, path
+
+
+def test_every_module_imports_as_on_an_older_python_and_without_the_optional_libraries():
+    """There, no import is lazy."""
+    check = """
+import importlib, pkgutil, sys
+sys.set_lazy_imports_filter(lambda importer, *_: not importer.startswith("mlpt"))
+sys.modules |= dict.fromkeys(["ctranslate2", "datasets", "tokenizers", "transformers"])
+import mlpt
+assert "torch" in sys.modules and "deepspeed" not in sys.modules
+for module in pkgutil.walk_packages(mlpt.__path__, "mlpt."):
+    if module.name != "mlpt.surgery.to_tokenizers":
+        print(importlib.import_module(module.name).__name__)
+"""
+    assert {"mlpt.cli.prune", "mlpt.training.job"} <= set(run(sys.executable, "-c", check, cwd=ROOT).split())
+
+
+def test_nothing_asks_for_a_package_by_the_name_mlpt():
+    """On the public index, it is not this project's."""
+    with pytest.raises(UserError, match=re.escape("pip install -e '.[absent]'")):
+        import_extra("absent")
+    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("slurm/*"), *ROOT.glob("mlpt/**/*.py")]
+    assert [path.name for path in paths if re.search(r"\bmlpt\[|pip install\W+mlpt", path.read_text())] == []
+
+
+def test_a_venv_of_another_python_is_rebuilt_but_only_if_a_recent_one_is_at_hand(tmp_path):
+    for name in ("Makefile", ".python-version"):
+        shutil.copy(ROOT / name, tmp_path)
+    old = tmp_path / ".venv/bin/python"
+    old.parent.mkdir(parents=True)
+    old.symlink_to(shutil.which("false"))  # as an older Python answers the check
+    target = f".venv/.created-{(ROOT / '.python-version').read_text().strip()}"
+    refused = subprocess.run(["make", target, f"PYTHON={old}"], cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode and "needs Python 3.15" in refused.stderr and old.exists()
+    run("make", target, f"PYTHON={sys.executable}", cwd=tmp_path)
+    assert run(old, "-c", "import sys; print(sys.version)", cwd=tmp_path).strip() == sys.version
 
 
 def test_no_module_of_ours_shadows_another():
