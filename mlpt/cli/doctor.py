@@ -18,6 +18,7 @@ from pathlib import Path
 from mlpt.cli.plan import print_plan
 from mlpt.errors import UserError
 from mlpt.hardware import CARDS
+from mlpt.shipped import ds_config
 from mlpt.training.corpus_size import corpus_size
 from mlpt.training.doctor import examine
 from mlpt.training.estimate import estimate
@@ -55,7 +56,7 @@ def run(arguments: Namespace) -> None:
         recipe=arguments.recipe or ("finetune" if arguments.init else "100lang" if arguments.card else "tiny"),
         settings=tuple(arguments.settings),
         init=arguments.init,
-        deepspeed_config=arguments.deepspeed_config and Path(arguments.deepspeed_config),
+        deepspeed_config=arguments.deepspeed_config and ds_config(arguments.deepspeed_config),
     )
     (_plan if arguments.card else _examine)(job, arguments)
 

@@ -22,6 +22,7 @@ from mlpt.console import print_table, say
 from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
 from mlpt.hardware import CARDS, Hardware, acting_as
+from mlpt.shipped import ds_config
 from mlpt.training.estimate import estimate
 from mlpt.training.job import train
 from mlpt.training.opening import Job, open_job
@@ -58,7 +59,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
         default="finetune" if tuning else "tiny",
         help="tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: %(default)s)",
     )
-    parser.add_argument("--deepspeed_config", "--deepspeed-config", type=Path, metavar="FILE", help="see ds_configs/")
+    parser.add_argument("--deepspeed_config", "--deepspeed-config", metavar="FILE", help="a file, or a name like zero2")
     parser.add_argument("--as", dest="card", choices=CARDS, help="take this GPU's precision and DeepSpeed settings")
     parser.add_argument("--dry-run", action="store_true", help="check the job and rehearse it, for H100s or --as")
     parser.add_argument("--gpus", type=int, default=8, metavar="N", help="for --dry-run (default: %(default)s)")
@@ -103,7 +104,7 @@ def _job(arguments: Namespace) -> Job:
         recipe=arguments.recipe,
         settings=tuple(arguments.settings),
         init=arguments.init,
-        deepspeed_config=arguments.deepspeed_config,
+        deepspeed_config=arguments.deepspeed_config and ds_config(arguments.deepspeed_config),
         vocab_size=arguments.vocab_size,
         trim_vocab=arguments.trim_vocab,
         like=arguments.like,

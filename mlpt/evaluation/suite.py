@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from mlpt.corpus.labelled import Labelled, Tagged
 from mlpt.errors import UserError
@@ -18,9 +17,6 @@ from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
 from mlpt.evaluation.translation import TranslationMeasure
 from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
-from mlpt.storage import is_taken, whole
-
-Named = TypeVar("Named", TextSet, LabelledSet[Labelled], LabelledSet[Tagged])
 
 
 @dataclass(frozen=True)
@@ -74,19 +70,12 @@ def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> N
         raise UserError("These models and this data allow none of the measures. See the notes above, and --only.")
 
 
-def check_out(folder: Path) -> None:
-    """Before the work, which may take hours."""
-    if is_taken(folder):
-        raise UserError(f"{folder} exists already. Choose a new or empty --out.")
-    folder.mkdir(parents=True, exist_ok=True)
-
-
 def write(findings: Findings, folder: Path) -> None:
     findings.results.write(folder)
     files = {name: "".join(f"{line}\n" for line in lines) for name, lines in findings.outputs.items()}
     for name, text in (files | {REPORT: report(findings.results)}).items():
-        with whole(folder / name) as draft:
-            draft.write_text(text, encoding="utf-8")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def _check_directions(suite: Suite, findings: Findings) -> None:
@@ -105,7 +94,7 @@ def _check_directions(suite: Suite, findings: Findings) -> None:
 def _with_distinct_names(suite: Suite) -> Suite:
     seen = Counter(text_set.name for text_set in suite.tatoeba[:1])
 
-    def renamed(sets: Iterable[Named]) -> list[Named]:
+    def renamed[Named: (TextSet, LabelledSet[Labelled], LabelledSet[Tagged])](sets: Iterable[Named]) -> list[Named]:
         distinct = []
         for one in sets:
             seen[one.name] += 1

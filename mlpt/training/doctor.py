@@ -143,7 +143,7 @@ def _collective(world: World) -> Finding:
 
 
 def _data(folder: Path) -> str:
-    store = Store(folder)
+    (store := Store(folder)).verify()
     return f"{folder}: {len(store.vocabulary.languages)} languages, fingerprint {store.fingerprint[:8]}"
 
 
