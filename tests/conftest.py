@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -19,12 +21,28 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+# Most tests compare exact results, or start more ranks than a machine has GPUs. The `gpu` fixture shows them again.
+_GPUS = os.environ.setdefault("MLPT_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """With --dist loadgroup, one worker runs all that needs the cluster, so that only one is started."""
     for item in items:
         if "slurm" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("slurm"))
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def gpu() -> dict[str, str]:
+    """The environment for a process that is to use this machine's GPU. CI has none, so this alone may skip there."""
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": _GPUS}
+    probe = "from mlpt.hardware import gpu_count; print(gpu_count())"
+    if not int(subprocess.check_output([sys.executable, "-c", probe], env=environment)):
+        pytest.skip("there is no GPU")
+    return environment
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import socket
 import time
 import uuid
 from collections import defaultdict
@@ -25,7 +24,7 @@ from mlpt.training.opening import Job, open_job
 from mlpt.training.rehearsal import fitted_zero_config
 from mlpt.training.run_folder import check_is_free, exclusive
 from mlpt.training.stand_in import with_stand_ins
-from mlpt.training.world import World, join_world
+from mlpt.training.world import World, join_world, node_name
 
 _TIMEOUT_MINUTES = 3
 _PACKAGES = "mlpt", "torch", "deepspeed", "sentencepiece", "numpy"
@@ -70,7 +69,7 @@ def _on_all(world: World, check: str, probe: Callable[[], str], must_agree: bool
     except (UserError, OSError, RuntimeError) as error:
         own = False, str(error)
     nodes = defaultdict(list)
-    for answer, node in world.gather((own, os.environ.get("SLURMD_NODENAME") or socket.gethostname())):
+    for answer, node in world.gather((own, node_name())):
         nodes[answer].append(node)
     findings = [
         Finding(check, is_ok, f"{text} [{_where(names)}]" if world.size > 1 else text)

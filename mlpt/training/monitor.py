@@ -18,9 +18,12 @@ from mlpt.objectives.mixture import Update
 from mlpt.storage import remove
 from mlpt.training.cost import batch_flops, matmul_ceiling
 from mlpt.training.curriculum import Curriculum
+from mlpt.training.estimate import estimate
 from mlpt.training.run_folder import METRICS, VALIDATION, append_record, forget_after, read_records
 from mlpt.training.validation import Validation
 from mlpt.training.world import World
+
+_TIMED_UPDATES, _TIMED_SECONDS = 20, 20  # whichever comes first
 
 
 class Monitor:
@@ -39,6 +42,7 @@ class Monitor:
             speed_estimate_period=600,
         )
         self._task = self._bar.add_task("", total=self._steps, completed=resumed_step)
+        self._timed: list[tuple[float, float]] | None = [] if world.is_main else None  # FLOPs and seconds
         self._board: SummaryWriter | None = None
         self._tokens = self._flops = self._seconds = self._waited = 0.0
 
@@ -70,11 +74,25 @@ class Monitor:
         tokens = sum(int(examples.tokens.sum()) for examples in update.plan.values())
         self._tokens += tokens
         model, vocab_size = self._curriculum.config.model, len(self._curriculum.vocabulary)
-        self._flops += sum(batch_flops(model, vocab_size, batch) for batch in update.batches)
+        self._flops += (flops := sum(batch_flops(model, vocab_size, batch) for batch in update.batches))
+        self._forecast(flops * self._world.size, seconds)
         self._seconds += seconds
         self._waited += update.waited_seconds
         self._bar.advance(self._task)
         return tokens
+
+    def _forecast(self, flops: float, seconds: float) -> None:
+        """Say once how long the run will take. The first updates are no guide, since they compile kernels."""
+        if (timed := self._timed) is None:
+            return
+        timed.append((flops, seconds))
+        left = self._steps - self._resumed_step - len(timed)
+        if left and len(timed) < _TIMED_UPDATES and sum(own for _, own in timed[2:]) < _TIMED_SECONDS:
+            return
+        self._timed, rate = None, np.median([work / own for work, own in timed[len(timed) // 2 :]])
+        minutes = estimate(self._curriculum).flops * left / self._steps / rate / 60
+        duration = f"about {minutes / 60:,.1f} hours" if minutes > 600 else f"about {minutes:.0f} minutes"
+        say(f"At this speed, the updates that are left take {duration if minutes >= 1.5 else 'a minute or less'}.")
 
     def log_update(self, step: int, update: Update, figures: dict[str, float]) -> None:
         """Losses are this update's own. Speeds are means since the last line."""

@@ -5,7 +5,7 @@ __lazy_modules__ = ["torch.testing._internal.distributed"]
 import atexit
 import os
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -102,29 +102,29 @@ def _meet(timeout_minutes: float) -> World:
     dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=timeout)
     world = World(rank, size, device, dist.new_group(backend="gloo", timeout=timeout))
     if device.type == "cuda":
-        check_own_gpus(world, gpu_identity(device))
+        check_own_gpus(world.gather((node_name(), gpu_identity(device))))
     neighbours = world.gather(socket.gethostname()).count(socket.gethostname())
     if "OMP_NUM_THREADS" not in environment and neighbours > 1:
         torch.set_num_threads(max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // neighbours)))
     return world
 
 
+def node_name() -> str:
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+
+
 def _choose_device() -> torch.device:
     if not (gpus := gpu_count()):
         return torch.device("cpu")
-    os.environ["LOCAL_RANK"] = str(index := gpu_of_rank(os.environ, gpus))  # DeepSpeed takes the GPU of this number
+    # Slurm may show each task its own GPU alone, as number 0. Ranks that share one find out when they meet.
+    index = int(os.environ["LOCAL_RANK"]) % gpus
+    os.environ["LOCAL_RANK"] = str(index)  # DeepSpeed takes the GPU of this number
     work_on(device := torch.device("cuda", index))
     return device
 
 
-def gpu_of_rank(environment: Mapping[str, str], gpus: int) -> int:
-    """Slurm may show each task its own GPU alone, as number 0. Ranks that share one find out when they meet."""
-    return 0 if gpus == 1 and "SLURM_PROCID" in environment else int(environment["LOCAL_RANK"]) % gpus
-
-
-def check_own_gpus(world: World, gpu: str) -> None:
-    """NCCL cannot put two ranks on a GPU, and would say so only deep inside DeepSpeed."""
-    taken = world.gather((os.environ.get("SLURMD_NODENAME") or socket.gethostname(), gpu))
+def check_own_gpus(taken: list[tuple[str, str]]) -> None:
+    """From each rank's node and GPU. NCCL cannot put two ranks on one, and would say so deep inside DeepSpeed."""
     for node in dict.fromkeys(node for node, _ in taken):
         own = [gpu for name, gpu in taken if name == node]
         if len(set(own)) < len(own):

@@ -34,13 +34,27 @@ def test_alone_it_names_what_is_wrong_and_leaves_nothing(tmp_path):
     assert failed == {"data", "run folder"}
     assert "missing is not an mlpt data folder" in done.stdout
     assert "thesis.tex" in done.stdout
+    assert "DeepSpeed took two updates of tiny under ZeRO-1" in done.stdout
     assert "Traceback" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
+@pytest.mark.slow
+def test_it_finds_settings_that_deepspeed_refuses_and_damage_that_keeps_the_size(home):
+    (home / "ds.json").write_text('{"zero_optimization": {"stage": 2, "compute_grad_norm": false}}')
+    tokens = next(home.glob("data/shards/*train.tokens"))
+    tokens.write_bytes(tokens.read_bytes()[:100].ljust(tokens.stat().st_size, b"\0"))
+    done = subprocess.run(
+        [*DOCTOR, "--deepspeed_config=ds.json", "--data=data"], cwd=home, capture_output=True, text=True
+    )
+    assert done.returncode == 2, done.stderr
+    assert {check for check, results in verdicts(done.stdout).items() if results != ["ok"]} == {"data", "training"}
+    assert "DeepSpeed refuses" in done.stdout and "checksum" in done.stdout
+
+
 def test_two_healthy_nodes(slurm, home):
     report = slurm.output("srun", "--nodes=2", *DOCTOR, "--data", "data", "--out", "runs/new", cwd=home)
-    checks = "versions", "devices", "precision", "collective", "data", "run folder"
+    checks = "versions", "devices", "precision", "collective", "data", "training", "run folder"
     assert verdicts(report) == {check: ["ok"] for check in checks}
     assert "over 2 ranks" in report
     assert report.count("[2 ranks on 127.0.0.1, 127.0.0.2]") == len(checks) - 1

@@ -170,7 +170,11 @@ def test_a_dry_run_counts_what_training_did(job, mlpt):
     assert f"parameters: {json.loads(mlpt('inspect', folder / 'run', '--json'))['parameters']:,}\n" in output
     tokens = int(output.split("\ntokens: ")[1].split()[0].replace(",", ""))
     assert tokens == pytest.approx(logged(folder / "run", "tokens")[-1], rel=0.05)
-    assert "steps 1 to 20: mlm, adversarial, contrastive\n" in output and "ZeRO-3" in output and "repeats" in output
+    assert (
+        "steps 1 to 20: mlm, adversarial, contrastive\n" in output
+        and "so the job fits" in output
+        and "repeats" in output
+    )
 
 
 def test_a_run_folder_refuses_what_contradicts_it(job, mlpt, tmp_path):

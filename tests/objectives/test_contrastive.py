@@ -76,7 +76,7 @@ def test_the_survey_meets_the_dropout_of_the_training_pass(store):
     bench.model.encoder.register_forward_hook(lambda module, inputs, states: seen.append(states[-1].detach()))
     for number in range(len(update.batches)):
         bench.mixture(update, number, survey_only=True)
-    surveyed = seen[:2]
+    surveyed = seen[:1]
     seen.clear()
     bench.mixture(update, 0)
     torch.testing.assert_close(seen[1:], surveyed)

@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.profiler import profile
+
+from mlpt.hardware import CARDS
+from mlpt.training.corpus_size import corpus_size
+from mlpt.training.meter import Meter
+from mlpt.training.opening import Job
+from mlpt.training.rehearsal import rehearse
+from tests.objectives.updates import Bench
+from tests.toy import random_table, toy_store
+from tests.training.jobs import DIGITS_RUN, ROOT
+
+
+def plan(*words):
+    return json.loads(subprocess.check_output([sys.executable, "-m", "mlpt", "doctor", "--json", *map(str, words)]))
+
+
+def test_the_meter_counts_kernels_waits_and_live_bytes():
+    with Meter() as meter:
+        first = torch.empty(1000, device="meta")
+        second = (first.view(10, 100).T + 1).half()
+        assert (meter.launches, meter.host_syncs, meter.peak_bytes, meter.held_bytes) == (2, 0, 10000, 6000)
+        torch.ones(5).to("meta", non_blocking=True)
+        assert meter.host_syncs == 0
+        second.sum().item(), second.cpu(), bool(second.any()), torch.ones(5).to("meta"), torch.tensor(1, device="meta")
+        assert meter.host_syncs == 5
+
+
+def test_the_meters_peak_is_that_of_real_allocations(tmp_path):
+    """The profiler sees each call to the CPU's allocator, also those inside a kernel."""
+    store = toy_store(tmp_path, random_table("sw", 500), random_table("en de", 500))
+    bench, weights = Bench(store, tokens=6000, width=64), {"mlm": 1, "translation": 1, "contrastive": 1}
+    with profile(profile_memory=True) as trace:
+        bench.run(weights)
+    events = sorted(trace.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    real = torch.tensor([event.nbytes() for event in events if event.name() == "[memory]"]).cumsum(0).max()
+    with Meter("cpu") as meter:
+        bench.run(weights)
+    assert meter.peak_bytes == pytest.approx(int(real), rel=0.05)
+
+
+def test_one_rank_of_the_main_job_keeps_its_gpu_busy():
+    found = plan("--as", "h100", "--gpus", 32, "--manifest", ROOT / "manifests/100lang.yaml")
+    assert (found["zero_stage"], found["precision"], found["micro_batches"], found["fits"]) == (1, "bf16", 1, True)
+    assert 500 < found["launches"] <= 2000 and found["host_syncs"] == 1
+    assert found["vocab_size"] == 250_000 and found["peak_bytes"] > 4 * found["parameters"]
+    assert 100 < found["gpu_hours"] < 300 and found["data_bytes"] > 100e9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("card", "gpus"), [("h100", 1), ("h100", 8), ("h100", 256), ("v100", 8)])
+def test_the_main_job_fits(card, gpus):
+    found = plan("--as", card, "--gpus", gpus, "--deepspeed_config", "fp16")
+    assert (found["zero_stage"], found["host_syncs"], found["fits"]) == (1, 1, True)
+    assert found["micro_batches"] * found["micro_batch_tokens"] * gpus >= 2**20
+
+
+@pytest.mark.slow
+def test_the_stage_rises_only_as_far_as_memory_demands(data, tmp_path):
+    wide = "model.width=2048", "model.ffn_width=8192", "model.encoder_layers=8", "model.decoder_layers=0"
+    job = Job(tmp_path / "run", data, "base", (*wide, "train.batch_tokens=8192"))
+    found = [rehearse(job, CARDS["a100"], 64)]
+    for _ in range(2):
+        found.append(rehearse(job, replace(CARDS["a100"], memory_bytes=1.5e9 + 1.09 * found[-1].peak_bytes), 64))
+    assert [(each.zero_stage, each.fits) for each in found] == [(1, True), (2, True), (3, True)]
+
+
+@pytest.mark.slow
+def test_a_model_is_rehearsed_with_its_own_shape_and_pieces():
+    found = plan("--as", "t4", "--init", DIGITS_RUN)
+    assert found["precision"] == "fp16" and found["vocab_size"] < 1000 and found["peak_bytes"] < 1e9
+
+
+def test_a_manifest_of_files_is_sized_without_reading_them(tmp_path):
+    for code in ("en", "de", "sw"):
+        (tmp_path / f"text.{code}").write_text("x" * 1000)
+    (tmp_path / "corpus.yaml").write_text("parallel:\n- files: [text.en, text.de]\nmono:\n- files: [text.sw, text.en]")
+    size = corpus_size(tmp_path / "corpus.yaml")
+    assert (size.languages, size.text_bytes, size.assumed) == (3, 3000, 0)
