@@ -17,6 +17,7 @@ from mlpt.model.sequences import Sequences
 from mlpt.training.meter import Meter
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients, random_sentences, random_table, toy_store, toy_transformer
+from tests.training.jobs import launch, pretrain
 
 WEIGHTS = dict.fromkeys(["mlm", "tlm", "translation", "denoising", "adversarial", "contrastive", "distillation"], 1)
 
@@ -68,6 +69,14 @@ def test_whole_layers_trace_once_for_all_lengths(store, monkeypatch):
     assert [count - graphs[0] for count in graphs[1:]] == [2, 2, 2]  # the encoder's and the decoder's
 
 
+@pytest.mark.slow
+def test_with_no_compiler_it_trains_uncompiled_and_says_so(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "none")
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    output = launch(1, pretrain(store.folder, tmp_path / "run", "train.compile=true")).output()
+    assert output.count("Training without compilation") == 1
+
+
 def test_joined_projections_equal_separate_ones(monkeypatch):
     model, text = toy_transformer("classic", gated=True), Sequences.of(random_sentences([5, 9, 3]))
     expected = model.decode(text, text, model.encode(text))
@@ -98,6 +107,9 @@ def test_a_gpu_decodes_in_half_precision_with_aligned_products_and_no_cudnn(card
         seen = set()
 
         def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            with self:  # in inference mode, operations that are made of others arrive whole
+                if (result := operator.decompose(*args, **(kwargs or {}))) is not NotImplemented:
+                    return result
             if operator.overloadpacket is torch.ops.aten.mm:
                 self.seen.add((args[1].dtype, args[1].shape[1] % 8, torch.backends.cuda.cudnn_sdp_enabled()))
             return super().__torch_dispatch__(operator, types, args, kwargs)

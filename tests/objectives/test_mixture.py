@@ -31,8 +31,8 @@ def test_an_update_is_the_weighted_sum_of_its_objectives_and_logs_them_unweighte
     assert_same_gradients(gradients, expected)
 
 
-def test_objectives_share_one_encoder_pass_for_each_view(store):
+def test_all_views_share_one_encoder_pass(store):
     bench, passes = Bench(store), []
     bench.model.encoder.register_forward_hook(lambda *_: passes.append(1))
     bench.run(WEIGHTS)
-    assert len(passes) == 3  # the masked text, the sources and the targets
+    assert len(passes) == 1  # the masked text, the sources and the targets

@@ -25,7 +25,9 @@ def test_steps_equal_torchs_own_optimiser(name, tolerance):
     start = nn.utils.parameters_to_vector(module.parameters()).detach()
     flat, named = start.clone(), list(module.named_parameters())
     optimizer.param_groups[0]["params"] = [flat]
-    fragments = [Fragment(key, tensor.shape, 0, 192, flat, 192 * index) for index, (key, tensor) in enumerate(named)]
+    fragments = [
+        Fragment(key, tensor.shape, 0, 192, flat, 192 * index, False) for index, (key, tensor) in enumerate(named)
+    ]
     optimizer.bind(fragments)
     for _ in range(5):
         flat.grad = torch.randn_like(flat)

@@ -3,7 +3,7 @@
     python tools/bench/gpu.py SCRATCH --data DATA [PART ...]
 
   gradients  the GPU's against the CPU's, in each precision, with and without compilation
-  stages     fp16 and bf16 under each ZeRO stage, offloading, and a V100's settings
+  stages     fp16 and bf16 under each ZeRO stage, offloading, a V100's settings, and a node with no compiler
   resume     a run that is killed and resumed, against one that is not
   decoding   the `deepspeed` launcher, then translations on the GPU against the CPU's
   memory     the rehearsal against real memory, launches and waits
@@ -35,6 +35,7 @@ from mlpt.config import load_config
 from mlpt.corpus.store import Store
 from mlpt.evaluation.metrics import bleu
 from mlpt.hardware import CARDS, acting_as, default_device, hardware_of
+from mlpt.model import loss
 from mlpt.model.fusion import Fusion, fusing
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.base import Passes
@@ -49,8 +50,15 @@ ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
 DEVICE = torch.empty(0, device=default_device()).device
 HARDWARE = hardware_of(DEVICE)
 SMALL = "model.width=48", "model.heads=2", "model.ffn_width=64", "model.encoder_layers=1", "train.batch_tokens=512"
-SIZES, JOBS_AT_ONCE = ((), 10) if HARDWARE.is_gpu else ((*SMALL, "model.decoder_layers=1", "valid.bleu_sentences=2"), 1)
-SHORT = "train.steps=60", "train.log_every=1", "valid.sentences=4", "model.dropout=0", *SIZES
+SIZES, JOBS_AT_ONCE = ((), 11) if HARDWARE.is_gpu else ((*SMALL, "model.decoder_layers=1", "valid.bleu_sentences=2"), 1)
+SHORT = (
+    "train.steps=40",
+    "objectives.backtranslation.start=0.95",
+    "train.log_every=1",
+    "valid.sentences=4",
+    "model.dropout=0",
+    *SIZES,
+)
 EVERY_OBJECTIVE = "objectives.tlm.weight=1", "objectives.denoising.weight=1", "objectives.backtranslation.weight=0"
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.1}
 LOSS_SCALE = 1024
@@ -76,6 +84,7 @@ def gradients(scratch: Path, data: Path) -> Checks:
             (mixture(update, 0) * LOSS_SCALE).backward()
         return torch.cat([parameter.grad.flatten().float().cpu() for parameter in mixture.parameters()])
 
+    loss._MEMORY_PER_LOGIT = HARDWARE.memory_bytes  # the smallest chunks, so that there are several
     reference = gradient(CPU, torch.float32, Fusion.OFF)
     cases = [(None, dtype, fusion) for dtype, fusion in product(TOLERANCES, (Fusion.OFF, Fusion.LAYERS))]
     for card, dtype, fusion in [*cases, ("v100", torch.float16, Fusion.OFF)] if HARDWARE.is_gpu else cases[2::2]:
@@ -98,11 +107,14 @@ def losses(run_folder: Path) -> list[float]:
 
 
 def stages(scratch: Path, data: Path) -> Checks:
-    files = sorted((ROOT / "ds_configs").glob("zero*.json"))
-    jobs = {"default": ()} | {file.stem: ("--deepspeed_config", file) for file in files} | {"v100": ("--as", "v100")}
+    files = sorted(path.stem for path in (ROOT / "ds_configs").glob("zero*.json"))
+    jobs = {"default": ()} | {name: ("--deepspeed_config", name) for name in files} | {"v100": ("--as", "v100")}
+    jobs["no-compiler"] = ("train.compile=true",)
+    no_compiler = "CC=none", "CXX=none", *(f"{name}_CACHE_DIR={scratch}/cache" for name in ("TRITON", "TORCHINDUCTOR"))
 
     def train(name: str) -> None:
-        mlpt("pretrain", "--data", data, "--out", scratch / name, *jobs[name], *SHORT)
+        program = "env", *(no_compiler if name == "no-compiler" else ()), sys.executable, "-m", "mlpt"
+        run(*program, "pretrain", "--data", data, "--out", scratch / name, *jobs[name], *SHORT)
 
     with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
         list(pool.map(train, jobs))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 CORES = len(os.sched_getaffinity(0))
 # mlpt sets glibc's allocator so by itself, which saves page faults. Peers get the same through the environment.
 ENVIRONMENT = os.environ | {
-    "OMP_NUM_THREADS": str(CORES),
+    "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(CORES)),
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
     "MALLOC_MMAP_MAX_": "0",
 }
