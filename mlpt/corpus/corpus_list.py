@@ -4,13 +4,13 @@ import glob
 from pathlib import Path
 from typing import Annotated, get_args
 
-import yaml
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from mlpt.corpus.sources import Columns, Corpus, Dataset, Role, Treatment, corpora_of_files, split_argument
 from mlpt.errors import UserError, suggest
 from mlpt.text.language_names import language_of_name
 from mlpt.text.languages import canonical
+from mlpt.yaml_files import parse_yaml
 
 _Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
@@ -38,12 +38,9 @@ def read_corpus_list(path: Path) -> list[Corpus]:
 
 
 def _parse(path: Path) -> dict[Role, list[_Entry]]:
+    tree = parse_yaml(path.read_bytes(), str(path), as_strings=True)
     try:
-        # The base loader leaves every value a string, so Norwegian's `no` does not become false.
-        tree = yaml.load(path.read_bytes(), yaml.BaseLoader)
         return TypeAdapter(dict[Role, list[_Entry]]).validate_python(tree)
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except ValidationError as error:
         problem = error.errors()[0]
         where = " ".join(f"entry {step + 1}" if isinstance(step, int) else step for step in problem["loc"])

@@ -63,6 +63,8 @@ def test_lines_are_joined_within_a_document_up_to_the_limit(tmp_path):
         ("train: [{files: a.en}]", "train: expected lists"),
         ("", "top level: expected lists"),
         ("mono: [", "not valid YAML"),
+        ("mono: [{files: a.en}]\nmono: [{files: a.de}]", "line 2: the key 'mono' is given twice, first on line 1"),
+        pytest.param("mono: " + "[" * 5000, "nested deeper than the limit", id="deep"),
         ("parallel: [{files: [a.en, a.de], directions: en>fr}]", "no direction 'en>fr'"),
         ("parallel: [{files: [a.en, a.de], directions: en-de}]", "no direction 'en-de'"),
     ],
