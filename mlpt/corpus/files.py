@@ -13,6 +13,8 @@ from xopen import xopen
 
 from mlpt.errors import UserError
 from mlpt.storage import Record
+from mlpt.text.language_names import language_of_name, language_of_path
+from mlpt.text.normalize import on_one_line
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -33,7 +35,7 @@ class File(Record):
     member: str = ""  # of a zip archive
 
     def __str__(self) -> str:
-        return f"{self.path}/{self.member}" if self.member else str(self.path)
+        return on_one_line(f"{self.path}/{self.member}" if self.member else str(self.path))
 
     @property
     def name(self) -> str:
@@ -44,6 +46,11 @@ class File(Record):
     @property
     def suffix(self) -> str:
         return PurePath(self.name).suffix.lower()
+
+    @property
+    def language(self) -> str | None:
+        """The one that its name states."""
+        return language_of_name(self.name) if self.member else language_of_path(self.path)
 
     def blocks(self, stored_bytes: float = math.inf) -> Iterator[bytes]:
         """The unpacked content, or what about the first `stored_bytes` of the file unpack to."""

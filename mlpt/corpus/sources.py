@@ -8,7 +8,7 @@ from pydantic import PositiveFloat, PositiveInt
 from mlpt.corpus.files import UNREAD_SUFFIXES, File, files_in
 from mlpt.errors import UserError
 from mlpt.storage import Record
-from mlpt.text.language_names import is_well_known, language_of_name
+from mlpt.text.language_names import is_well_known
 from mlpt.text.languages import canonical
 
 Role = Literal["mono", "parallel", "valid", "test"]
@@ -89,12 +89,12 @@ def _text_files(path: Path) -> list[File]:
     if not path.is_file():
         reason = "is a folder or a pipe. Name regular files" if path.exists() else "does not exist. Check the path"
         raise UserError(f"{path} {reason}.")
-    if ".tar" in path.suffixes or path.suffix in UNREAD_SUFFIXES:
+    if ".tar" in map(str.lower, path.suffixes) or File(path=path).suffix in UNREAD_SUFFIXES:
         raise UserError(f"{path} is in a format that mlpt does not read. Unpack it, or save it as text, CSV or xlsx.")
     files = files_in(path)
     if len(files) != 1:
         # Archives from OPUS hold a README, a licence and an XML index beside the text.
-        texts = [file for file in files if file.suffix not in TABLE_SUFFIXES and language_of_name(file.name)]
+        texts = [file for file in files if file.suffix not in TABLE_SUFFIXES and file.language]
         files = texts or [file for file in files if file.suffix in TABLE_SUFFIXES]
     if not files:
         raise UserError(f"{path} holds no table and no file named after a language. Unpack it and name its files.")
@@ -113,7 +113,7 @@ def _aligned_corpus(role: Role, files: list[tuple[Columns, File]], treatment: Tr
         )
     languages, notes = [], []
     for columns, file in files:
-        language = columns[0][0] if columns else language_of_name(file.name)
+        language = columns[0][0] if columns else file.language
         if language is None:
             raise UserError(f"The name of {file} shows no language. Write it as LANG={file.path}, with a code like de.")
         if not columns and not is_well_known(language):

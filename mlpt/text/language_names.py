@@ -3,7 +3,9 @@
 import pickle
 import re
 from functools import cache
+from itertools import product, takewhile
 from pathlib import Path
+from string import ascii_lowercase
 
 from babel import Locale, localedata
 
@@ -16,10 +18,13 @@ _FILE_WORDS = re.compile(
     r"\d+|all|bak\d|bin|bpe|clean|csv|dat|data|deduped|detok|dev|devtest|doc|eval|hyp|ids|idx|json|jsonl|key|lc|len|log"
     r"|mono|mt\d|new|norm|num|old|org|out|parquet|pos|raw|ref|row|seg|set|sgm|sgml|shuf|shuffled|spm|src|sub|tag|tc"
     r"|test|text|tgt|tmp|tok|top|train|trg|trn|tst|tsv|txt|uid|url|val|valid|web|xlsx|xml"
+    r"|ass|bak|bz2|conll|conllu|gz|htm|ndjson|srt|tab|tar|tgz|tmx|utf8?|vtt|xlf|xz|zip|zst"
 )
 _CODE = re.compile(r"(?P<language>[a-z]{2,3})([-_][a-z]{4})?([-_](?P<region>[a-z]{2}|\d{3}))?", re.IGNORECASE)
 _TITLE = re.compile(r"(?P<name>[^()]+?)( (text|sentences?|translations?))?( ?\((?P<variety>[^()]+)\))?")
 _LONGEST_TITLE = 50
+_PIECE = re.compile(r"(?P<stem>x|.*?\.)(?P<suffix>[a-z]{2})(?P<compression>\.(gz|xz|bz2|zst))?", re.DOTALL)
+_PIECE_SUFFIXES = tuple(map("".join, product(ascii_lowercase, repeat=2)))
 _CC100_SUFFIXES = {"_rom": "-Latn", "_zaw": "-Qaag"}  # romanised text, and Burmese in the Zawgyi encoding
 
 
@@ -27,6 +32,12 @@ def language_of_name(name: str) -> str | None:
     """The language of `train.de`, `sw.txt` or `news.2020.cs.shuffled`. None for `train.src` or `train.en-de`."""
     words = [word for word in name.split(".") if not _FILE_WORDS.fullmatch(word.lower())]
     return _language_of_code(words[-1]) if words else None
+
+
+def language_of_path(path: Path) -> str | None:
+    """As `language_of_name`, but the `aa`, `ab`, ... that `split` appends are not Afar, Abkhaz and so on."""
+    piece = _PIECE.fullmatch(path.name)
+    return language_of_name(piece["stem"].removesuffix(".") if piece and _is_piece(path, piece) else path.name)
 
 
 def language_of_title(title: str) -> str | None:
@@ -50,6 +61,17 @@ def language_of_loose_title(title: str) -> str | None:
 def is_well_known(language: str) -> bool:
     """Whether CLDR names the language. Nearly half of all three-letter words are the code of some other one."""
     return language.partition("-")[0] in Locale("en").languages
+
+
+def _is_piece(path: Path, name: re.Match[str]) -> bool:
+    """Pieces run from `aa` without a gap. A translation beside them, such as `train.en`, makes them languages."""
+
+    def exists(suffix: str) -> bool:
+        return path.with_name(f"{name['stem']}{suffix}{name['compression'] or ''}").exists()
+
+    run = {"aa", "ab", *takewhile(exists, _PIECE_SUFFIXES)}
+    others = (suffix for suffix in _PIECE_SUFFIXES if suffix not in run and is_well_known(suffix))
+    return name["suffix"] in run and not any(map(exists, others))
 
 
 def _language_of_code(word: str) -> str | None:

@@ -1,13 +1,23 @@
 """One tag for each written language, however a corpus spells it."""
 
+__lazy_modules__ = ["babel.core"]
+
+from collections.abc import Collection
 from functools import cache
 
 import langcodes
+from babel.core import get_global
+from langcodes.data_dicts import LIKELY_SUBTAGS, MACROLANGUAGES
 
 from mlpt.errors import UserError
 
 # Dari (prs) and Congo Swahili (swc) have ISO 639-3 codes of their own, which BCP 47 spells with a region.
 _REGIONAL_LANGUAGES = {"fa-AF", "sw-CD"}
+# CLDR folds these into a macrolanguage that corpora use for another language: Twi and Fanti into Akan, and Mandinka
+# into Eastern Maninka.
+_KEPT_APART = {"tw": "ak", "fat": "ak", "mnk": "man"}
+# A script as some corpora name it, and the language's usual script that it stands for.
+_SAME_SCRIPTS = {("Hang", "Kore"), ("Aran", "Arab"), ("Hani", "Hans"), ("Hani", "Hant")}
 
 
 @cache
@@ -15,16 +25,35 @@ def canonical(code: str) -> str:
     """The shortest BCP 47 tag of a language in its script: `deu` is `de`, `zho-TW` is `zh-Hant`, `pt-BR` is `pt`."""
     if not langcodes.tag_is_valid(code):
         raise UserError(f"'{code}' is not a language code. Use one such as de, deu, swh_Latn or sr-Cyrl.")
-    given = langcodes.get(langcodes.standardize_tag(code, macro=True))
+    given = langcodes.get(langcodes.standardize_tag(code, macro=langcodes.get(code).language not in _KEPT_APART))
     if given.language is None or given.language.startswith("x-"):
         raise UserError(f"'{code}' names no language. For a language without a code, use one of qaa to qtz.")
-    script = given.maximize().script
-    if script != langcodes.get(given.language).maximize().script:
+    script, usual = script_of(str(given)), script_of(given.language)
+    if script != usual and (script, usual) not in _SAME_SCRIPTS:
         return f"{given.language}-{script}"
     regional = f"{given.language}-{given.territory}"
     return regional if regional in _REGIONAL_LANGUAGES else given.language
 
 
+def tag_among(code: str, stored: Collection[str]) -> str:
+    """The tag under which a model knows the language, or else its canonical one.
+
+    Stored tags never change, so a model may hold `ko-Hang` for `ko`, or `ak` for `tw`.
+    """
+    if code in stored:
+        return code
+    tag = canonical(code)
+    spellings = {canonical(own): own for own in stored} | {own: own for own in stored}
+    return spellings.get(tag) or spellings.get(_KEPT_APART.get(tag, tag), tag)
+
+
+@cache
 def script_of(language: str) -> str:
     """The ISO 15924 code of the script that a tag states or implies."""
-    return str(langcodes.get(language).maximize().script)
+    given = langcodes.get(language)
+    if given.script or given.language in LIKELY_SUBTAGS:
+        return str(given.maximize().script)
+    # langcodes lists few of the languages that Babel does, and takes Latin for all others.
+    likely = get_global("likely_subtags")
+    code = given.language or ""
+    return str(langcodes.get(likely.get(code) or MACROLANGUAGES.get(code, language)).maximize().script)
