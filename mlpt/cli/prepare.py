@@ -1,14 +1,28 @@
 """`mlpt prepare`, and the INPUTS that the training commands share with it."""
 
+__lazy_modules__ = [
+    "mlpt.cli.data_summary",
+    "mlpt.corpus.inputs",
+    "mlpt.corpus.prepare",
+    "mlpt.corpus.store",
+    "mlpt.model.hub",
+    "mlpt.model.stored",
+    "mlpt.surgery.importing",
+    "mlpt.text.vocabulary",
+]
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mlpt.cli.data_summary import print_summary
+from mlpt.corpus.inputs import Inputs
+from mlpt.corpus.prepare import prepare
+from mlpt.corpus.store import Manifest
 from mlpt.errors import UserError
-
-if TYPE_CHECKING:
-    from mlpt.corpus.inputs import Inputs
-    from mlpt.text.vocabulary import Vocabulary
+from mlpt.model.hub import is_imported
+from mlpt.model.stored import ModelDescription
+from mlpt.surgery.importing import imported_vocabulary
+from mlpt.text.vocabulary import FILE, Vocabulary
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -34,9 +48,7 @@ def add_input_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--keep-overlap", action="store_true", help="keep what also stands in --valid or --test")
 
 
-def inputs_from(arguments: Namespace) -> "Inputs":
-    from mlpt.corpus.inputs import Inputs
-
+def inputs_from(arguments: Namespace) -> Inputs:
     inputs = Inputs(**{name: getattr(arguments, name) for name in Inputs.model_fields})
     if not inputs and inputs != Inputs():
         raise UserError(
@@ -46,9 +58,6 @@ def inputs_from(arguments: Namespace) -> "Inputs":
 
 
 def run(arguments: Namespace) -> None:
-    from mlpt.cli.data_summary import print_summary
-    from mlpt.corpus.prepare import prepare
-
     if arguments.fixed_vocab and not arguments.vocab:
         raise UserError("--fixed-vocab needs --vocab MODEL.")
     store = prepare(
@@ -62,28 +71,19 @@ def run(arguments: Namespace) -> None:
     print_summary(store)
 
 
-def _vocabulary_of(spec: str) -> "Vocabulary":
-    from mlpt.model.hub import is_imported
-    from mlpt.text.vocabulary import FILE, Vocabulary
-
+def _vocabulary_of(spec: str) -> Vocabulary:
     for folder in (Path(spec), Path(spec) / "model"):
         if (folder / FILE).is_file():
             return Vocabulary.load(folder, _languages_in(folder))
     if not is_imported(spec):
         raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
-    from mlpt.surgery.importing import imported_vocabulary  # only now, since it loads torch
-
     return imported_vocabulary(spec)
 
 
 def _languages_in(folder: Path) -> tuple[str, ...]:
     """Those of a data or model folder. A SentencePiece model on its own has none."""
-    from mlpt.corpus.store import Manifest
-
     if (folder / Manifest.FILE).is_file():
         return Manifest.read(folder).languages
     if not (folder / "config.json").is_file():
         return ()
-    from mlpt.model.stored import ModelDescription
-
     return ModelDescription.read(folder).languages

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from xxhash import xxh3_64_hexdigest
 
-from mlpt.corpus.labelled import Labelled, Tagged, read_labelled, read_tagged
+from mlpt.corpus.labelled import Labelled, Tagged, read_labelled, read_tagged, spelled_alike
 from mlpt.corpus.sources import split_argument
 from mlpt.corpus.store import Manifest, Role, ShardWriter, Split, Store
 from mlpt.corpus.tasks import Task, complete
 from mlpt.errors import UserError
 from mlpt.model.config import LabelUnit
-from mlpt.text.language_names import language_of_name, language_of_title
+from mlpt.text.language_names import language_of_path, language_of_title
 from mlpt.text.vocabulary import Vocabulary
 
 _TABLES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
 _HELD_OUT_ONE_IN = 10
-Example = Labelled | Tagged
+MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
+type Example = Labelled | Tagged
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,17 @@ class TaskData:
     examples: dict[tuple[Split, str], list[Example]]  # by split and language
 
     @classmethod
-    def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> "TaskData":
+    def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> Self:
         """Each file is `PATH` or `LANG=PATH`. With no validation files, a tenth of the texts is held out."""
-        training, validation = ([_read(argument, columns) for argument in arguments] for arguments in (train, valid))
+        languages, groups = zip(*(_read(argument, columns) for argument in (*train, *valid)), strict=True)
+        files = list(zip(languages, spelled_alike(groups), strict=True))
+        training, validation = files[: len(train)], files[len(train) :]
         # By position, since the files may be translations of one another.
         validation = validation or [(code, found[_HELD_OUT_ONE_IN - 1 :: _HELD_OUT_ONE_IN]) for code, found in training]
-        held = {_texts(example) for _, found in validation for example in found}
+        held = {example.texts for _, found in validation for example in found}
         examples: dict[tuple[Split, str], list[Example]] = {}
         for language, found in training:
-            if kept := [example for example in found if _texts(example) not in held]:
+            if kept := [example for example in found if example.texts not in held]:
                 examples.setdefault(("train", language), []).extend(kept)
         if not examples:
             raise UserError("Every text of --task also stands in its validation data. Give separate texts.")
@@ -44,7 +48,7 @@ class TaskData:
                 examples.setdefault(("valid", language), []).extend(found)
         every = [example for group in examples.values() for example in group]
         units = {_unit(example) for example in every}
-        labels = tuple(sorted({label for example in every for label in _labels(example)}))
+        labels = tuple(sorted({label for example in every for label in example.labels}))
         if len(units) > 1:
             raise UserError(f"The --task files label different things: {' and '.join(sorted(units))}. Choose one.")
         if len(labels) < 2:
@@ -63,7 +67,14 @@ class TaskData:
         shards, numbers = [], {label: number for number, label in enumerate(self.labels)}
         for (split, language), examples in self.examples.items():
             writer = ShardWriter(folder, f"{split}-{language}", [language, language], vocabulary)
-            writer.append([_row(example, numbers, vocabulary) for example in examples])
+            rows = [_row(example, numbers, vocabulary) for example in examples]
+            for example, (pieces, _) in zip(examples, rows, strict=True):
+                if len(pieces) > MAX_TEXT_PIECES:
+                    raise UserError(
+                        f"The --task text that starts with {' '.join(example.texts)[:40]!r} has {len(pieces):,} "
+                        f"pieces, and the limit is {MAX_TEXT_PIECES:,}. Divide it into several examples."
+                    )
+            writer.append(rows)
             shards.append(writer.finish(split))
         vocabulary.save(folder)
         Manifest(languages=tuple(sorted({code for _, code in self.examples})), shards=tuple(shards)).write(folder)
@@ -86,19 +97,11 @@ def _row(example: Example, numbers: dict[str, int], vocabulary: Vocabulary) -> t
 def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]]:
     named, name = split_argument(argument)
     path = Path(name).expanduser()
-    language = next(iter(named), (None,))[0] or language_of_name(path.name) or language_of_title(path.parent.name)
+    language = next(iter(named), (None,))[0] or language_of_path(path) or language_of_title(path.parent.name)
     if not language:
         raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
     is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
     return language, read_labelled(path, columns) if is_table else read_tagged(path)
-
-
-def _texts(example: Example) -> tuple[str, ...]:
-    return example.words if isinstance(example, Tagged) else example.texts
-
-
-def _labels(example: Example) -> tuple[str, ...]:
-    return example.tags if isinstance(example, Tagged) else (example.label,)
 
 
 def _unit(example: Example) -> LabelUnit:

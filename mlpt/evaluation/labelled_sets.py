@@ -2,25 +2,23 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from mlpt.corpus.files import File
-from mlpt.corpus.labelled import Labelled, Tagged
+from mlpt.corpus.labelled import Labelled, Tagged, spelled_alike
 from mlpt.corpus.sources import split_argument
+from mlpt.corpus.splits import SPLIT, split_of_name
 from mlpt.errors import UserError
 from mlpt.evaluation.results import Findings
 from mlpt.text.language_names import is_well_known, language_of_name, language_of_title
 
-Example = TypeVar("Example", Labelled, Tagged)
-_SPLIT = re.compile(r"(?<![a-z])(?:(?P<train>train(ing)?)|(?P<dev>dev|val|valid|validation)|(?P<test>test))(?![a-z])")
 _TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")
 
 
 @dataclass(frozen=True)
-class LabelledSet(Generic[Example]):
+class LabelledSet[Example: (Labelled, Tagged)]:
     name: str
     trained_on: str
     train: list[Example]
@@ -33,7 +31,7 @@ def language_label(name: str) -> str:
     return language_of_title(name) or name
 
 
-def labelled_set(
+def labelled_set[Example: (Labelled, Tagged)](
     arguments: Sequence[str],
     read: Callable[[Path], list[Example]],
     train_languages: Sequence[str],
@@ -45,9 +43,9 @@ def labelled_set(
     name = Path(os.path.commonpath([path.absolute().parent for path, _ in files])).name
     splits: dict[str, dict[str, list[Example]]] = {}
     origins: dict[tuple[str, str], Path] = {}
-    for path, given in files:
-        split, named = _split(path) or "test", given or _language(path)
-        for example in read(path):
+    for (path, given), examples in zip(files, spelled_alike([read(path) for path, _ in files]), strict=True):
+        split, named = split_of_name(path.name) or "test", given or _language(path)
+        for example in examples:
             stated = example.language if isinstance(example, Labelled) and not given else None
             language = language_label(stated) if stated else named
             if (other := origins.setdefault((language, split), path)) != path:
@@ -78,26 +76,21 @@ def _files(argument: str) -> Iterator[tuple[Path, str | None]]:
     ]
     # A treebank has the plain text of each CoNLL-U file beside it.
     annotated = [file for file in inside if File(path=file).suffix == ".conllu"] or inside
-    if not (chosen := [file for file in annotated if _split(file)]):
+    if not (chosen := [file for file in annotated if split_of_name(file.name)]):
         raise UserError(f"{path} has no file with train, dev or test in its name. Rename them, or name each file.")
     yield from ((file, given) for file in chosen)
 
 
-def _split(path: Path) -> str | None:
-    match = _SPLIT.search(path.name.lower())
-    return match.lastgroup if match else None
-
-
 def _language(path: Path) -> str:
     """From `de_pud-ud-test.conllu`, `test-de.tsv`, `deu_Latn/test.tsv` or `german/test.csv`."""
-    stem = _SPLIT.sub("", Path(File(path=path).name).stem.lower()).strip("._- ")
+    stem = SPLIT.sub("", Path(File(path=path).name).stem.lower()).strip("._- ")
     if treebank := _TREEBANK.match(path.name):
         return language_label(treebank[1])
     own, folder = language_of_title(stem) or language_of_name(stem.replace("..", ".")), path.absolute().parent.name
     return own if own and is_well_known(own) else language_of_title(folder) or own or folder
 
 
-def _training_language(name: str, splits: dict[str, dict[str, list[Example]]], wanted: Sequence[str]) -> str:
+def _training_language(name: str, splits: Mapping[str, Collection[str]], wanted: Sequence[str]) -> str:
     trainable = [language for language, own in splits.items() if "train" in own] or list(splits)
     chosen = [language for language in wanted if language in trainable]
     if not chosen and len(trainable) > 1:
@@ -108,7 +101,7 @@ def _training_language(name: str, splits: dict[str, dict[str, list[Example]]], w
     return (chosen or trainable)[0]
 
 
-def _divide(
+def _divide[Example](
     name: str, source: str, splits: dict[str, dict[str, list[Example]]], findings: Findings
 ) -> tuple[list[Example], list[Example], dict[str, list[Example]]]:
     own = splits[source]
@@ -131,11 +124,11 @@ def _divide(
     return train, dev, tests
 
 
-def _tenths(examples: list[Example], wanted: Collection[int]) -> list[Example]:
+def _tenths[Example](examples: list[Example], wanted: Collection[int]) -> list[Example]:
     return [example for place, example in enumerate(examples) if place % 10 in wanted]
 
 
-def _at_most(limit: int | None, examples: list[Example]) -> list[Example]:
+def _at_most[Example](limit: int | None, examples: list[Example]) -> list[Example]:
     """Evenly spaced, since a file may be sorted by label."""
     count = min(limit or len(examples), len(examples))
     return [examples[place * len(examples) // count] for place in range(count)]

@@ -2,10 +2,10 @@
 
 import regex
 
-UNSPACED_SCRIPTS = "Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Yiii", "Java", "Bali", "Lana"
-_UNSPACED = "".join(rf"\p{{Script={script}}}" for script in UNSPACED_SCRIPTS) + "ー"  # which both kana share
+from mlpt.text.scripts import UNSPACED_LETTERS
+
 _JOINED = r"\p{M}\u200c\u200d"  # accents, vowel signs and joiners belong to the letter before them
-_SPACED = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_SPACED = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED_LETTERS}]]"
 _WORD = rf"{_SPACED}[{_SPACED}{_JOINED}]*|[\p{{L}}\p{{N}}][{_JOINED}]*"
 _WORDS = regex.compile(_WORD, regex.VERSION1)
 _WORDS_AND_SIGNS = regex.compile(rf"{_WORD}|(?![\s\p{{Cf}}])\X", regex.VERSION1)

@@ -4,6 +4,9 @@ import regex
 
 from mlpt.text.languages import script_of
 
+UNSPACED_SCRIPTS = "Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Yiii", "Java", "Bali", "Lana"
+# The inside of a character class. Both kana share the last.
+UNSPACED_LETTERS = "".join(rf"\p{{Script={script}}}" for script in UNSPACED_SCRIPTS) + "ー"
 # ISO 15924 codes that stand for a variant or a mixture of Unicode's scripts.
 _UNICODE_SCRIPTS = {
     "Hans": ["Hani"],

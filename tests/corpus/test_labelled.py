@@ -28,7 +28,8 @@ def test_sentence_pairs_keep_their_order_and_language(tmp_path):
     [
         (read_labelled, "text,label\none, two,a\n", "line 2: 3 cells"),
         (read_labelled, "text,label\none,\n", "line 2: 'label' is empty"),
-        (read_labelled, "text,label\none,good\ntwo,Good\n", "line 3: 'Good' looks like the label 'good'"),
+        (read_labelled, "text,label\none,a\ntwo,#N/A\n", "line 3: '#N/A' marks an error"),
+        (read_labelled, "text,label,Label\none,a,b\n", "line 1: two columns are called 'label'"),
         (read_labelled, "one,a\n", "needs a header"),
         (read_tagged, "New B-LOC\nYork\n", "line 2: expected a word and its tag"),
     ],

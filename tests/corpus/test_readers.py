@@ -71,8 +71,8 @@ _CELL = st.text('ab ",;\t\n', min_size=1).map(lambda text: f"x{text}")
 @settings(derandomize=True, max_examples=300)
 @given(st.lists(st.tuples(_CELL, _CELL, _CELL).map(list), max_size=4), st.sampled_from(",;\t"))
 def test_what_a_csv_writer_writes_is_read_back(rows, delimiter):
-    # A cell whose own lines look like rows of the table cannot be told from stray quotes.
-    rows = [[cell.replace(delimiter, "") if "\n" in "".join(row) else cell for cell in row] for row in rows]
+    # In TSV, a cell whose own lines look like rows of the table cannot be told from stray quotes.
+    rows = [[cell.replace("\t", "") if "\n" in "".join(row) else cell for cell in row] for row in rows]
     rows = [["en", "de", "fr"], *rows]
     lines = as_csv(rows, delimiter=delimiter).split("\n")[:-1]
     assert [cells for _, cells in delimited_rows(lines, delimiter)] == rows
@@ -83,8 +83,9 @@ def test_what_a_csv_writer_writes_is_read_back(rows, delimiter):
     "odd",
     [
         [('"An open quote', "Offen")],
-        [("Open", '"Offen'), ("Middle", "Mitte"), ("Closed", 'Zu"')],
-        [('"Open', "Offen"), ('Closed"', "Zu")],
+        [("Open", '"Offen'), *[("Middle", "Mitte")] * 300, ("Closed", 'Zu"')],
+        [("Open", '"Offen'), ('Closed"', "Zu")],
+        [('"Open', "Offen"), ("Closed", 'Zu"')],
         [('"Hi" she said', 'Ein 5" Nagel')],
         [("a\rb", "c\u0085d\u2028e")],
         [("", "Allein"), ("Alone", "")],
@@ -226,7 +227,7 @@ def test_a_workbook_with_a_title_and_numbers(tmp_path):
     book.save(tmp_path / "a.xlsx")
     store = prepared(tmp_path, parallel=[[str(tmp_path / "a.xlsx")]])
     assert list(store.examples("train")) == [*ROWS, {"en": "12", "de": "12"}]
-    assert any("only the sheet 'Sheet'" in note for note in store.manifest.notes)
+    assert any("hold none of its text: Cover" in note for note in store.manifest.notes)
 
 
 def test_zipped_tmx_with_properties_and_inline_codes(tmp_path):

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from pathlib import Path
 from xml.sax.saxutils import unescape
 
 from mlpt.corpus.files import File
-from mlpt.corpus.lines import file_lines
+from mlpt.corpus.lines import file_lines, read_lines
 from mlpt.corpus.readers.table import Row
 from mlpt.errors import UserError
 
@@ -24,16 +25,25 @@ def aligned_rows(files: Sequence[File]) -> Iterator[Row]:
     return _zipped(files)
 
 
+def read_sentences(path: Path) -> Iterator[str]:
+    """The lines of a file or a pipe, or the segments of a WMT test set."""
+    return _sentences(File(path=path)) if File(path=path).suffix in _SGML_SUFFIXES else read_lines(path)
+
+
 def _zipped(files: Sequence[File]) -> Iterator[Row]:
     rows = enumerate(zip_longest(*map(_sentences, files)), 1)
     for number, cells in rows:
         if None in cells:
             # Blank lines at the end of one file shift nothing.
-            if any(cells) or any(any(later) for _, later in rows):
+            if _has_text(cells) or any(_has_text(later) for _, later in rows):
                 counts = ", ".join(f"{file} has {sum(1 for _ in _sentences(file)):,}" for file in files)
                 raise UserError(f"Parallel files need the same number of lines, but {counts}. Align them first.")
             return
         yield number, cells
+
+
+def _has_text(cells: Sequence[str | None]) -> bool:
+    return any(cell and not cell.isspace() for cell in cells)
 
 
 def _sentences(file: File) -> Iterator[str]:

@@ -1,24 +1,28 @@
 """Decides which columns of a table hold which language."""
 
+import re
 from collections.abc import Callable, Sequence
 
+from mlpt.corpus.readers.cells import column_of, is_identifier, is_number
 from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
-from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_name, language_of_title
+from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_title
 
 Choice = list[tuple[str, int]]  # a language and the index of its column
+Sample = Sequence[Sequence[str]]  # the first rows
 _TEXT_TITLES = ("text", "sentence", "content")
 _SIDE_TITLES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
+# Codes that more often stand for a serial number, a category, a machine translation and the like.
+_ABBREVIATIONS = {"id", "no", "nr", "sn", "sr", "sl", "nb", "ln", "st", "mt", "ht", "cat", "sum", "min", "day", "age"}
+_FEWEST_TO_REPEAT = 4
 
 
-def choose_columns(
-    corpus: Corpus, titles: Sequence[str], sample: Sequence[Sequence[str]], loosely: bool = True
-) -> Choice:
+def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sample, loosely: bool = True) -> Choice:
     """The columns to read if `titles` is the header above the rows of `sample`. Empty if it cannot be.
 
     Loose titles count only where exact ones fall short, and only in a table of several languages.
     """
-    exact = titled_columns(titles, sample)
+    exact = _without_abbreviations(corpus, titles, sample, titled_columns(titles, sample))
     choice, wanted = _choose(corpus, titles, exact), len(corpus.columns) or (1 if corpus.role == "mono" else 2)
     if len(choice) >= wanted or not loosely:
         return choice
@@ -37,32 +41,31 @@ def _choose(corpus: Corpus, titles: Sequence[str], titled: Choice) -> Choice:
     for choice in (well_known if len(well_known) > 1 else [], titled):
         if len(choice) >= fewest and (len(choice) > 1 or well_known):
             return choice
-    named = language_of_name(corpus.files[0].name) if corpus.files and fewest == 1 else None
+    named = corpus.files[0].language if corpus.files and fewest == 1 else None
     return [(named, folded.index(title)) for title in _TEXT_TITLES if named and title in folded][:1]
 
 
 def titled_columns(
-    titles: Sequence[str], sample: Sequence[Sequence[str]], language_of: Callable[[str], str | None] = language_of_title
+    titles: Sequence[str], sample: Sample, language_of: Callable[[str], str | None] = language_of_title
 ) -> Choice:
-    """The columns whose title names a language."""
+    """The columns whose title names a language. One of numbers is none, unless all are so."""
     folded = [title.strip().casefold() for title in titles]
-    return [
+    titled = [
         (language, index)
         for index, title in enumerate(titles)
         if (language := language_of(title))
-        and _holds_sentences(folded[index], index, sample)
+        and _holds_sentences(folded[index], column_of(sample, index))
         and not (folded[index] == "to" and "from" in folded)  # then it is not Tongan
     ]
+    worded = [column for column in titled if not is_mostly(is_number, column_of(sample, column[1]))]
+    return worded or (titled if len(titled) > 1 else [])
 
 
-def columns_by_position(corpus: Corpus) -> Choice:
-    """The columns of a table with no header: those that the user numbered, else the first ones."""
-    if any(title and not (title.isdecimal() and int(title)) for _, title in corpus.columns):
-        return []
-    return [(language, int(title or place) - 1) for place, (language, title) in enumerate(corpus.columns, 1)]
+def is_mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
+    return 2 * sum(map(test, cells)) > len(cells)
 
 
-def no_columns_error(corpus: Corpus, titles: Sequence[str]) -> UserError:
+def no_columns_error(corpus: Corpus, titles: Sequence[str], sample: Sample) -> UserError:
     shown = ", ".join(repr(title[:30]) for title in titles[:12]) or "missing"
     if corpus.columns:
         wanted = ", ".join(title or language for language, title in corpus.columns)
@@ -71,6 +74,8 @@ def no_columns_error(corpus: Corpus, titles: Sequence[str]) -> UserError:
         problem = (
             f"The header of {corpus} does not show {'two languages' if corpus.role == 'parallel' else 'a language'}"
         )
+    if numbers := [str(index + 1) for index in range(len(titles)) if is_mostly(is_number, column_of(sample, index))]:
+        shown += f", and there are numbers in column {', '.join(numbers[:12])}"
     return UserError(
         f"{problem}: its first full row is {shown}. Name the columns, as in en:TITLE,de:TITLE=FILE, "
         "or en:1,de:2=FILE if there is no header, or with `columns` in a manifest."
@@ -100,10 +105,30 @@ def _requested(corpus: Corpus, folded: list[str], titled: Choice) -> Choice:
     return choice
 
 
-def _holds_sentences(title: str, index: int, sample: Sequence[Sequence[str]]) -> bool:
-    cells = [row[index].strip() for row in sample if index < len(row) and row[index].strip()]
-    if 2 * sum(cell.casefold() == title for cell in cells) > len(cells):
+def _holds_sentences(title: str, cells: list[str]) -> bool:
+    if is_mostly(lambda cell: cell.casefold() == title, cells):
         return False  # each row states its language here, so this is no title
-    # `id` and `no` stand above row numbers more often than above Indonesian and Norwegian.
-    is_number = [" " not in cell and any(map(str.isdigit, cell)) for cell in cells]
-    return title not in ("id", "no") or 2 * sum(is_number) < len(cells)
+    if title in ("id", "no") and not cells:
+        return False
+    return title not in _ABBREVIATIONS or not is_mostly(lambda cell: is_number(cell) or is_identifier(cell), cells)
+
+
+def _without_abbreviations(corpus: Corpus, titles: Sequence[str], sample: Sample, titled: Choice) -> Choice:
+    """Beside two plain languages, `MT` or `Cat` is one only if it is written as they are, and is not a few classes."""
+    plain = [column for column in titled if titles[column[1]].strip().casefold() not in _ABBREVIATIONS]
+    if len(plain) < 2 or corpus.columns:
+        return titled
+    styles = {_style(titles[index]) for _, index in plain}
+
+    def is_language(index: int) -> bool:
+        cells = column_of(sample, index)
+        are_classes = len(cells) >= _FEWEST_TO_REPEAT and 2 * len(set(cells)) <= len(cells)
+        return _style(titles[index]) in styles and not are_classes
+
+    return [column for column in titled if column in plain or is_language(column[1])]
+
+
+def _style(title: str) -> tuple[bool, bool, bool]:
+    """Whether it is a code, and its letter case."""
+    title = re.split("[-_]", title.strip())[0]
+    return len(title) <= 3, title.islower(), title.isupper()

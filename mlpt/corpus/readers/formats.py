@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from mlpt.corpus.files import File
 from mlpt.corpus.readers.aligned import aligned_rows
+from mlpt.corpus.readers.cells import unescaped, without_marks
 from mlpt.corpus.readers.records import Records, dataset_records, json_records, parquet_records, read_records
 from mlpt.corpus.readers.sheets import read_delimited, read_workbook
 from mlpt.corpus.readers.table import Table
@@ -35,18 +37,19 @@ def open_table(corpus: Corpus) -> Table:
     if repeated:
         firsts = [table.languages.index(language) for language in languages]
         table.notes.append(f"{corpus} has several variants of {', '.join(repeated)}. The first of each was read.")
-        return Table(languages, ((number, [cells[i] for i in firsts]) for number, cells in table.rows), table.notes)
-    return table
+        table = Table(languages, ((number, [cells[i] for i in firsts]) for number, cells in table.rows), table.notes)
+    rows = ((number, [*map(unescaped, cells)]) for number, cells in table.rows)
+    return Table(languages, without_marks(rows), table.notes)
 
 
 def _read(corpus: Corpus) -> Table:
     if corpus.dataset:
-        return read_records(corpus, dataset_records(corpus.dataset))
+        return read_records(corpus, partial(dataset_records, corpus.dataset), fields_vary=False)
     for file in corpus.files:
         file.probe()
     if not corpus.is_table:
         return Table([language for language, _ in corpus.columns], aligned_rows(corpus.files))
     file = corpus.files[0]
     if file.suffix in _RECORD_READERS:
-        return read_records(corpus, _RECORD_READERS[file.suffix](file))
+        return read_records(corpus, partial(_RECORD_READERS[file.suffix], file), file.suffix != ".parquet")
     return read_workbook(corpus) if file.suffix == ".xlsx" else read_delimited(corpus)

@@ -1,43 +1,72 @@
 """Sources whose rows name their own fields: JSON Lines, Parquet and `datasets`."""
 
+__lazy_modules__ = ["pyarrow", "pyarrow.parquet"]
+
 import json
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from pyarrow import ArrowException
+from pyarrow.parquet import ParquetFile
+
 from mlpt.corpus.files import File, check_expansion, refusing_damage
 from mlpt.corpus.lines import file_lines
-from mlpt.corpus.readers.columns import choose_columns, ignored_columns_note, no_columns_error
-from mlpt.corpus.readers.table import Row, Table
+from mlpt.corpus.readers.columns import Sample, choose_columns, ignored_columns_note, no_columns_error
+from mlpt.corpus.readers.table import SAMPLE_ROWS, Row, Table
 from mlpt.corpus.sources import Corpus, Dataset
 from mlpt.errors import UserError
-from mlpt.text.language_names import language_of_title
 
-Records = Iterator[tuple[int, dict[str, Any]]]
-_SAMPLE_RECORDS = 1000
+Record = tuple[int, dict[str, Any]]
+Records = Iterator[Record]
+_SAMPLE_RECORDS, _SAMPLE_CHARACTERS = 1000, 200
+_MOST_FIELDS = 10_000
 
 
-def read_records(corpus: Corpus, records: Records) -> Table:
-    """The fields of the first records are the header. Those under `translation` count as fields."""
-    records = ((number, _flat(record)) for number, record in records)
+def read_records(corpus: Corpus, open_records: Callable[[], Records], fields_vary: bool) -> Table:
+    """The fields are the header. Those under `translation` count as fields."""
+    records = map(_flat, open_records())
     head = list(islice(records, _SAMPLE_RECORDS))
-    titles = list(dict.fromkeys(title for _, record in head for title in record))
-    choice = choose_columns(corpus, titles, [[str(record.get(title) or "") for title in titles] for _, record in head])
-    if not choice:
-        raise no_columns_error(corpus, titles)
-    notes = ignored_columns_note(corpus, titles, choice)
+    # In a merged file a language may first appear anywhere, so it is read through once for its fields.
+    has_more = fields_vary and len(head) == _SAMPLE_RECORDS
+    surveyed = map(_flat, islice(open_records(), corpus.treatment.max_examples)) if has_more else ()
+    spellings, sample = fields_of(corpus, chain(head, surveyed))
+    titles = [names[0] for names in spellings]
+    if not (choice := choose_columns(corpus, titles, sample)):
+        raise no_columns_error(corpus, titles, sample)
+    chosen = [spellings[index] for _, index in choice]
 
     def rows() -> Iterator[Row]:
-        known, chosen = set(titles), [titles[index] for _, index in choice]
         for number, record in chain(head, records):
-            for title in sorted(record.keys() - known):
-                known.add(title)
-                if language_of_title(title) and not corpus.columns:
-                    notes.append(f"{corpus}: '{title}' first appears in record {number} and was not read. Name it.")
-            yield number, [_text(record.get(title), corpus, number) for title in chosen]
+            yield number, [_text(field_of(record, names), corpus, number) for names in chosen]
 
-    return Table([language for language, _ in choice], rows(), notes)
+    return Table([language for language, _ in choice], rows(), ignored_columns_note(corpus, titles, choice))
+
+
+def field_of(record: dict[str, Any], spellings: list[str]) -> Any:
+    for name in spellings:
+        if (value := record.get(name)) is not None:
+            return value
+    return None
+
+
+def fields_of(source: object, records: Iterable[Record]) -> tuple[list[list[str]], Sample]:
+    """The spellings of each field's name, which may differ in case and spaces, and the first values of each."""
+    columns: dict[str, list[str]] = {}
+    spellings: dict[str, list[str]] = {}
+    for number, record in records:
+        for name, value in record.items():
+            if name not in columns:
+                if len(columns) == _MOST_FIELDS:
+                    raise UserError(f"{source}, record {number}: over the limit of {_MOST_FIELDS:,} field names.")
+                columns[name] = []
+                spellings.setdefault(name.strip().casefold(), []).append(name)
+            if value and len(columns[name]) < SAMPLE_ROWS:
+                columns[name].append(field_text(value)[:_SAMPLE_CHARACTERS])
+    return [*spellings.values()], [*zip_longest(*(columns[names[0]] for names in spellings.values()), fillvalue="")]
 
 
 def json_records(file: File) -> Records:
@@ -45,7 +74,9 @@ def json_records(file: File) -> Records:
         if not line.strip():
             continue
         try:
-            record = json.loads(line, strict=False)
+            record = _JSON.decode(line)
+        except UserError as error:
+            raise UserError(f"{file}, line {number}: {error}") from None
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
@@ -57,9 +88,7 @@ def json_records(file: File) -> Records:
 
 
 def parquet_records(file: File) -> Records:
-    from pyarrow import ArrowException, parquet
-
-    with refusing_damage(file, ArrowException), parquet.ParquetFile(file.path) as source:
+    with refusing_damage(file, ArrowException), ParquetFile(file.path) as source:
         groups = (source.metadata.row_group(index) for index in range(source.num_row_groups))
         check_expansion(file, sum(group.total_byte_size for group in groups), file.path.stat().st_size)
         batches = source.iter_batches(batch_size=256, use_threads=False)
@@ -67,8 +96,7 @@ def parquet_records(file: File) -> Records:
 
 
 def dataset_records(dataset: Dataset) -> Records:
-    import datasets
-
+    datasets = import_module("datasets")  # seconds to load, and no other input needs it
     datasets.disable_progress_bars()
     folder = Path(dataset.name)
     try:
@@ -91,11 +119,22 @@ def field_text(value: object) -> str:
     return "" if value is None or value != value else str(value)  # pandas writes a missing cell as NaN
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
+def _json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(fields)) < len(fields):
+        ((name, _),) = Counter(name for name, _ in fields).most_common(1)
+        raise UserError(f"the key '{name}' is given twice. Keep one, or give each a line of its own.")
+    return record
+
+
+_JSON = json.JSONDecoder(strict=False, object_pairs_hook=_json_object)
+
+
+def _flat(numbered: Record) -> Record:
+    number, record = numbered
     translation = record.get("translation")
     if not isinstance(translation, dict):
-        return record
-    return {title: value for title, value in record.items() if title != "translation"} | translation
+        return numbered
+    return number, {title: value for title, value in record.items() if title != "translation"} | translation
 
 
 def _text(value: object, corpus: Corpus, number: int) -> str:

@@ -1,83 +1,103 @@
-"""Tables with a header row: CSV, TSV and xlsx."""
+"""Tables of rows and columns, with or without a header: CSV, TSV and xlsx."""
 
-import io
-import zipfile
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
-from xml.etree.ElementTree import ParseError
 
-from mlpt.corpus.files import File, check_expansion, refusing_damage
 from mlpt.corpus.lines import file_lines
-from mlpt.corpus.readers.columns import (
-    Choice,
-    choose_columns,
-    columns_by_position,
-    ignored_columns_note,
-    no_columns_error,
-    titled_columns,
-)
+from mlpt.corpus.readers.cells import is_number, is_total_row, picked
+from mlpt.corpus.readers.columns import Choice, Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
-from mlpt.corpus.readers.table import Row, Table
+from mlpt.corpus.readers.positions import columns_by_position, contradicts, is_header, is_positional
+from mlpt.corpus.readers.table import HEADER_WITHIN_ROWS, SAMPLE_ROWS, Row, Table
+from mlpt.corpus.readers.workbooks import Sheet, check_one_split, untitled_sheet_error, workbook_sheets
 from mlpt.corpus.sources import Corpus
 from mlpt.errors import UserError
-from mlpt.text.language_names import is_well_known, language_of_title
 
-HEADER_WITHIN_ROWS = 10  # a title may stand above it
-_SAMPLE_ROWS = 100
-_WORKBOOK_DAMAGE = KeyError, ValueError, ParseError
 Cells = Sequence[str]
+_ABSENT = sys.maxsize  # the place of a language that a sheet lacks
+_FEW_ROWS = 10  # a sheet with fewer, beside a longer one, may be a cover or a legend
+
+
+@dataclass(frozen=True)
+class _Layout:
+    sheet: Sheet
+    choice: Choice
+    start: int  # the rows before it are the header and what stands above that
+
+    @property
+    def titles(self) -> Cells:
+        return self.sheet.sample[self.start - 1] if self.start else []
+
+    @property
+    def width(self) -> int:
+        return len(self.sheet.sample[max(0, self.start - 1)])
+
+    def fitting_rows(self, sheet: Sheet) -> int:
+        """How many of a sheet's first rows have text in the chosen columns, and nothing beyond this table's."""
+        return sum(
+            all(cell.strip() and not is_number(cell) for cell in picked(cells, [index for _, index in self.choice]))
+            and not "".join(cells[self.width :]).strip()
+            for cells in sheet.sample
+        )
 
 
 def read_delimited(corpus: Corpus) -> Table:
     lines = file_lines(corpus.files[0])
-    head = list(islice(lines, _SAMPLE_ROWS))
-    filled = [index for index, line in enumerate(head) if line.strip(DELIMITERS + " ")] or [0]
-    for start in filled[:HEADER_WITHIN_ROWS] if head else []:
-        delimiter = _delimiter(corpus, head[start])
-        above = [cells for _, cells in delimited_rows(head[:start], delimiter)]
-        titles, *below = (cells for _, cells in delimited_rows(head[start:], delimiter))
-        if choice := _header_choice(corpus, titles, above, below):
-            rows = delimited_rows(chain(head[start:], lines), delimiter, start + 1)
-            return _table(corpus, titles, choice, _no_wider(corpus, islice(rows, 1, None), len(titles)), start + 1)
-    delimiter = _delimiter(corpus, head[filled[0]] if head else "")
-    sample = [cells for _, cells in delimited_rows(head[filled[0] :], delimiter)] or [[]]
-    return _headerless(corpus, sample, _no_wider(corpus, delimited_rows(chain(head, lines), delimiter), len(sample[0])))
+    head = list(islice(lines, SAMPLE_ROWS))
+    filled = [line for line in head if line.strip(DELIMITERS + " ")][:HEADER_WITHIN_ROWS] or [""]
+    # A title above the header may hold any separator, so each of the first lines has its say.
+    delimiters = list(dict.fromkeys(_delimiter(corpus, line) for line in filled))
+    titled = (mark for mark in delimiters if _by_title(corpus, Sheet.of("", delimited_rows(head, mark))))
+    sheet = Sheet.of("", delimited_rows(chain(head, lines), next(titled, delimiters[0])))
+    if not (layout := _by_title(corpus, sheet) or _by_position(corpus, sheet)):
+        raise _no_columns_error(corpus, sheet)
+    return _table(corpus, [layout])
 
 
 def read_workbook(corpus: Corpus) -> Table:
-    """The first sheet that has the corpus's columns."""
-    file, failures = corpus.files[0], dict[int, UserError]()
-    sheets = workbook_sheets(file)
+    """Every sheet that has the corpus's columns."""
+    file = corpus.files[0]
+    sheets = [sheet for sheet in workbook_sheets(file) if sheet.head]
+    layouts = [layout for sheet in sheets if (layout := _by_title(corpus, sheet))] or _placed(corpus, sheets)
+    if not layouts:
+        raise _no_columns_error(corpus, max(sheets, key=_cell_count, default=Sheet.of("", iter(()))))
+    model = max(layouts, key=lambda layout: len(layout.sheet.head))
+    enough = max(1, min(_FEW_ROWS, len(model.sheet.head) - model.start))
     for sheet in sheets:
-        head, rows = list[Row](), sheet_rows(file, sheet)
-        try:
-            head += islice(rows, _SAMPLE_ROWS)
-            table = _read_sheet(corpus, head, rows)
-        except UserError as error:
-            failures.setdefault(sum(_width(cells) for _, cells in head), error)
-            continue
-        if len(sheets) > 1:
-            table.notes.append(f"{file}: only the sheet '{sheet.title}' was read. Save any other as a file.")
-        return table
-    raise failures[max(failures)] if failures else no_columns_error(corpus, [])  # of the fullest sheet
+        if all(layout.sheet is not sheet for layout in layouts) and model.fitting_rows(sheet) >= enough:
+            raise untitled_sheet_error(file, sheet, model.sheet)
+    if len(model.choice) == 1:  # a sheet for each language
+        layouts = [layout for layout in layouts if layout.sheet.language in (None, layout.choice[0][0])] or layouts
+    check_one_split(file, [layout.sheet for layout in layouts])
+    table = _table(corpus, layouts)
+    if unread := [sheet.name for sheet in sheets if all(layout.sheet is not sheet for layout in layouts)]:
+        table.notes.append(f"{file}: these sheets hold none of its text: {', '.join(unread)}.")
+    return table
 
 
-def _read_sheet(corpus: Corpus, head: list[Row], rows: Iterator[Row]) -> Table:
-    cells = [row for _, row in head]
-    for start, (number, titles) in enumerate(head[:HEADER_WITHIN_ROWS]):
-        if choice := _header_choice(corpus, titles, cells[:start], cells[start + 1 :]):
-            return _table(corpus, titles, choice, chain(head[start + 1 :], rows), number)
-    return _headerless(corpus, cells or [[]], chain(head, rows))
+def _placed(corpus: Corpus, sheets: list[Sheet]) -> list[_Layout]:
+    layouts = [layout for sheet in sheets if (layout := _by_position(corpus, sheet))]
+    enough = min(_FEW_ROWS, max((len(layout.sheet.head) - layout.start for layout in layouts), default=0))
+    return [layout for layout in layouts if len(layout.sheet.head) - layout.start >= enough]
 
 
 def _delimiter(corpus: Corpus, line: str) -> str:
-    if "\t" in line or (corpus.files[0].suffix != ".csv" and columns_by_position(corpus)):
+    if "\t" in line or (corpus.files[0].suffix != ".csv" and is_positional(corpus)):
         return "\t"
     return max(",;|", key=lambda mark: line.count(mark) - line.count(f"{mark} ") / 2)
 
 
-def _header_choice(corpus: Corpus, titles: Cells, above: list[Cells], below: list[Cells]) -> Choice:
+def _by_title(corpus: Corpus, sheet: Sheet) -> _Layout | None:
+    sample = sheet.sample
+    for place, titles in enumerate(sample[:HEADER_WITHIN_ROWS]):
+        if choice := _header_choice(corpus, titles, sample[:place], sample[place + 1 :]):
+            return _Layout(sheet, choice, place + 1)
+    return None
+
+
+def _header_choice(corpus: Corpus, titles: Cells, above: Sample, below: Sample) -> Choice:
     """The columns to read if this row is the header. Only a title, which fills fewer cells, may stand above it."""
     width = _width(titles)
     is_widest = max(map(_width, above), default=0) < width
@@ -85,66 +105,60 @@ def _header_choice(corpus: Corpus, titles: Cells, above: list[Cells], below: lis
     return choice if is_widest or 1 < len(choice) == width else []
 
 
-def _table(corpus: Corpus, titles: Sequence[str], choice: Choice, rows: Iterator[Row], header_line: int) -> Table:
-    notes = ignored_columns_note(corpus, titles, choice)
-    if header_line > 1:
-        notes.append(f"{corpus}: line {header_line} was read as the header, and what stands above it was skipped.")
-    return Table([language for language, _ in choice], _chosen(rows, choice), notes)
+def _by_position(corpus: Corpus, sheet: Sheet) -> _Layout | None:
+    if not (sample := sheet.sample):
+        return None
+    place = sample.index(fullest := _fullest(sample))
+    start = place + 1 if is_header(corpus, fullest, sample[place + 1 :]) else 0
+    choice = columns_by_position(corpus, sample[start:], len(fullest if start else sample[0]), bool(start))
+    if not choice or contradicts(fullest, sample[place + 1 :], choice, bool(start)):
+        return None
+    return _Layout(sheet, choice, start)
 
 
-def _headerless(corpus: Corpus, sample: list[Cells], rows: Iterator[Row]) -> Table:
-    choice, first, fullest = columns_by_position(corpus), sample[0], max(sample[:HEADER_WITHIN_ROWS], key=_width)
-    is_guess = len(choice) == 1 < len(first) and not corpus.columns[0][1]
-    fits = choice and not is_guess and max(index for _, index in choice) < len(first)
-    if not fits or _titles_others(first, choice) or _titles_another_order(corpus, fullest, sample):
-        raise no_columns_error(corpus, fullest)
-    return Table([language for language, _ in choice], _chosen(rows, choice))
+def _no_columns_error(corpus: Corpus, sheet: Sheet) -> UserError:
+    return no_columns_error(corpus, _fullest(sheet.sample), sheet.sample)
 
 
-def _titles_others(first: Cells, choice: Choice) -> bool:
-    """Whether the first row is a header after all, of other languages than the user named."""
-    titled = {language_of_title(first[index]) for _, index in choice}
-    return len(titled) > 1 and all(language and is_well_known(language) for language in titled)
+def _table(corpus: Corpus, layouts: list[_Layout]) -> Table:
+    notes = []
+    for layout in layouts:
+        notes += ignored_columns_note(corpus, layout.titles, layout.choice)
+        if layout.start > 1:
+            line = layout.sheet.head[layout.start - 1][0]
+            notes.append(f"{corpus}: line {line} was read as the header, and what stands above it was skipped.")
+    languages = [language for language, _ in layouts[0].choice]
+    places = [[index for _, index in layouts[0].choice]]
+    for layout in layouts[1:]:
+        languages += [language for language in dict(layout.choice) if language not in languages]
+        places.append([dict(reversed(layout.choice)).get(language, _ABSENT) for language in languages])
+    rows = (
+        _rows(corpus, layout, own + [_ABSENT] * (len(languages) - len(own)))
+        for layout, own in zip(layouts, places, strict=True)
+    )
+    return Table(languages, chain.from_iterable(rows), list(dict.fromkeys(notes)))
 
 
-def _titles_another_order(corpus: Corpus, row: Cells, sample: list[Cells]) -> bool:
-    """Whether the row names one of the user's languages in another column than its position would give."""
-    places = {language: place for place, (language, title) in enumerate(corpus.columns) if not title}
-    titled = titled_columns(["" if len(cell) <= 3 and cell.istitle() else cell for cell in row], sample[1:])  # not "Hi"
-    return any(places.get(language, place) != place for language, place in titled)
-
-
-def _width(row: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _chosen(rows: Iterator[Row], choice: Choice) -> Iterator[Row]:
-    return ((number, [cells[index] if index < len(cells) else "" for _, index in choice]) for number, cells in rows)
-
-
-def _no_wider(corpus: Corpus, rows: Iterator[Row], width: int) -> Iterator[Row]:
-    for number, cells in rows:
-        if len(cells) > width and "".join(cells[width:]).strip():
+def _rows(corpus: Corpus, layout: _Layout, places: list[int]) -> Iterator[Row]:
+    width, titles = layout.width, picked(layout.titles, places)
+    for number, cells in layout.sheet.rows(layout.start):
+        if len(cells) > width and not layout.sheet.name and "".join(cells[width:]).strip():
             raise UserError(
                 f"{corpus}, line {number}: {len(cells)} cells where the first row has {width}. "
                 "Put quotes around a cell that holds the separator, and double the quotes inside it."
             )
-        yield number, cells
+        # The header stands again where files were joined.
+        if (chosen := picked(cells, places)) != titles and not is_total_row(cells):
+            yield number, chosen
 
 
-def workbook_sheets(file: File) -> list[Any]:
-    from openpyxl import load_workbook
-
-    content = b"".join(file.blocks())
-    with refusing_damage(file, *_WORKBOOK_DAMAGE):
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        check_expansion(file, sum(member.file_size for member in members), len(content))
-        return load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+def _fullest(sample: Sample) -> Cells:
+    return max(sample[:HEADER_WITHIN_ROWS], key=_width, default=[])
 
 
-def sheet_rows(file: File, sheet: Any) -> Iterator[Row]:
-    with refusing_damage(file, *_WORKBOOK_DAMAGE):
-        sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if any(cells := ["" if value is None else str(value) for value in values]):
-                yield number, cells
+def _cell_count(sheet: Sheet) -> int:
+    return sum(map(_width, sheet.sample))
+
+
+def _width(row: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in row)
