@@ -15,6 +15,9 @@ def parse_yaml(text: str | bytes, origin: str, *, as_strings: bool = False) -> A
     try:
         _check_structure(text, origin)
         return yaml.load(text, yaml.BaseLoader if as_strings else yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        place = f", at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{origin} is not valid YAML{place}: {error.problem}.") from None
     # PyYAML lets the errors of its conversions through: `2024-13-45`, `!!bool maybe`, `!!timestamp soon`.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise UserError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None

@@ -1,10 +1,12 @@
 """One spelling for each label, however it was typed in different rows and files."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 _WHOLE_NUMBER = re.compile(r"\+?(?P<sign>-?)0*(?P<digits>\d+)(?:\.0+|,00?)?")
+_WITH_POINT = re.compile(r"[-+]?\d+(?:\.0+|,00?)")
 _INNER_GAP = re.compile(r"(?<=[^\W\d_])[ _-](?=[^\W\d_])")
 # In other tag sets, such as Prague's `Vb` and `VB`, case may be all that tells two tags apart.
 _CASELESS_TAG = re.compile(r"o|[biesul]-.+|[^\W\d_]{3,}|\d+(?:\.0+)?", re.IGNORECASE)
@@ -12,17 +14,17 @@ _CASELESS_TAG = re.compile(r"o|[biesul]-.+|[^\W\d_]{3,}|\d+(?:\.0+)?", re.IGNORE
 
 def class_key(label: str) -> str:
     """Equal for `Spam`, `spam.` and `SPAM`, for `not spam` and `not_spam`, and for `1` and `1.0`."""
-    text = label.casefold().replace("−", "-").rstrip(".") or label
+    text = unicodedata.normalize("NFKC", label).casefold().replace("−", "-").rstrip(".") or label
     if number := _WHOLE_NUMBER.fullmatch(text):
         return number["sign"] + number["digits"]
     return _INNER_GAP.sub(" ", text)
 
 
 def usual_spellings(labels: Iterable[str], are_tags: bool) -> dict[str, str]:
-    """For each label, the most frequent of those that mean the same. Of `1` and `1.0` it is always `1`."""
+    """For each label, the most frequent of those that mean the same. `1.0` is always `1`."""
     counts = Counter(labels)
     keys = {label: label if are_tags and not _CASELESS_TAG.fullmatch(label) else class_key(label) for label in counts}
-    usual = {key: key for label, key in keys.items() if label == key and _WHOLE_NUMBER.fullmatch(key)}
+    usual: dict[str, str] = {}
     for label, _ in counts.most_common():
-        usual.setdefault(keys[label], label)
+        usual.setdefault(keys[label], keys[label] if _WITH_POINT.fullmatch(label) else label)
     return {label: usual[key] for label, key in keys.items()}

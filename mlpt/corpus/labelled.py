@@ -77,7 +77,7 @@ def read_tagged(path: Path) -> list[Tagged]:
     return spelled_alike([sentences])[0]
 
 
-def spelled_alike[Example: Labelled | Tagged](groups: Sequence[Sequence[Example]]) -> list[list[Example]]:
+def spelled_alike[Example: (Labelled, Tagged)](groups: Sequence[Sequence[Example]]) -> list[list[Example]]:
     """The groups, such as the files of one task, with one spelling for each label."""
     every = [example for group in groups for example in group]
     are_tags = any(isinstance(example, Tagged) for example in every)

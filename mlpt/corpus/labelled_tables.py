@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mlpt.corpus.files import File
 from mlpt.corpus.label_spellings import class_key
 from mlpt.corpus.lines import file_lines
-from mlpt.corpus.readers.cells import is_missing, is_number, picked, says_total, unescaped
+from mlpt.corpus.readers.cells import is_missing, is_number, may_be_missing, picked, says_total, unescaped
 from mlpt.corpus.readers.delimited import DELIMITERS, delimited_rows
 from mlpt.corpus.readers.records import field_of, field_text, fields_of, json_records, parquet_records
 from mlpt.corpus.readers.table import HEADER_WITHIN_ROWS
@@ -33,7 +33,7 @@ class Entry:
     texts: tuple[str, ...]
     label: str
     language: str | None
-    total: str | None  # the row's first cell, if that says "Total" or the like
+    total: str | None  # the row's first words, if they say "Total" or the like
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
             raise UserError(
                 f"{entry.place}: '{entry.titles[cells.index('')]}' is empty. Fill it in, or remove the row."
             )
+    _check_numbers(entries)
     labels = {class_key(entry.label) for entry in entries}
     for sheet in sheets:
         if all(layout.sheet is not sheet for layout in layouts) and _holds_examples(sheet, labels):
@@ -109,7 +110,7 @@ def _entries(file: File, layout: _Layout, is_one_of_several: bool) -> Iterator[E
         *texts, label = wanted = picked(cells, layout.chosen)
         if not any(wanted) or (_folded(label) == folded[-1] and list(map(_folded, wanted)) == folded):
             continue  # a row of other columns, or the header again where files were joined
-        place, lead = f"{origin}, line {number}", next(filter(None, cells))
+        place, lead = f"{origin}, line {number}", next((cell for cell in cells if cell and not is_number(cell)), "")
         if not says_total(lead) and (mark := next(filter(is_missing, wanted), None)):
             raise UserError(f"{place}: '{mark}' marks an error or a missing value. Mend it, or remove the row.")
         language = "".join(picked(cells, stated)) or own_language
@@ -128,6 +129,19 @@ def _without_totals(entries: list[Entry]) -> list[Entry]:
         return has_words and class_key(entry.label) in classes
 
     return [entry for entry in entries if not entry.total or is_example(entry)]
+
+
+def _check_numbers(entries: list[Entry]) -> None:
+    """Among numbered classes, `n/a` or a lone `about 3` is a slip and no class."""
+    counts = Counter(entry.label for entry in entries)
+    words = {label: count for label, count in counts.items() if not is_number(label)}
+    if len(words) < len(counts) - len(words) and 2 * sum(words.values()) < len(entries):
+        for entry in entries:
+            if entry.label in words and (words[entry.label] == 1 or may_be_missing(entry.label)):
+                raise UserError(
+                    f"{entry.place}: the label is '{entry.label}', where the others are numbers. "
+                    "Mend it, or remove the row."
+                )
 
 
 def _holds_examples(sheet: Sheet, labels: set[str]) -> bool:

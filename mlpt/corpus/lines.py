@@ -1,4 +1,4 @@
-"""Lines of text. Only a line feed ends one: CR, U+0085 and U+2028 occur inside real sentences."""
+"""Lines of text. Beside line feeds nothing else ends one: CR, U+0085 and U+2028 occur inside real sentences."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -47,7 +47,7 @@ def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:
             if len(lines[0] if lines else rest) > MAX_LINE_CHARACTERS:
                 raise UserError(
                     f"{name}, line {count + 1}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
-                    "Put each sentence or paragraph on a line of its own."
+                    "Put each sentence or paragraph on a line of its own, which ends with LF or CRLF."
                 )
             count += len(lines)
             yield from [line.removesuffix("\r") for line in lines]
@@ -55,6 +55,6 @@ def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:
         line = count + 1 + error.object[: error.start].count(b"\n")
         raise UserError(f"{name}, line {line}: the encoding is not UTF-8. Save the file as UTF-8.") from None
     if count == 0 and rest.count("\r") > 1:
-        raise UserError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
-    if rest:
+        yield from rest.removesuffix("\r").split("\r")  # as Excel for Mac saves text
+    elif rest:
         yield rest.removesuffix("\r")

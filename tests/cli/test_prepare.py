@@ -49,7 +49,7 @@ def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
         ("--parallel bad.parquet", "bad.parquet is damaged"),
         ("--parallel bad.zip", "bad.zip is damaged"),
         ("--parallel bad.tmx", "not well-formed"),
-        ("--parallel empty.csv", "does not show two languages"),
+        ("--parallel empty.csv", "empty.csv holds no text"),
     ],
 )
 def test_a_mistake_gives_one_message(tmp_path, monkeypatch, capsys, arguments, message):
@@ -59,3 +59,10 @@ def test_a_mistake_gives_one_message(tmp_path, monkeypatch, capsys, arguments, m
     assert run(["prepare", "--out", "data", *arguments.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_the_pieces_of_a_split_file_are_one_language(tmp_path, capsys):
+    pieces = [write(tmp_path / f"news.sw.{suffix}", [f"Habari {suffix}"]) for suffix in ("aa", "ab", "ac")]
+    assert prepared(tmp_path, mono=pieces).manifest.languages == ("sw",)
+    assert run(["prepare", "--mono", write(tmp_path / "news.aa", ["Habari"]), "--out", str(tmp_path / "data")]) == 2
+    assert "shows no language" in capsys.readouterr().err

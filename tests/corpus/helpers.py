@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
+import openpyxl
+
 from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.prepare import prepare
 from mlpt.corpus.readers.formats import open_table
@@ -35,6 +37,16 @@ def write(path: Path, lines: Iterable[str]) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())
     return str(path)
+
+
+def workbook(path: Path, **sheets: Iterable[Sequence[object]]) -> Path:
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
 
 
 def write_pairs(

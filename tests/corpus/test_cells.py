@@ -4,11 +4,10 @@ import csv
 import io
 import json
 
-import openpyxl
 import pytest
 
 from mlpt.errors import UserError
-from tests.corpus.helpers import pairs, prepared, read, write
+from tests.corpus.helpers import pairs, prepared, read, workbook, write
 
 PAIRS = [("Close the gate.", "Funga lango."), ("The bus is late.", "Basi limechelewa."), ("Sit here.", "Keti hapa.")]
 ROWS = [{"en": english, "sw": swahili} for english, swahili in PAIRS]
@@ -18,16 +17,6 @@ def table(path, rows):
     text = io.StringIO()
     csv.writer(text, delimiter="," if path.suffix == ".csv" else "\t").writerows(rows)
     return write(path, [text.getvalue()])
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook(write_only=True)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
 
 
 @pytest.mark.parametrize("cell", ["It costs 2,500\nand is due.", "a,b\nc,d\ne,f", "one line\n" * 500 + "end"], ids=len)

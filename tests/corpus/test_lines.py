@@ -24,6 +24,11 @@ def test_only_a_line_feed_ends_a_line(encoding, end, last):
     assert list(stream_lines(io.BytesIO((end.join(LINES) + last).encode(encoding)), "input")) == LINES
 
 
+@pytest.mark.parametrize("last", [b"", b"\r"])
+def test_carriage_returns_end_lines_where_there_is_no_line_feed(last):
+    assert list(stream_lines(io.BytesIO(b"eins\r\rdrei" + last), "input")) == ["eins", "", "drei"]
+
+
 @settings(derandomize=True, max_examples=100)
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff"))), st.integers(1, 9))
 def test_lines_do_not_depend_on_how_bytes_arrive(lines, block):
@@ -61,7 +66,6 @@ def test_compressed_files_are_read_and_cut_ones_refused(tmp_path, suffix):
     [
         ("eins\nzwei\nKöln\n".encode("cp1252"), "line 3: the encoding is not UTF-8"),
         ("eins\nzwei\n".encode("utf-16-le"), "UTF-16 with no byte order mark"),
-        (b"eins\rzwei\rdrei\r", "CR alone"),
     ],
 )
 def test_other_encodings_are_named(content, message):

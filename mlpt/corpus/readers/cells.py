@@ -37,6 +37,10 @@ def is_missing(cell: str) -> bool:
     return cell.strip() in _MISSING
 
 
+def may_be_missing(cell: str) -> bool:
+    return cell.strip() in _MISSING_BESIDE_A_SENTENCE
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 

@@ -66,7 +66,11 @@ def is_mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
 
 
 def no_columns_error(corpus: Corpus, titles: Sequence[str], sample: Sample) -> UserError:
-    shown = ", ".join(repr(title[:30]) for title in titles[:12]) or "missing"
+    if not titles:
+        return UserError(f"{corpus} holds no text. Check it, or leave it out.")
+    shown = ", ".join(repr(title[:30]) for title in titles[:12])
+    if sample and len(sample[0]) < len(titles):
+        shown += ", below rows with fewer cells"
     if corpus.columns:
         wanted = ", ".join(title or language for language, title in corpus.columns)
         problem = f"{corpus} lacks the columns for {wanted}"

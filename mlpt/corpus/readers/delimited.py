@@ -87,7 +87,7 @@ def _continuation(line: str, following: Iterable[str], delimiter: str, widths: s
 
 
 def _is_one_row(lines: list[str], delimiter: str, widths: set[int]) -> bool:
-    """A cell often holds commas and hardly ever tabs, so valid CSV is a row even if each of its lines looks like one."""
+    """Cells often hold commas and seldom tabs, so valid CSV is one row even if each of its lines looks like one."""
     width, widest = len(_cells("\n".join(lines), delimiter, keep_quotes=False)[0]), max(widths, default=0)
     fits = not widths or width == widest or (width > 1 and width in widths)
     # In prose a space follows a comma; between cells it does not.
