@@ -111,8 +111,8 @@ def _entries(file: File, layout: _Layout, is_one_of_several: bool) -> Iterator[E
         if not any(wanted) or (_folded(label) == folded[-1] and list(map(_folded, wanted)) == folded):
             continue  # a row of other columns, or the header again where files were joined
         place, lead = f"{origin}, line {number}", next((cell for cell in cells if cell and not is_number(cell)), "")
-        if not says_total(lead) and (mark := next(filter(is_missing, wanted), None)):
-            raise UserError(f"{place}: '{mark}' marks an error or a missing value. Mend it, or remove the row.")
+        if not says_total(lead) and is_missing(label):  # such a text stays, as published test sets count it
+            raise UserError(f"{place}: '{label}' marks an error or a missing value. Mend it, or remove the row.")
         language = "".join(picked(cells, stated)) or own_language
         yield Entry(place, titles, tuple(texts), label, language, lead if says_total(lead) else None)
 

@@ -13,6 +13,8 @@ from mlpt.text.languages import canonical
 
 Role = Literal["mono", "parallel", "valid", "test"]
 TABLE_SUFFIXES = {".tsv", ".csv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".tmx", ".xml"}
+# Read as lines, their times, keys and tags would pass for sentences.
+_MARKED_UP_SUFFIXES = {".srt", ".vtt", ".ass", ".xlf", ".xliff", ".po", ".conll", ".conllu"}
 Columns = tuple[tuple[str, str], ...]  # a language, and its column's title or number from 1; "" if not given
 
 
@@ -98,6 +100,8 @@ def _text_files(path: Path) -> list[File]:
         files = texts or [file for file in files if file.suffix in TABLE_SUFFIXES]
     if not files:
         raise UserError(f"{path} holds no table and no file named after a language. Unpack it and name its files.")
+    if marked := [file for file in files if file.suffix in _MARKED_UP_SUFFIXES]:
+        raise UserError(f"{marked[0]} is in a format that mlpt does not read. Save its sentences as text or a table.")
     return files
 
 

@@ -18,7 +18,7 @@ _FILE_WORDS = re.compile(
     r"\d+|all|bak\d|bin|bpe|clean|csv|dat|data|deduped|detok|dev|devtest|doc|eval|hyp|ids|idx|json|jsonl|key|lc|len|log"
     r"|mono|mt\d|new|norm|num|old|org|out|parquet|pos|raw|ref|row|seg|set|sgm|sgml|shuf|shuffled|spm|src|sub|tag|tc"
     r"|test|text|tgt|tmp|tok|top|train|trg|trn|tst|tsv|txt|uid|url|val|valid|web|xlsx|xml"
-    r"|ass|bak|bz2|conll|conllu|gz|htm|ndjson|srt|tab|tar|tgz|tmx|utf8?|vtt|xlf|xz|zip|zst"
+    r"|ass|bz2|conll|conllu|gz|htm|ndjson|srt|tar|tgz|tmx|utf8?|vtt|xlf|xz|zip|zst"
 )
 _CODE = re.compile(r"(?P<language>[a-z]{2,3})([-_][a-z]{4})?([-_](?P<region>[a-z]{2}|\d{3}))?", re.IGNORECASE)
 _TITLE = re.compile(r"(?P<name>[^()]+?)( (text|sentences?|translations?))?( ?\((?P<variety>[^()]+)\))?")

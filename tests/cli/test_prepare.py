@@ -44,6 +44,7 @@ def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
         ("--mono empty.en", "empty.en holds no text"),
         ("--mono en=train.src --vocab-size 0", "Use at least 278"),
         ("--mono en=train.src --vocab .", "holds no sentencepiece.model"),
+        ("--mono film.en.srt", "film.en.srt is in a format that mlpt does not read"),
         ("--manifest missing.yaml", "missing.yaml"),
         ("--parallel bad.xlsx", "bad.xlsx is damaged"),
         ("--parallel bad.parquet", "bad.parquet is damaged"),
@@ -54,7 +55,7 @@ def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
 )
 def test_a_mistake_gives_one_message(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
-    for name in ("train.src", "bad.xlsx", "bad.parquet", "bad.zip", "bad.tmx", "empty.en", "empty.csv"):
+    for name in ("train.src", "film.en.srt", "bad.xlsx", "bad.parquet", "bad.zip", "bad.tmx", "empty.en", "empty.csv"):
         write(tmp_path / name, [] if "empty" in name else ["Some text"])
     assert run(["prepare", "--out", "data", *arguments.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()

@@ -37,8 +37,9 @@ def test_every_tatoeba_pair(corpora):
 
 
 def test_tables_with_quoting_and_line_breaks(corpora):
-    for pattern, rows in (("nusax-senti/*/train.csv.gz", 500), ("sib200/*/train.tsv.gz", 701)):
-        assert {len(read(f"qaa={path}", role="mono")) for path in corpora.glob(pattern)} == {rows}
+    # Two of NusaX's files have a spreadsheet's #ERROR! in place of a sentence.
+    for pattern, rows in (("nusax-senti/*/train.csv.gz", {499, 500}), ("sib200/*/train.tsv.gz", {701})):
+        assert {len(read(f"qaa={path}", role="mono")) for path in corpora.glob(pattern)} == rows
 
 
 def test_the_misaligned_part_of_mafand_setswana_is_found(corpora, tmp_path):

@@ -49,7 +49,8 @@ def test_what_is_no_code_is_refused(code):
         ("train.de.tok", "de"),
         ("topics.sw.csv.gz", "sw"),
         ("sw.tar.gz", "sw"),
-        *((name, None) for name in ("corpus.tar", "corpus.tar.gz", "corpus.zip", "corpus.bak")),
+        ("ref.bak.txt", "ba"),
+        *((name, None) for name in ("corpus.tar", "corpus.tar.gz", "corpus.zip")),
         *((name, None) for name in ("train.src", "val.txt", "dev.raw", "all.tgt", "train.en-de", "my.corpus.txt")),
     ],
 )
