@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 _WHOLE_NUMBER = re.compile(r"\+?(?P<sign>-?)0*(?P<digits>\d+)(?:\.0+|,00?)?")
 _WITH_POINT = re.compile(r"[-+]?\d+(?:\.0+|,00?)")
+_LIST_OF_NUMBERS = re.compile(r"\d+,[\d,]*[1-9][\d,]*")
 _INNER_GAP = re.compile(r"(?<=[^\W\d_])[ _-](?=[^\W\d_])")
 # In other tag sets, such as Prague's `Vb` and `VB`, case may be all that tells two tags apart.
 _CASELESS_TAG = re.compile(r"o|[biesul]-.+|[^\W\d_]{3,}|\d+(?:\.0+)?", re.IGNORECASE)
@@ -23,7 +24,12 @@ def class_key(label: str) -> str:
 def usual_spellings(labels: Iterable[str], are_tags: bool) -> dict[str, str]:
     """For each label, the most frequent of those that mean the same. `1.0` is always `1`."""
     counts = Counter(labels)
-    keys = {label: label if are_tags and not _CASELESS_TAG.fullmatch(label) else class_key(label) for label in counts}
+    has_lists = any(_LIST_OF_NUMBERS.fullmatch(label) for label in counts)  # then `1,0` is not the number 1
+
+    def is_exact(label: str) -> bool:
+        return not _CASELESS_TAG.fullmatch(label) if are_tags else has_lists and "," in label
+
+    keys = {label: label if is_exact(label) else class_key(label) for label in counts}
     usual: dict[str, str] = {}
     for label, _ in counts.most_common():
         usual.setdefault(keys[label], keys[label] if _WITH_POINT.fullmatch(label) else label)

@@ -53,11 +53,13 @@ def test_a_doubtful_file_is_refused_by_line(tmp_path, read, text, message):
         ("Good good good. ｇｏｏｄ good", "good good good good good"),
         ("not_spam NOT-SPAM spam not_spam", "not_spam not_spam spam not_spam"),
         ("1.0 1 +1 0.0 -1.00 1.0", "1 1 1 0 -1 1"),
+        ("1,0 1 0,0", "1 1 0"),
+        ("1,0 1 0,1", "1,0 1 0,1"),
         ("1.1 1.10 10 A A- A+", "1.1 1.10 10 A A- A+"),
     ],
 )
 def test_labels_that_mean_the_same_are_one_class(tmp_path, typed, labels):
-    write(tmp_path / "a.csv", ["text,label", *(f"text,{label}" for label in typed.split())])
+    write(tmp_path / "a.csv", ["text,label", *(f'text,"{label}"' for label in typed.split())])
     assert [example.label for example in read_labelled(tmp_path / "a.csv")] == labels.split()
 
 
