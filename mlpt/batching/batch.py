@@ -12,6 +12,7 @@ from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Examples, Kind
 from mlpt.config import ObjectivesConfig
 from mlpt.corpus.store import Store
+from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import Sequences
 from mlpt.text.vocabulary import Vocabulary
 
@@ -83,6 +84,7 @@ class Batch:
     masked: dict[View, Masked] = field(default_factory=dict)
     forced: dict[View, Forced] = field(default_factory=dict)
     labels: np.ndarray | None = None  # of the labelled view, end to end
+    starts_word: np.ndarray | None = None  # for each piece of the labelled texts
 
     def languages(self, view: View) -> np.ndarray:
         return self.parts[view.kind].examples.languages[:, view.side]
@@ -99,6 +101,7 @@ class BatchReader:
     vocabulary: Vocabulary
     objectives: ObjectivesConfig
     device: torch.device
+    max_length: int = ModelConfig().max_length
 
     def read(self, plan: Plan, dealt: dict[Kind, np.ndarray], needs: Needs) -> Batch:
         batch = Batch({})
@@ -127,6 +130,10 @@ class BatchReader:
                 return corrupt(text, examples.keys, objectives.denoising, vocabulary)
             case View.LABELLED:
                 batch.labels = np.concatenate(self.pieces(examples, 1)).astype(np.int64)
+                texts = self.pieces(examples, 0)
+                batch.starts_word = vocabulary.starts_word[np.concatenate(texts)]
+                parts = (part for ids in texts for part in vocabulary.split(ids.tolist(), self.max_length - 2))
+                return Sequences.of([[vocabulary.bos, *part, vocabulary.eos] for part in parts], self.device)
         return batch.masked[view].sequences if view in batch.masked else text
 
     def _forced(self, examples: Examples) -> Forced:

@@ -41,9 +41,9 @@ class Examples:
         """What each example costs: its pieces, with <s> and </s> on the first side and a tag on a target."""
         return self.lengths.sum(1) + 1 + self.lengths.shape[1]
 
-    def readable(self, max_length: int) -> np.ndarray:
-        """Whether each example has all its sides, and fits the model."""
-        return ((self.lengths > 0) & (self.lengths + 2 <= max_length)).all(1)
+    def readable(self, kind: Kind, max_length: int) -> np.ndarray:
+        """Whether each example has all its sides, and fits the model. Labelled text always fits, in parts."""
+        return ((self.lengths > 0) & ((self.lengths + 2 <= max_length) | (kind is Kind.LABELLED))).all(1)
 
 
 class Streams:

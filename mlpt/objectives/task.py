@@ -1,6 +1,7 @@
 """Classifies sentences, or tags words, with the head that the model keeps."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,12 +12,15 @@ from mlpt.batching.batch import Needs, View
 from mlpt.batching.plan import Plan
 from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
-from mlpt.model.sequences import positions_in
+from mlpt.model.sequences import Sequences, positions_in
 from mlpt.objectives.base import Objective, Passes, Result, Setup
 
 
 class Task(Objective[ObjectiveConfig]):
-    """A sentence has one stored label. For tagging, each piece has its word's."""
+    """A sentence has one stored label. For tagging, each piece has its word's.
+
+    A long text comes in several parts, and its state is the mean over all of them.
+    """
 
     validates = True
 
@@ -31,18 +35,27 @@ class Task(Objective[ObjectiveConfig]):
         return int(plan[Kind.LABELLED].lengths[:, 1].sum())
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        head, part, labels = passes.model.label_head, passes.batch.parts[Kind.LABELLED], passes.batch.labels
-        assert head is not None and labels is not None
-        counts, states_TD = part.examples.lengths[:, 1], passes.encoded(View.LABELLED)
+        head, batch, states_TD = passes.model.label_head, passes.batch, passes.encoded(View.LABELLED)
+        part, view, labels = batch.parts[Kind.LABELLED], batch.views[View.LABELLED], batch.labels
+        assert head is not None and labels is not None and batch.starts_word is not None
+        lengths, counts = part.examples.lengths.T
         if self.setup.model.label_unit == "words":
-            pieces = np.repeat(passes.batch.views[View.LABELLED].starts + 1, counts) + positions_in(counts)
+            pieces = np.repeat(view.starts + 1, view.lengths - 2) + positions_in(view.lengths - 2)
             states_ND = states_TD.index_select(0, passes.tensor(pieces))
+            firsts = np.flatnonzero(batch.starts_word | (positions_in(counts) == 0))
         else:
-            states_ND = passes.pooled(View.LABELLED).to(states_TD.dtype)
-        logits_NC, labels_N = head(states_ND).float(), passes.tensor(labels)
-        losses_N = F.cross_entropy(logits_NC, labels_N, reduction="none")
-        languages_N = passes.tensor(np.repeat(part.examples.languages[:, 0], counts))
-        result = self.result_by_language(losses_N.sum(), losses_N.detach(), languages_N, part.weight)
-        right_N = (logits_NC.argmax(1) == labels_N).float()
-        result.tallies["accuracy"] = part.weight * torch.stack([right_N.sum(), right_N.new_full((), len(labels))])
+            last_parts = np.searchsorted((view.lengths - 2).cumsum(), lengths.cumsum())
+            texts = replace(view, lengths=np.diff(view.lengths.cumsum()[last_parts], prepend=0))
+            states_ND, firsts = texts.mean(states_TD).to(states_TD.dtype), np.arange(len(labels))
+        logits_NC = head(states_ND).float()
+        loss = F.cross_entropy(logits_NC, passes.tensor(labels), reduction="sum")
+
+        # What `predict` answers: the head is linear, so a word's logits are the mean of its pieces'.
+        answered = Sequences(labels, np.diff(firsts, append=len(labels)), view.device)
+        logits_AC, labels_A = answered.mean(logits_NC.detach()), passes.tensor(labels[firsts])
+        losses_A = F.cross_entropy(logits_AC, labels_A, reduction="none")
+        languages_A = passes.tensor(np.repeat(part.examples.languages[:, 0], counts)[firsts])
+        result = self.result_by_language(loss, losses_A, languages_A, part.weight)
+        right_A = (logits_AC.argmax(1) == labels_A).float()
+        result.tallies["accuracy"] = part.weight * torch.stack([right_A.sum(), right_A.new_full((), len(firsts))])
         return result

@@ -33,7 +33,8 @@ class Curriculum:
         self.notes: list[str] = []
         self.objectives = self._choose_objectives(teacher)
         self._check_own_text_is_read()
-        longest = max(shard.longest for shard in store.split("train").values())
+        unlabelled = [shard for index, shard in store.split("train").items() if store.roles[index] is not Role.TASK]
+        longest = max((shard.longest for shard in unlabelled), default=0)
         if longest + 2 > config.model.max_length:
             self.notes.append(
                 f"Examples longer than model.max_length are skipped; the longest has {longest + 2} tokens."
@@ -102,7 +103,8 @@ class Curriculum:
         return {self.vocabulary.languages[index] for index in self.streams[Kind.PAIRS].languages[:, 1]}
 
     def reader(self, world: World) -> BatchReader:
-        return BatchReader(self.store, self.vocabulary, self.config.objectives, world.device)
+        config = self.config
+        return BatchReader(self.store, self.vocabulary, config.objectives, world.device, config.model.max_length)
 
     def update(self, step: int, cursors: Cursors, world: World) -> tuple[Update, Cursors]:
         """This rank's part of a step, and the cursors after it."""

@@ -31,7 +31,9 @@ def estimate(curriculum: Curriculum) -> Estimate:
     with torch.device("meta"):
         shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
     under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
-    reader = BatchReader(curriculum.store, curriculum.vocabulary, config.objectives, torch.device("cpu"))
+    reader = BatchReader(
+        curriculum.store, curriculum.vocabulary, config.objectives, torch.device("cpu"), config.model.max_length
+    )
     languages = len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
     for stage in curriculum.stages:
