@@ -15,6 +15,7 @@ from mlpt import __version__
 from mlpt.cli.standard_output import guard_standard_output
 from mlpt.errors import UserError
 from mlpt.outputs import no_empty_folders_on_failure
+from mlpt.text.normalize import on_one_line
 from mlpt.training.slurm import report_outcome
 
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
@@ -67,7 +68,7 @@ def run(argv: Sequence[str]) -> int:
     except (UserError, OSError) as error:
         is_file_error = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and is_file_error else error
-        print(f"mlpt: error: {message}", file=sys.stderr)
+        print(f"mlpt: error: {on_one_line(str(message))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

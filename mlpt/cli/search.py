@@ -18,7 +18,7 @@ from mlpt.errors import UserError
 from mlpt.inference.embedding import embed
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.search import nearest
-from mlpt.text.normalize import normalize
+from mlpt.text.normalize import normalize, on_one_line
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -60,7 +60,9 @@ def run(arguments: Namespace) -> None:
                 write_lines([json.dumps({"query": query, "line": number, "hits": hits}, ensure_ascii=False)])
             else:
                 lead = f"{number}\t" if is_streamed else ""
-                write_lines(f"{lead}{hit['score']:.4f}\t{hit['file']}:{hit['line']}\t{hit['text']}" for hit in hits)
+                for hit in hits:
+                    place = on_one_line(f"{hit['file']}:{hit['line']}")
+                    write_lines([f"{lead}{hit['score']:.4f}\t{place}\t{hit['text']}"])
 
     if is_streamed and not arguments.margin:
         feed_lines(None, answer)

@@ -10,7 +10,7 @@ from mlpt.inference.exported import ExportedTranslator
 from mlpt.inference.length_batches import longest_first
 from mlpt.inference.searching import Hypothesis, Search, unwritable_ids
 from mlpt.inference.sentences import sentence_gap, split_sentences
-from mlpt.text.languages import canonical
+from mlpt.text.languages import canonical, tag_among
 from mlpt.text.normalize import normalize
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Translator:
         self._most_pieces = config.max_length - 2
 
     def tag(self, language: str) -> int:
-        if _known(language) not in self.languages:
+        if not _is_among(language, self.languages):
             known = " ".join(sorted(self.languages))
             raise UserError(
                 f"The model has not learned to translate into '{language}'. It writes: {known}. Use such a code."
@@ -101,7 +101,7 @@ class Translator:
 
     def _source(self, language: str | None) -> str | None:
         """The encoder is told no language, but one that it never saw would give nonsense."""
-        if language is not None and _known(language) not in self._vocabulary.languages:
+        if language is not None and not _is_among(language, self._vocabulary.languages):
             known = " ".join(sorted(self._vocabulary.languages))
             raise UserError(f"The model does not know '{language}'. It knows: {known}. Use such a code.")
         return language and canonical(language)
@@ -152,12 +152,12 @@ class Translator:
         return [found[index] for index in range(len(sources))]
 
 
-def _known(language: str) -> str | None:
-    """The language's tag, or None for a word that is no code, so that it too gets the model's list."""
+def _is_among(language: str, known: Sequence[str]) -> bool:
+    """False for a word that is no code, so that it too gets the model's list."""
     try:
-        return canonical(language)
+        return tag_among(language, known) in known
     except UserError:
-        return None
+        return False
 
 
 def _best_paragraphs(sentences: list[list[Translation]], gap: str, count: int) -> list[Translation]:

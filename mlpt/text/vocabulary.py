@@ -8,7 +8,7 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from mlpt.errors import UserError
-from mlpt.text.languages import canonical
+from mlpt.text.languages import tag_among
 from mlpt.text.normalize import normalize
 
 FILE = "sentencepiece.model"
@@ -53,7 +53,7 @@ class Vocabulary:
         return self.pieces[: parent.piece_count] == parent.pieces
 
     def language_index(self, code: str) -> int:
-        language = canonical(code)
+        language = tag_among(code, self.languages)
         if language not in self.languages:
             raise UserError(f"The model does not know '{code}'. It knows: {' '.join(sorted(self.languages))}.")
         return self.languages.index(language)

@@ -55,3 +55,11 @@ def test_a_text_typed_in_another_encoding_is_refused(capsys):
         with pytest.raises(SystemExit):
             run([name, str(DIGITS_RUN), "f\udcfcnf <mask>", "documents"])
         assert "not UTF-8" in capsys.readouterr().err
+
+
+def test_a_line_break_in_a_file_name_breaks_no_line_of_output(command, tmp_path, capfd):
+    (tmp_path / "two\nlines").write_text("eins\n")
+    (hit,) = command("search", "one", tmp_path / "two\nlines")
+    assert hit.endswith("two\\nlines:1\teins")
+    assert run(["embed", str(DIGITS_RUN), "no\nfile"]) == 2
+    assert capfd.readouterr().err == "mlpt: error: no\\nfile: No such file or directory.\n"

@@ -8,6 +8,7 @@ from mlpt.errors import UserError
 from mlpt.model.stored import Model
 from mlpt.surgery.pruning.excerpt import Table, read_excerpt, streams_of, training_text
 from mlpt.surgery.vocabulary import change_vocabulary
+from mlpt.text.languages import tag_among
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.text.vocabulary_trimming import trim_vocabulary
 
@@ -18,6 +19,7 @@ def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Mod
     present = sorted({language for shard in store.split("train").values() for language in shard.languages})
     # An encoder reads any language. A translator has nothing to keep of one that it never saw.
     usable = [language for language in present if language in known or not translates]
+    languages = [tag_among(language, usable) for language in languages]
     for language in languages:
         if language not in usable:
             reason = "the model does not know" if language in present else "the data has no training text in"
