@@ -23,8 +23,13 @@ def translate(folder, sentences, language, beam=4):
     tokenizer = sentencepiece.SentencePieceProcessor(f"{{folder}}/{file}")
     texts = [unicodedata.normalize("NFC", " ".join(sentence.split())) for sentence in sentences]
     tags = [[f"<2{{language}}>"]] * len(texts)
-    results = translator.translate_batch(tokenizer.encode(texts, out_type=str), tags, beam_size=beam)
-    return [tokenizer.decode(result.hypotheses[0]) for result in results]
+    # With a length penalty of its own, CTranslate2 may stop before the best hypothesis has ended.
+    search = dict(beam_size=beam, num_hypotheses=beam, return_scores=True, length_penalty=0)
+    translations = []
+    for result in translator.translate_batch(tokenizer.encode(texts, out_type=str), tags, **search):
+        _, best = max((score / (len(pieces) + 1), pieces) for score, pieces in zip(result.scores, result.hypotheses))
+        translations.append(tokenizer.decode(best))
+    return translations
 ```
 
 Call it as `translate("FOLDER", ["A sentence."], "{targets[0]}")`.

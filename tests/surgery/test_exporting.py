@@ -16,6 +16,7 @@ from mlpt.inference.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.surgery.exporting import export
 from tests.toy import toy_transformer, toy_vocabulary
+from tests.training.jobs import DIGITS_RUN, write_numbers
 
 pytestmark = pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the dev extra")
 
@@ -55,6 +56,7 @@ def without_mlpt(calls):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_encoders_give_the_same_embeddings_without_mlpt(tmp_path):
     calls, expected = [], []
     for name, shape in ENCODERS.items():
@@ -73,6 +75,13 @@ def test_a_translator_gives_the_same_greedy_output_without_mlpt(tmp_path):
     assert theirs == vocabulary.processor.decode(ours) and len(set(theirs)) > 1
     with pytest.raises(AssertionError, match="does not write 'deu'"):
         without_mlpt([(str(tmp_path / "export"), "translate", [TEXTS, "deu"])])
+
+
+def test_the_beam_of_the_model_card_waits_for_the_best_hypothesis(tmp_path):
+    """A model that is sure of itself fills the rest of its beam with poor hypotheses, which end early."""
+    english, german = (path.read_text().splitlines() for path in write_numbers(tmp_path, "a", ["en", "de"], 50, 0))
+    export(Model.load(DIGITS_RUN), tmp_path / "export")
+    assert without_mlpt([(str(tmp_path / "export"), "translate", [english, "de"])]) == [german]
 
 
 @pytest.mark.parametrize("name", TRANSLATORS)
@@ -125,7 +134,7 @@ def test_mistaken_folders_are_explained(tmp_path):
     export(encoder, tmp_path / "encoder")
     with pytest.raises(UserError, match="an encoder for transformers"):
         ExportedTranslator(tmp_path / "encoder")
-    with pytest.raises(UserError, match="no empty folder"):
+    with pytest.raises(UserError, match="exists already"):
         export(toy_model(), tmp_path / "encoder")
     export(toy_model(), folder := tmp_path / "translator")
     (folder / "model.bin").write_bytes((folder / "model.bin").read_bytes()[:1000])
