@@ -4,10 +4,12 @@ __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.encoder",
     "mlpt.inference.exported",
+    "mlpt.inference.hub_encoder",
     "mlpt.inference.mask_filling",
     "mlpt.inference.prediction",
     "mlpt.inference.translator",
     "mlpt.model.hardware",
+    "mlpt.model.hub",
     "mlpt.model.stored",
     "mlpt.surgery.importing",
     "numpy",
@@ -17,7 +19,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import overload
 
@@ -27,10 +29,12 @@ from mlpt.errors import UserError
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import Encoder, ModelEncoder
 from mlpt.inference.exported import ExportedTranslator, is_export
+from mlpt.inference.hub_encoder import HubEncoder
 from mlpt.inference.mask_filling import Suggestion, fill_mask
 from mlpt.inference.prediction import Prediction, predict
 from mlpt.inference.translator import Translation, Translator
 from mlpt.model.hardware import usable_device
+from mlpt.model.hub import is_imported
 from mlpt.model.stored import Model
 from mlpt.surgery.importing import open_model
 from mlpt.text.normalize import is_encodable
@@ -38,12 +42,15 @@ from mlpt.text.normalize import is_encodable
 
 def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
-    return LoadedModel(open_model_or_export(path, str(device) if device else None))  # it may be a torch.device
+    device = str(device) if device else None  # it may be a torch.device
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
+        raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
+    if is_imported(name := fspath(path)):  # with its own tokeniser, as in the commands
+        return LoadedModel(None, HubEncoder(name, usable_device(device)))
+    return LoadedModel(open_model_or_export(path, device))
 
 
 def open_model_or_export(path: str | PathLike[str], device: str | None = None) -> Model | ExportedTranslator:
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
-        raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(path)):
         return ExportedTranslator(Path(path), device)
 
@@ -53,19 +60,19 @@ def open_model_or_export(path: str | PathLike[str], device: str | None = None) -
 class LoadedModel:
     """What `load` returns. One string gives one result, and several give one for each. Mistakes raise `UserError`."""
 
-    def __init__(self, model: Model | ExportedTranslator) -> None:
-        self._model = model
+    def __init__(self, model: Model | ExportedTranslator | None, hub_encoder: HubEncoder | None = None) -> None:
+        self._own, self._hub_encoder = model, hub_encoder
         self._translator: Translator | None = None
 
     @property
     def languages(self) -> tuple[str, ...]:
         """The languages that it was trained on."""
-        return self._model.vocabulary.languages
+        return self._own.vocabulary.languages if self._own else ()
 
     @property
     def target_languages(self) -> tuple[str, ...]:
         """The languages that it translates into."""
-        return self._model.target_languages
+        return self._own.target_languages if self._own else ()
 
     @overload
     def translate(  # type: ignore[overload-overlap]
@@ -146,7 +153,13 @@ class LoadedModel:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return ModelEncoder(self._whole("embed and fill_mask"))
+        return self._hub_encoder or ModelEncoder(self._whole("embed and fill_mask"))
+
+    @property
+    def _model(self) -> Model | ExportedTranslator:
+        if self._own is None:
+            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
+        return self._own
 
     def _whole(self, purpose: str) -> Model:
         if isinstance(self._model, ExportedTranslator):

@@ -63,6 +63,13 @@ def test_an_export_only_translates(model, tmp_path):
         loaded.embed("kana")
 
 
+def test_an_export_translates_without_torch(model, tmp_path):
+    export(model, tmp_path / "export")
+    check = "import sys, mlpt; sys.modules['torch'] = None; print(mlpt.load(sys.argv[1]).translate('kana', 'de'))"
+    output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", check, tmp_path / "export"], text=True)
+    assert output == mlpt.load(tmp_path / "export").translate("kana", "de") + "\n"
+
+
 def test_torch_waits_for_a_model_and_nothing_slower_is_imported(model, tmp_path):
     Model(toy_transformer("bert"), toy_vocabulary()).save(tmp_path / "bert")
     check = """

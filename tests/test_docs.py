@@ -28,6 +28,7 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(), re.M | re.S)
 
 
+@pytest.mark.slow
 def test_the_examples_run_as_written(tmp_path):
     shutil.copytree(DIGITS_RUN / "model", tmp_path / "runs/parent")
     english, _, swahili = (

@@ -1,10 +1,12 @@
 import gzip
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 import transformers
 
+import mlpt
 from mlpt.cli.main import run
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
@@ -55,7 +57,7 @@ def imported_xlmr(xlmr):
     return open_model(xlmr[0])
 
 
-@pytest.mark.parametrize("name", ["bert", "xlmr"])
+@pytest.mark.parametrize("name", ["bert", pytest.param("xlmr", marks=pytest.mark.slow)])
 @torch.no_grad()
 def test_states_and_logits_are_those_of_transformers(request, tmp_path, name):
     spec, theirs, tokenizer = request.getfixturevalue(name)
@@ -73,6 +75,7 @@ def test_states_and_logits_are_those_of_transformers(request, tmp_path, name):
     assert ModelEncoder(model).neutral_layer == HubEncoder(spec).neutral_layer == 1
 
 
+@pytest.mark.slow
 def test_xlmr_gives_the_same_ids_in_twenty_languages(xlmr, imported_xlmr, corpora):
     different = Counter()
     for language in _NTREX.split():
@@ -93,6 +96,7 @@ def test_bert_reads_the_same_embeddings_and_loses_no_text(bert):
     assert imported_vocabulary(spec).proto == model.vocabulary.proto
 
 
+@pytest.mark.slow
 def test_prepare_trims_xlmr_and_gives_new_characters_pieces(xlmr, imported_xlmr, tmp_path):
     texts = [*_TEXTS[::2], "𐓀𐓁 𐓂"]
     assert imported_xlmr.vocabulary.processor.unk_id() in imported_xlmr.vocabulary.encode(texts)[-1]
@@ -110,6 +114,17 @@ def _states(model: Model, texts: list[str]) -> torch.Tensor:
 
 
 @torch.no_grad()
+def test_the_api_cuts_and_embeds_text_as_the_original_does(bert):
+    spec, theirs, tokenizer = bert
+    loaded = mlpt.load(spec)
+    for text in _TEXTS:
+        states = theirs.bert(**tokenizer(text, return_tensors="pt")).last_hidden_state
+        np.testing.assert_allclose(loaded.embed(text), states[0].mean(0).detach(), atol=1e-5)
+    assert loaded.languages == loaded.target_languages == ()
+    with pytest.raises(UserError, match="only embeds and fills masks"):
+        loaded.translate("a dog", "de")
+
+
 def test_a_model_without_a_head_gives_its_encoder(tmp_path):
     spec, theirs, _ = _bert(tmp_path, transformers.BertModel)
     ours, ids = open_model(spec).transformer, [[3, 12, 17, 4]]
