@@ -43,7 +43,7 @@ from mlpt.surgery.importing import open_model
 from mlpt.surgery.pruning.excerpt import Table, streams_of, write_store
 from mlpt.surgery.pruning.probes import draw_probes
 from mlpt.surgery.pruning.report import Yardstick, print_comparison
-from mlpt.surgery.pruning.scope import narrow_to
+from mlpt.surgery.pruning.scope import narrow_to, without_unprotected
 from mlpt.surgery.pruning.search import parameter_goal, prune
 from mlpt.text.languages import canonical
 from mlpt.training.job import Job, train
@@ -133,6 +133,7 @@ def _prune(arguments: Namespace, languages: list[str], work: Path) -> tuple[Mode
         if arguments.recover:
             recovery = _recover(arguments, model, teacher, tables, work)
             model = replace(model, transformer=Model.load(recovery, device).transformer)
+        model = without_unprotected(model, tables)
     return whole, model, Yardstick(tables, translates)
 
 

@@ -11,7 +11,7 @@ from mlpt.text.vocabulary import Vocabulary
 from tests.corpus.helpers import write
 from tests.text.helpers import GREEK, LATIN, learned, made_up
 from tests.toy import toy_transformer
-from tests.training.jobs import ROOT
+from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 
 
 @pytest.fixture
@@ -42,6 +42,17 @@ def test_a_translator_is_cut_by_the_amount_and_reported(folder, capsys):
     assert not list(folder.glob(".*"))
 
 
+def test_a_cut_model_refuses_the_languages_that_it_was_not_pruned_on(folder, capsys):
+    write_numbers(folder, "b", ["en", "de"], 60, 0)
+    words = "--parallel b.en b.de --one-way --amount 0.1 --no-recover --out small"
+    assert run(["prune", str(DIGITS_RUN), *words.split()]) == 0
+    assert "reads de en and writes de. To keep en sw" in capsys.readouterr().err
+    directions = {("en", "de"): 0, ("de", "en"): 2, ("en", "sw"): 2, ("sw", "de"): 2}
+    assert {
+        way: run(["translate", "small", "b.en", "--from", way[0], "--to", way[1]]) for way in directions
+    } == directions
+
+
 def test_languages_alone_trim_the_vocabulary_and_leave_the_states(folder, capsys):
     assert run(["prune", "encoder", "--mono", "a.en", "a.el", "--languages", "ell", "--out", "small"]) == 0
     whole, small = Model.load(folder / "encoder"), Model.load(folder / "small")
@@ -51,6 +62,7 @@ def test_languages_alone_trim_the_vocabulary_and_leave_the_states(folder, capsys
     assert "masked accuracy" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_recovery_brings_the_model_closer_to_the_whole_one(folder):
     command = [
         "encoder",
@@ -78,6 +90,19 @@ def test_recovery_brings_the_model_closer_to_the_whole_one(folder):
     texts = made_up(GREEK, 20, seed=1)
     whole, cut, recovered = (embed(Model.load(folder / name), texts) for name in ("encoder", "cut", "recovered"))
     assert ((recovered - whole) ** 2).sum() < ((cut - whole) ** 2).sum() / 2
+
+
+@pytest.mark.slow
+def test_a_stopped_recovery_leaves_no_model_and_resumes(folder):
+    words = "encoder --mono a.en --amount 0.05 --remove layers --out small train.steps=200 train.batch_tokens=200"
+    command = [sys.executable, "-m", "mlpt", "prune", *words.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+        next(line for line in first.stderr if line.startswith("step "))
+        first.terminate()
+        first.communicate()
+    assert first.returncode == 143 and [path.name for path in folder.glob("*small*")] == [".small.pruning"]
+    assert "Resuming after step" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert [path.name for path in folder.glob("*small*")] == ["small"]
 
 
 @pytest.mark.parametrize(

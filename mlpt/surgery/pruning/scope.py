@@ -1,6 +1,7 @@
 """Which languages a pruned model must keep, and its vocabulary for them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlpt.console import say
 from mlpt.corpus.store import Store
@@ -30,13 +31,20 @@ def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Mod
             f"The model translates into {' '.join(sorted(model.target_languages))}, and is pruned on parallel text "
             f"into those. There is none among {' '.join(languages or present)}. Check --parallel and --languages."
         )
-    measured = {language for stream in streams for language in stream.languages}
-    if unseen := sorted(set(languages or known) - measured):
-        say(f"Note: there is no {'parallel ' * translates}text in {' '.join(unseen)}, so pruning does not protect it.")
-    if model.transformer.decoder and not translates:
-        say("Note: the decoder has not learned to translate, so pruning does not protect it.")
     vocabulary = model.vocabulary.with_languages(kept)
     if languages:
         tags = [language for language in vocabulary.languages if language in languages]
         vocabulary = trim_vocabulary(Vocabulary(vocabulary.proto, tags), training_text(tables))
     return change_vocabulary(model, vocabulary), tables
+
+
+def without_unprotected(model: Model, tables: list[Table]) -> Model:
+    """A model that was cut claims only the languages that the cuts were judged on. In others it may be ruined."""
+    streams = streams_of(tables, "train", pairs=bool(model.target_languages))
+    read, written = {code for each in streams for code in each.languages}, {each.languages[-1] for each in streams}
+    known = [language for language in model.vocabulary.languages if language in read]
+    targets = tuple(language for language in model.target_languages if language in written)
+    if lost := sorted({*model.vocabulary.languages} - read | {*model.target_languages} - written):
+        kept = f"reads {' '.join(known)}" + (f" and writes {' '.join(targets)}" if targets else "")
+        say(f"The pruned model {kept}. To keep {' '.join(lost)} as before, prune with such text too.")
+    return replace(change_vocabulary(model, Vocabulary(model.vocabulary.proto, known)), target_languages=targets)
