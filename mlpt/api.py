@@ -8,8 +8,8 @@ __lazy_modules__ = [
     "mlpt.inference.mask_filling",
     "mlpt.inference.prediction",
     "mlpt.inference.translator",
-    "mlpt.model.hardware",
     "mlpt.model.hub",
+    "mlpt.hardware",
     "mlpt.model.stored",
     "mlpt.surgery.importing",
     "numpy",
@@ -26,6 +26,7 @@ from typing import overload
 import numpy as np
 
 from mlpt.errors import UserError
+from mlpt.hardware import usable_device
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import Encoder, ModelEncoder
 from mlpt.inference.exported import ExportedTranslator, is_export
@@ -33,7 +34,6 @@ from mlpt.inference.hub_encoder import HubEncoder
 from mlpt.inference.mask_filling import Suggestion, fill_mask
 from mlpt.inference.prediction import Prediction, predict
 from mlpt.inference.translator import Translation, Translator
-from mlpt.model.hardware import usable_device
 from mlpt.model.hub import is_imported
 from mlpt.model.stored import Model
 from mlpt.surgery.importing import open_model

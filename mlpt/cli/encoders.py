@@ -1,14 +1,14 @@
 """What the commands that use an encoder share."""
 
-__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.model.hardware", "mlpt.model.stored"]
+__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.hardware", "mlpt.model.stored"]
 
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from mlpt.errors import UserError
+from mlpt.hardware import default_device
 from mlpt.inference.encoder import Encoder, ModelEncoder
 from mlpt.inference.hub_encoder import HubEncoder
-from mlpt.model.hardware import default_device
 from mlpt.model.hub import is_imported
 from mlpt.model.stored import Model
 from mlpt.text.normalize import is_encodable

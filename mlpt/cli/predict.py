@@ -3,7 +3,7 @@
 __lazy_modules__ = [
     "mlpt.inference.line_batches",
     "mlpt.inference.prediction",
-    "mlpt.model.hardware",
+    "mlpt.hardware",
     "mlpt.model.stored",
 ]
 
@@ -12,9 +12,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from mlpt.hardware import default_device
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.prediction import Prediction, predict
-from mlpt.model.hardware import default_device
 from mlpt.model.stored import Model
 
 

@@ -5,7 +5,7 @@ __lazy_modules__ = [
     "mlpt.console",
     "mlpt.corpus.prepare",
     "mlpt.corpus.store",
-    "mlpt.model.hardware",
+    "mlpt.hardware",
     "mlpt.model.stored",
     "mlpt.outputs",
     "mlpt.storage",
@@ -35,7 +35,7 @@ from mlpt.console import say
 from mlpt.corpus.prepare import prepare
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
-from mlpt.model.hardware import default_device
+from mlpt.hardware import default_device
 from mlpt.model.stored import Model
 from mlpt.outputs import hidden, new_output
 from mlpt.storage import remove

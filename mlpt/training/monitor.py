@@ -1,7 +1,6 @@
 """What a run shows: metrics.jsonl, validation.jsonl, TensorBoard and the terminal. Only rank 0 writes."""
 
 import re
-import resource
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -13,14 +12,18 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from torch.utils.tensorboard import SummaryWriter
 
 from mlpt.console import messages, say
+from mlpt.hardware import peak_memory_bytes
 from mlpt.objectives.base import BY_LANGUAGE
 from mlpt.objectives.mixture import Update
 from mlpt.storage import remove
 from mlpt.training.cost import batch_flops, matmul_ceiling
 from mlpt.training.curriculum import Curriculum
+from mlpt.training.estimate import estimate
 from mlpt.training.run_folder import METRICS, VALIDATION, append_record, forget_after, read_records
 from mlpt.training.validation import Validation
 from mlpt.training.world import World
+
+_TIMED_UPDATES, _TIMED_SECONDS = 20, 20  # whichever comes first
 
 
 class Monitor:
@@ -39,6 +42,7 @@ class Monitor:
             speed_estimate_period=600,
         )
         self._task = self._bar.add_task("", total=self._steps, completed=resumed_step)
+        self._timed: list[tuple[float, float]] | None = [] if world.is_main else None  # FLOPs and seconds
         self._board: SummaryWriter | None = None
         self._tokens = self._flops = self._seconds = self._waited = 0.0
 
@@ -70,16 +74,30 @@ class Monitor:
         tokens = sum(int(examples.tokens.sum()) for examples in update.plan.values())
         self._tokens += tokens
         model, vocab_size = self._curriculum.config.model, len(self._curriculum.vocabulary)
-        self._flops += sum(batch_flops(model, vocab_size, batch) for batch in update.batches)
+        self._flops += (flops := sum(batch_flops(model, vocab_size, batch) for batch in update.batches))
+        self._forecast(flops * self._world.size, seconds)
         self._seconds += seconds
         self._waited += update.waited_seconds
         self._bar.advance(self._task)
         return tokens
 
+    def _forecast(self, flops: float, seconds: float) -> None:
+        """Say once how long the run will take. The first updates are no guide, since they compile kernels."""
+        if (timed := self._timed) is None:
+            return
+        timed.append((flops, seconds))
+        left = self._steps - self._resumed_step - len(timed)
+        if left and len(timed) < _TIMED_UPDATES and sum(own for _, own in timed[2:]) < _TIMED_SECONDS:
+            return
+        self._timed, rate = None, np.median([work / own for work, own in timed[len(timed) // 2 :]])
+        minutes = estimate(self._curriculum).flops * left / self._steps / rate / 60
+        duration = f"about {minutes / 60:,.1f} hours" if minutes > 600 else f"about {minutes:.0f} minutes"
+        say(f"At this speed, the updates that are left take {duration if minutes >= 1.5 else 'a minute or less'}.")
+
     def log_update(self, step: int, update: Update, figures: dict[str, float]) -> None:
         """Losses are this update's own. Speeds are means since the last line."""
         own = {key: value.cpu().numpy() for key, value in [*update.losses.items(), *update.tallies.items()]}
-        gathered = self._world.gather((own, _peak_memory_gb(self._world.device)))
+        gathered = self._world.gather((own, peak_memory_bytes(self._world.device) / 1e9))
         totals = {key: np.sum([part[key] for part, _ in gathered], 0, dtype=float) for key in own}
         record: dict[str, float] = {"loss": sum(weight * totals[name] for name, weight in update.weights.items())}
         record |= {f"loss/{name}": totals[name] for name in update.weights} | figures
@@ -153,9 +171,3 @@ def _tag(log: str, key: str) -> str:
     if detail := re.fullmatch(r"(?:loss/(\w+)|(bleu))/(.+)", key):
         return f"valid_{detail[1] or detail[2]}/{detail[3]}"
     return f"valid/{key}"
-
-
-def _peak_memory_gb(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
