@@ -99,6 +99,7 @@ def test_each_lazy_module_is_one_that_its_file_imports():
                 assert set(ast.literal_eval(node.value)) <= imported, path
 
 
+@pytest.mark.slow
 def test_every_module_imports_as_on_an_older_python_and_without_the_optional_libraries():
     """There, no import is lazy."""
     check = """

@@ -38,5 +38,5 @@ def test_a_deepspeed_file_is_found_by_name_unless_the_user_has_one(tmp_path, mon
 
 @pytest.mark.parametrize("name", ["zero4", "", "mine/zero2.json"])
 def test_an_unknown_deepspeed_file_lists_the_names(name):
-    with pytest.raises(UserError, match=r"one of: zero1, .*zero3"):
+    with pytest.raises(UserError, match=r"one of: .*zero1, .*zero3"):
         ds_config(name)
