@@ -1,6 +1,8 @@
 """The one typed configuration of a run: defaults, then a recipe, then dotted settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +28,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Part = Annotated[float, Field(gt=0, lt=1)]
 Tree = dict[str, Any]
+
+
+class Case(StrEnum):
+    """What a command may bring, for which a recipe can have other values under `when:`."""
+
+    INIT = "init"
+    ENCODER_TEACHER = "encoder_teacher"
 
 
 class ObjectiveConfig(Record):
@@ -98,11 +107,17 @@ class SamplingConfig(Record):
     temperature: PositiveFloat = 3.3
     final_temperature: PositiveFloat | None = None  # anneal to this over the run
     max_epochs: PositiveFloat = 4.0  # UniMax's limit on repeats of one language
+    max_passes: PositiveFloat | None = 40.0  # over any one corpus; what it cannot fill goes to the others
     # Shares of an update's tokens.
     mono_share: Part = 0.5  # beside pairs
     unpaired_share: Part = 0.5  # for back-translation
     labelled_share: Part = 0.5
     replay_share: Decay = 0.0  # of the pairs, and of the monolingual text
+
+    @property
+    def pass_limit(self) -> float | None:
+        """UniMax keeps a higher limit of its own."""
+        return self.max_passes and max(self.max_passes, self.max_epochs if self.method == "unimax" else 0)
 
 
 class TrainConfig(Record):
@@ -173,22 +188,32 @@ class Config(Record):
         return dict(_flatten(self.model_dump(mode="json")))
 
 
-def load_config(
-    recipe: str,
-    settings: Sequence[str] = (),
-    given: Mapping[str, Any] | None = None,
-    auto: Mapping[str, Any] | None = None,
-) -> Config:
-    """`given` is what the command's models and files imply. It ranks between the recipe and the settings.
+def load_config(recipe: str, settings: Sequence[str] = ()) -> Config:
+    """The recipe and the settings alone, as they stand before any data or model is known."""
+    return config_from(recipe_values(recipe) | setting_values(settings))
 
-    `auto` is what that word stands for in a few settings, once the data is known.
-    """
-    values = _read_recipe(recipe, Path()) | dict(given or {})
-    for setting in settings:
-        key, _, text = setting.partition("=")
-        values[key] = _parse_yaml(text, setting)
+
+def recipe_values(recipe: str, cases: Collection[Case] = ()) -> dict[str, Any]:
+    return _read_recipe(recipe, Path(), cases)
+
+
+def setting_values(settings: Sequence[str]) -> dict[str, Any]:
+    parts = (setting.partition("=") for setting in settings)
+    return {key: _parse_yaml(text, f"{key}={text}") for key, _, text in parts}
+
+
+def most_steps(values: Mapping[str, Any]) -> int | None:
+    """The N of `train.steps: up to N`, a length that little data may shorten."""
+    found = re.fullmatch(r"up to (\d{1,18})", str(values.get("train.steps")))
+    return int(found[1]) if found else None
+
+
+def config_from(values: dict[str, Any], auto: Mapping[str, Any] | None = None) -> Config:
+    """`values` are by dotted key. `auto` is what that word stands for in a few settings, once the data is known."""
     known = Config().flat()
-    values |= {key: (auto or known)[key] for key in _MAY_BE_AUTO if values.get(key) == "auto"}
+    values = values | {key: (auto or known)[key] for key in _MAY_BE_AUTO if values.get(key) == "auto"}
+    if steps := most_steps(values):
+        values["train.steps"] = steps
     for key in values:
         if key not in known:
             raise UserError(f"There is no setting {key}. {suggest(key, known)}")
@@ -202,7 +227,8 @@ def load_config(
         ) from None
 
 
-def _read_recipe(name: str, folder: Path, ancestors: tuple[Path, ...] = ()) -> dict[str, Any]:
+def _read_recipe(name: str, folder: Path, cases: Collection[Case], ancestors: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's own values win over all that it extends, and its cases over its own values."""
     named = {path.stem: path for path in RECIPES.glob("*.yaml")}
     path = named.get(name, folder / name).resolve()
     if not path.is_file():
@@ -212,9 +238,17 @@ def _read_recipe(name: str, folder: Path, ancestors: tuple[Path, ...] = ()) -> d
     tree = _parse_yaml(path.read_bytes(), str(path)) or {}
     if not isinstance(tree, dict):
         raise UserError(f"{path} must hold sections such as `model:` and `train:`.")
-    parent = tree.pop("extends", None)
-    inherited = _read_recipe(str(parent), path.parent, (*ancestors, path)) if parent else {}
-    return inherited | dict(_flatten(tree))
+    parent, by_case = tree.pop("extends", None), tree.pop("when", {})
+    if not isinstance(by_case, dict) or not all(isinstance(sections, dict) for sections in by_case.values()):
+        raise UserError(f"`when` in {path} must hold cases with sections, as in `init: {{train: {{lr: auto}}}}`.")
+    values = _read_recipe(str(parent), path.parent, cases, (*ancestors, path)) if parent else {}
+    values |= _flatten(tree)
+    for case, sections in by_case.items():
+        if case not in list(Case):
+            raise UserError(f"`when` in {path} has no case {case}. {suggest(str(case), Case)}")
+        if case in cases:
+            values |= _flatten(sections)
+    return values
 
 
 def _parse_yaml(text: str | bytes, origin: str) -> Any:

@@ -1,6 +1,6 @@
 import pytest
 
-from mlpt.config import RECIPES, ObjectiveConfig, TrainConfig, load_config
+from mlpt.config import RECIPES, Case, ObjectiveConfig, TrainConfig, config_from, load_config, recipe_values
 from mlpt.errors import UserError
 
 
@@ -19,14 +19,16 @@ def test_settings_win_over_a_recipe_which_wins_over_its_parent(tmp_path):
     assert (train.steps, train.seed, train.log_every, train.lr, train.betas) == (7, 6, 5, 3e-4, (0.8, 0.9))
 
 
-def test_what_the_command_implies_ranks_between_the_recipe_and_the_settings():
-    model = load_config("tiny", ["model.heads=2"], given={"model.width": 48, "model.heads": 3}).model
-    assert (model.width, model.heads) == (48, 2)
+def test_a_case_wins_over_its_own_file_and_yields_to_a_file_that_extends_it(tmp_path):
+    (tmp_path / "parent.yaml").write_text("train: {lr: 1, seed: 1}\nwhen: {init: {train: {lr: 2, seed: 2}}}")
+    (tmp_path / "child.yaml").write_text("extends: parent.yaml\ntrain: {lr: 3}")
+    assert recipe_values(str(tmp_path / "child.yaml")) == {"train.lr": 3, "train.seed": 1}
+    assert recipe_values(str(tmp_path / "child.yaml"), [Case.INIT]) == {"train.lr": 3, "train.seed": 2}
 
 
 def test_auto_takes_the_value_that_suits_the_data():
     suited = {"model.dropout": 0.25, "sampling.replay_share": 0.5, "train.steps": 700, "train.lr": 0.5}
-    config = load_config("finetune", ["train.lr=0.1"], auto=suited)
+    config = config_from(recipe_values("finetune") | {"train.lr": 0.1}, suited)
     assert (config.model.dropout, config.train.steps, config.train.lr) == (0.25, 700, 0.1)
 
 
@@ -39,6 +41,8 @@ def test_auto_takes_the_value_that_suits_the_data():
         ("train.steps=many", "train.steps=many"),
         ("train.steps=", "train.steps"),
         ("train.steps=[1", "train.steps"),
+        ("train.steps=up to 0", "train.steps=up to 0"),
+        ("sampling.max_passes=0", "sampling.max_passes=0"),
         ("train.lr=.nan", "train.lr"),
         ("train.betas=[0.9, 1.5]", "train.betas"),
         ("train.optimizer=sgd", "train.optimizer=sgd: Input should be 'muon' or 'adamw'"),
@@ -62,6 +66,8 @@ def test_a_mistake_names_its_key(setting, message):
         (b"- train", "mine.yaml must hold sections"),
         (b"extends: mine.yaml", "mine.yaml extends itself"),
         (b"extends: tiyn", "Did you mean tiny?"),
+        (b"when: {inti: {train: {lr: 1}}}", "Did you mean init?"),
+        (b"when: {init: 1}", "must hold cases with sections"),
         (b"model: {widht: 4}", "Did you mean model.width?"),
     ],
 )

@@ -5,6 +5,7 @@ from math import ceil
 
 import numpy as np
 
+from mlpt.batching.sampling import within_limits
 from mlpt.batching.shuffle import mix, shuffled_rows
 from mlpt.batching.streams import Examples, Kind, Streams
 from mlpt.config import Config
@@ -13,17 +14,25 @@ from mlpt.errors import UserError
 Plan = dict[Kind, Examples]
 Cursors = dict[Kind, np.ndarray]  # how many rows each stream has given
 _MOST_DRAWS = 1 << 22
+# In a run too long for the limit, a corpus may have this many times the mean passes, so that shares still count.
+_MOST_TIMES_MEAN = 2
 
 
 class Planner:
-    def __init__(self, streams: Mapping[Kind, Streams], config: Config) -> None:
+    def __init__(
+        self, streams: Mapping[Kind, Streams], config: Config, steps_by_kind: Mapping[Kind, int] | None = None
+    ) -> None:
+        """`steps_by_kind` is how many updates hold each kind, where that is not all of them."""
         self._streams, self._config = streams, config
+        steps = dict.fromkeys(streams, config.train.steps) | dict(steps_by_kind or {})
+        # The tokens of an update at which the run would make one pass. A corpus's weight counts as size.
+        self._paces = {kind: each.pass_tokens * each.weights / steps[kind] for kind, each in streams.items()}
 
     def first_cursors(self) -> Cursors:
         return {kind: np.zeros(len(streams), np.int64) for kind, streams in self._streams.items()}
 
-    def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
-        """The tokens of each kind in an update that holds `kinds`."""
+    def wanted_budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
+        """The tokens of each kind in an update that holds `kinds`, by the settings' shares alone."""
         sampling = self._config.sampling
         odds = {Kind.UNPAIRED: sampling.unpaired_share, Kind.LABELLED: sampling.labelled_share}
         shares = {Kind.MONO: sampling.mono_share, Kind.PAIRS: 1 - sampling.mono_share}
@@ -31,21 +40,40 @@ class Planner:
         shares = {kind: share for kind, share in shares.items() if kind in kinds}
         return {kind: self._config.train.batch_tokens * share / sum(shares.values()) for kind, share in shares.items()}
 
-    def token_shares(self, kind: Kind, step: int, budget: float) -> np.ndarray:
-        steps = self._config.train.steps
-        return self._streams[kind].token_shares(self._config.sampling, step / steps, budget * steps)
+    def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
+        """The same, once the tokens that a kind has too little data for have gone to the others."""
+        wanted, passes = self.wanted_budgets(kinds), self._most_passes(kinds)
+        amounts, limits = np.array([*wanted.values()]), passes * np.array([self._paces[kind].sum() for kind in wanted])
+        if (amounts <= limits).all():
+            return wanted
+        return dict(zip(wanted, within_limits(amounts, limits, amounts.sum()).tolist(), strict=True))
+
+    def token_shares(self, kind: Kind, step: int, kinds: Collection[Kind]) -> np.ndarray:
+        """Each stream's share of its kind's budget, in an update that holds `kinds`."""
+        streams, steps, budget = self._streams[kind], self._config.train.steps, self.budgets(kinds)[kind]
+        shares = streams.token_shares(self._config.sampling, step / steps, budget * steps)
+        return streams.shares_within(shares, self._most_passes(kinds) * self._paces[kind] / budget)
 
     def plan(self, step: int, kinds: Collection[Kind], cursors: Cursors) -> tuple[Plan, Cursors]:
         """The examples of an update, and the cursors after it."""
         plan, cursors = {}, dict(cursors)
         for kind, budget in self.budgets(kinds).items():
-            plan[kind], cursors[kind] = self._draw(kind, step, budget, cursors[kind])
+            shares = self.token_shares(kind, step, kinds)
+            plan[kind], cursors[kind] = self._draw(kind, step, budget, shares, cursors[kind])
         return plan, cursors
 
-    def _draw(self, kind: Kind, step: int, budget: float, cursors: np.ndarray) -> tuple[Examples, np.ndarray]:
+    def _most_passes(self, kinds: Collection[Kind]) -> float:
+        if (limit := self._config.sampling.pass_limit) is None:
+            return np.inf
+        pace = sum(self._paces[kind].sum() for kind in Kind if kind in kinds)  # in an order that all ranks share
+        return max(limit, _MOST_TIMES_MEAN * self._config.train.batch_tokens / pace)
+
+    def _draw(
+        self, kind: Kind, step: int, budget: float, shares: np.ndarray, cursors: np.ndarray
+    ) -> tuple[Examples, np.ndarray]:
         streams, seed, max_length = self._streams[kind], self._config.train.seed, self._config.model.max_length
         salt = list(Kind).index(kind)
-        expected_rows = budget * self.token_shares(kind, step, budget) / streams.tokens_per_row
+        expected_rows = budget * shares / streams.tokens_per_row
         count = ceil(expected_rows.sum() * 1.1) + 8
         while True:
             random = np.random.default_rng([seed, step, salt])

@@ -1,4 +1,4 @@
-"""How often each language is drawn."""
+"""How often each language is drawn, and how a limit on repeats moves tokens from one corpus to the others."""
 
 import numpy as np
 
@@ -24,6 +24,14 @@ def language_shares(
         temperature = config.temperature + (final - config.temperature) * progress
         amounts = (sizes / sizes.max()) ** (1 / temperature)
     return amounts / amounts.sum()
+
+
+def within_limits(amounts: np.ndarray, limits: np.ndarray, total: float) -> np.ndarray:
+    """Share out `total` in proportion to `amounts`, but give none more than its limit."""
+    order = np.argsort(limits / amounts)
+    # For each number of those that reach their limit first, the factor by which the others would fill the total.
+    factors = (total - (limits[order].cumsum() - limits[order])) / amounts[order][::-1].cumsum()[::-1]
+    return np.minimum(amounts * factors.max(), limits)
 
 
 def _unimax(sizes: np.ndarray, epoch_costs: np.ndarray, max_epochs: float, budget: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from mlpt.batching.sampling import language_shares
+from mlpt.batching.sampling import language_shares, within_limits
 from mlpt.config import SamplingConfig
 from mlpt.corpus.store import Role, Shard, Split, Store
 from mlpt.text.vocabulary import Vocabulary
@@ -66,6 +66,11 @@ class Streams:
         self._epoch_pieces = row_pieces * self._epoch_rows[:, None]
         self.replayed = np.array([store.roles[shard] is Role.REPLAY for shard in self.shards], bool)
         self.language_sizes = np.bincount(self.languages.ravel(), self._epoch_pieces.ravel(), len(indexes))
+        # A pass has each sentence as a target once, so the directions into one column share it.
+        targets = self.shards * self._widths.max(initial=0) + self._columns[:, -1]
+        _, target, directions = np.unique(targets, return_inverse=True, return_counts=True)
+        self.pass_tokens = self.tokens_per_row * self.rows / directions[target]
+        self.weights = np.array([store.shards[shard].weight for shard in self.shards])
 
     def __len__(self) -> int:
         return len(self.shards)
@@ -77,6 +82,17 @@ class Streams:
             if members.any():
                 shares[members] = share * self._shares_among(members, config, progress, share * budget_tokens)
         return shares / shares.sum()
+
+    def shares_within(self, shares: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """What a stream cannot take goes to the others of its side, own or replayed, before the other side."""
+        if (shares <= limits).all():
+            return shares
+        sides = [members for members in (~self.replayed, self.replayed) if shares[members].any()]
+        wanted, room = (np.array([values[members].sum() for members in sides]) for values in (shares, limits))
+        limited = np.zeros(len(self))
+        for members, total in zip(sides, within_limits(wanted, room, 1), strict=True):
+            limited[members] = within_limits(shares[members], limits[members], total)
+        return limited / limited.sum()
 
     def _shares_among(self, members: np.ndarray, config: SamplingConfig, progress: float, budget: float) -> np.ndarray:
         """A direction is boosted as its rarer language is."""

@@ -7,6 +7,7 @@ __lazy_modules__ = [
     "mlpt.training.estimate",
     "mlpt.training.job",
     "mlpt.training.opening",
+    "mlpt.training.passes",
     "mlpt.training.run_folder",
 ]
 
@@ -26,16 +27,18 @@ from mlpt.shipped import ds_config
 from mlpt.training.estimate import estimate
 from mlpt.training.job import train
 from mlpt.training.opening import Job, open_job
+from mlpt.training.passes import print_passes
 from mlpt.training.run_folder import check_continues
 from mlpt.training.slurm import adopt_slurm_ranks, report_outcome
 
+_DEFAULT_RECIPES = {"pretrain": "tiny", "finetune": "finetune"}
 _NEEDS = {"like": "init", "replay": "init", "task_valid": "task", "task_columns": "task"}
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
-    tuning = command == "finetune"
+    tuning, default_recipe = command == "finetune", _DEFAULT_RECIPES[command]
     parser.epilog = "Settings such as train.steps=2000 may stand anywhere. Running the same command again resumes."
-    parser.set_defaults(settings=[])
+    parser.set_defaults(settings=[], default_recipe=default_recipe)
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     parser.add_argument("--init", required=tuning, metavar="MODEL", help="the model, run or hf:NAME to start from")
     parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
@@ -56,8 +59,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--task-columns", nargs="+", default=[], metavar="TITLE", help="the texts', then the label's")
     parser.add_argument(
         "--recipe",
-        default="finetune" if tuning else "tiny",
-        help="tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: %(default)s)",
+        help=f"tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: {default_recipe})",
     )
     parser.add_argument("--deepspeed_config", "--deepspeed-config", metavar="FILE", help="a file, or a name like zero2")
     parser.add_argument("--as", dest="card", choices=CARDS, help="take this GPU's precision and DeepSpeed settings")
@@ -101,7 +103,8 @@ def _job(arguments: Namespace) -> Job:
     return Job(
         out=arguments.out,
         data=arguments.data or inputs or None,
-        recipe=arguments.recipe,
+        recipe=arguments.default_recipe if arguments.recipe is None else arguments.recipe,
+        is_recipe_named=arguments.recipe is not None,
         settings=tuple(arguments.settings),
         init=arguments.init,
         deepspeed_config=arguments.deepspeed_config and ds_config(arguments.deepspeed_config),
@@ -129,6 +132,8 @@ def _dry_run(job: Job, card: Hardware, gpus: int) -> int:
             if size
         ],
     )
+    print()
+    print_passes(curriculum, briefly=False)
     print()
     print_plan(job, opened, cost, card, gpus)
     return 0

@@ -4,4 +4,5 @@ objectives:
   translation: {start: 0.3}
   contrastive: {start: 0.3}
   adversarial: {start: 0.3, ramp: 0.2}
-train: {steps: 200000, batch_tokens: 1048576}
+sampling: {max_passes: 8}
+train: {steps: up to 200000, batch_tokens: 1048576}

@@ -6,5 +6,5 @@ objectives:
   adversarial: {weight: 0.02}
   backtranslation: {weight: 0.5, start: 0.8, zero_shot: true}
 sampling: {mono_share: 0.125, unpaired_share: 0.25}
-train: {steps: 2800, batch_tokens: 4096, muon_lr_factor: 1.5, save_every: 700}
+train: {steps: up to 2800, batch_tokens: 4096, muon_lr_factor: 1.5, save_every: 700}
 valid: {every: 700}

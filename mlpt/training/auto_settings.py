@@ -1,14 +1,41 @@
 """What `auto` stands for in a recipe, given the data."""
 
+from dataclasses import dataclass, replace
 from math import log2
+from typing import Any, Self
 
-from mlpt.config import Config
+from mlpt.config import Config, config_from, most_steps
 from mlpt.corpus.store import Role, Store
 
 _PAIR_WEIGHT = 5  # pairs are worth more passes than text that is translated anew each time
 
 
-def suited_settings(config: Config, store: Store) -> dict[str, float]:
+@dataclass(frozen=True)
+class Asked:
+    """A job's settings by dotted key, of which some may wait for the data."""
+
+    recipe: str | None
+    values: dict[str, Any]
+
+    @classmethod
+    def of_run(cls, recipe: str | None, values: dict[str, Any], stored: Config) -> Self:
+        """For a run that has begun. Whatever `values` leave out, or leave to the data, stays as it was settled."""
+        planned = stored.flat()
+        values = planned | values | ({"train.steps": stored.train.steps} if most_steps(values) else {})
+        return cls(recipe, config_from(values, planned).flat())
+
+    def with_steps(self, steps: int) -> Self:
+        return replace(self, values=self.values | {"train.steps": steps})
+
+    def config(self, store: Store | None = None) -> Config:
+        config = config_from(self.values)
+        if store:
+            for _ in range(2):  # the dropout follows from the steps
+                config = config_from(self.values, _suited_settings(config, store))
+        return config
+
+
+def _suited_settings(config: Config, store: Store) -> dict[str, float]:
     everything = own = supervised = paired = 0
     has_unpaired = False
     for index, shard in store.split("train").items():

@@ -14,6 +14,7 @@ from mlpt.errors import UserError
 from mlpt.model.tensor_files import save_tensors
 from mlpt.storage import Description, NewerFormatError, Record, draft_of, remove, whole
 from mlpt.training.engine import WEIGHTS, Engine
+from mlpt.training.run_folder import NEW_RUN, stored_checkpoints
 from mlpt.training.world import World
 
 
@@ -27,13 +28,14 @@ class Progress(Record):
     skipped_in_a_row: int = 0
     best_step: int | None = None
     best_criterion: float | None = None
+    best_objectives: tuple[str, ...] = ()  # of its stage, which a new train.steps may move; version 1 has none
     validations_since_best: int = 0
 
 
 class CheckpointDescription(Description):
     FILE = "checkpoint.json"
     format: str = "mlpt checkpoint"
-    version: int = 1
+    version: int = 2
     progress: Progress
     loss_scaler: dict[str, int | float]
     crc32: dict[str, int]  # of each file
@@ -102,7 +104,9 @@ class Checkpoints:
             return folder, description
         if damaged:
             reasons = " ".join(map(str, damaged.values()))
-            raise UserError(f"No checkpoint is intact. {reasons} Remove {self._folder} to train from the start.")
+            has_model = self._folder.with_name("model").exists()
+            remedy = NEW_RUN if has_model else f"Remove {self._folder} to train from the start."
+            raise UserError(f"No checkpoint is intact. {reasons} {remedy}")
         return None
 
     def _prune(self) -> None:
@@ -110,10 +114,6 @@ class Checkpoints:
             folder.rename(draft_of(folder))  # so that it is never there in part
         for draft in self._folder.glob(draft_of(Path("step-*")).name):
             remove(draft)
-
-
-def stored_checkpoints(folder: Path) -> list[Path]:
-    return sorted(folder.glob("step-" + "[0-9]" * 8))
 
 
 def _name(step: int) -> str:

@@ -1,6 +1,7 @@
 """What a run trains on: the objectives that its data allows, and each update in turn."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -28,11 +29,19 @@ class Curriculum:
         self.streams = {kind: Streams(store, "train", kind, vocabulary, zero_shot) for kind in Kind}
         if not any(self.streams.values()):
             raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
-        self.planner = Planner(self.streams, config)
         self.micro_batch_tokens = config.train.micro_batch_tokens  # a job lowers it to fit its GPUs
         self.notes: list[str] = []
         self.objectives = self._choose_objectives(teacher)
         self._check_own_text_is_read()
+        self.steps_by_kind = Counter[Kind]()
+        for stage in self.stages:
+            self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
+        self.planner = Planner(self.streams, config, self.steps_by_kind)
+        if config.model.labels and not self.has_sound_head(config.train.steps):
+            self.notes.append(
+                "The encoder trains without the task head, so this model will not have it. "
+                "To keep a head, train it to the end with --task."
+            )
         longest = max(shard.longest for shard in store.split("train").values())
         if longest + 2 > config.model.max_length:
             self.notes.append(
@@ -101,6 +110,15 @@ class Curriculum:
             return set()
         return {self.vocabulary.languages[index] for index in self.streams[Kind.PAIRS].languages[:, 1]}
 
+    def has_sound_head(self, step: int) -> bool:
+        """Whether the task head has learned from the encoder as it is after this step."""
+        if "task" in self.weights(step):
+            return True
+        is_to_come = "task" in self.objectives and not any(
+            "task" in self.weights(stage.start) for stage in self.stages if stage.start <= step
+        )
+        return {"embedding", "encoder"} <= {*self.config.train.freeze} and not is_to_come
+
     def reader(self, world: World) -> BatchReader:
         return BatchReader(self.store, self.vocabulary, self.config.objectives, world.device)
 
@@ -110,9 +128,20 @@ class Curriculum:
         plan, cursors = self.planner.plan(step, needs.kinds, cursors)
         hands = share_out(plan, world.rank, world.size, self.micro_batch_tokens)
         seeds = np.random.SeedSequence([self.config.train.seed, step, world.rank]).generate_state(len(hands))
-        update = Update(plan, self.weights(step), [reader.read(plan, dealt, needs) for dealt in hands], seeds.tolist())
+        batches = [reader.read(plan, dealt, needs) for dealt in hands]
+        update = Update(plan, self._steadied_weights(step), batches, seeds.tolist())
         update.study(self.objectives)
         return update, cursors
+
+    def _steadied_weights(self, step: int) -> dict[str, float]:
+        """A mean over fewer tokens is noisier, by the root of their number, and must not drown the other objectives."""
+        weights, kinds = self.weights(step), self.needs(step).kinds
+        budgets = self.planner.budgets(kinds), self.planner.wanted_budgets(kinds)
+        for name in weights:
+            read = self.objectives[name].needs().kinds
+            given, wanted = (sum(tokens for kind, tokens in each.items() if kind in read) for each in budgets)
+            weights[name] *= min(1.0, given / wanted) ** 0.5
+        return weights
 
     def updates(self, first_step: int, cursors: Cursors, world: World) -> Iterator[tuple[int, Update, Cursors]]:
         """Each step's update with the cursors after it. The next one is planned and read while this one trains."""

@@ -42,10 +42,10 @@ def estimate(curriculum: Curriculum) -> Estimate:
         batch.pretend_back_translation()
         tokens += len(stage) * sum(examples.tokens.sum() for examples in plan.values())
         flops += len(stage) * batch_flops(config.model, vocab_size, batch)
-        for kind, budget in planner.budgets(plan).items():
+        for kind in plan:
             pieces = len(stage) * plan[kind].lengths.sum(0)
             for side, codes in enumerate(curriculum.streams[kind].languages.T):
-                drawn += pieces[side] * np.bincount(codes, planner.token_shares(kind, step, budget), languages)
+                drawn += pieces[side] * np.bincount(codes, planner.token_shares(kind, step, plan), languages)
     stored = np.zeros(languages)
     for shard in curriculum.store.split("train").values():
         for column in shard.columns:

@@ -9,13 +9,15 @@ import torch
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.training.assembly import build_mixture
-from mlpt.training.checkpoints import Checkpoints, Progress
+from mlpt.training.checkpoints import Checkpoints
 from mlpt.training.comparison import compare
 from mlpt.training.engine import Engine
 from mlpt.training.loop import Loop, is_finished
 from mlpt.training.monitor import Monitor
 from mlpt.training.opening import Job, Opened, open_job
+from mlpt.training.passes import print_passes
 from mlpt.training.rehearsal import fitted_zero_config
+from mlpt.training.resuming import progress_so_far
 from mlpt.training.run_folder import check_continues, exclusive
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
@@ -51,7 +53,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
     changes = world.on_main(lambda: check_continues(out, opened.description))
     checkpoints = Checkpoints(out, config.train.keep_checkpoints, world)
     newest = checkpoints.newest()
-    progress = newest[1].progress if newest else Progress()
+    progress = world.on_main(lambda: progress_so_far(out, newest, curriculum))
     if is_finished(progress, curriculum):
         tell(f"{out} is finished, at step {progress.step}. Its model is {out / 'model'}.")
         return 0
@@ -66,6 +68,8 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         tell("The encoder trains without the decoder, so this model will not translate. Add --parallel to keep that.")
     for note in [*opened.notes, *zero.notes, *changes]:
         tell(note)
+    if world.is_main:
+        print_passes(curriculum, briefly=True)
     tell(
         f"Training {sum(parameter.numel() for parameter in mixture.model.parameters()):,} parameters on "
         f"{len(curriculum.vocabulary.languages)} languages with {', '.join(curriculum.objectives)}: "
@@ -75,7 +79,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
     engine = Engine(mixture, config.train, zero, world, out / "logs" / f"deepspeed-rank{world.rank}.log")
     if newest:
         checkpoints.restore(engine, *newest)
-        tell(f"Resuming after step {progress.step}.")
+        tell(f"Resuming after step {progress.step}, by the plan in {out / opened.description.FILE}.")
     stopping.alive()
 
     validator = Validator(curriculum, world, stopping.alive)

@@ -17,6 +17,7 @@ from mlpt.model.stored import Model, transformer_from
 from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.mixture import Update
 from mlpt.training.adaptation import merged
+from mlpt.training.best_model import publish_best, set_best_aside
 from mlpt.training.checkpoints import Checkpoints, Progress
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.engine import Engine
@@ -70,9 +71,10 @@ class Loop:
             finished = is_finished(self.progress, self.curriculum)
             # While updates fail, the newest checkpoints are the way back, and must not be pushed out.
             is_routine = applied and (is_due or step % train.save_every == 0)
-            if finished or signal or is_routine:
+            if finished or signal or is_routine or self.progress.best_step == step:
                 self._change(cursors={kind: counts.tolist() for kind, counts in after.items()})
                 self.checkpoints.save(self.engine, self.progress)
+                world.on_main(lambda: publish_best(self.folder, self.progress.best_step))
                 saved_at = time.monotonic()
             if finished or signal:
                 return 0 if finished else signal
@@ -117,8 +119,14 @@ class Loop:
         )
         if is_best:
             exact = self._current_model(torch.device("cpu"), torch.float32)
-            self.world.on_main(lambda: exact.save(self.folder / "model"))
-            self._change(best_step=step, best_criterion=validation.criterion, validations_since_best=0)
+            keeps_head = self.curriculum.has_sound_head(step)
+            self.world.on_main(lambda: set_best_aside(self.folder, step, exact, keeps_head))
+            self._change(
+                best_step=step,
+                best_criterion=validation.criterion,
+                best_objectives=tuple(self.curriculum.weights(step)),
+                validations_since_best=0,
+            )
         elif step:
             self._change(validations_since_best=self.progress.validations_since_best + 1)
         self.monitor.log_validation(step, validation, is_best)
@@ -131,11 +139,10 @@ class Loop:
 
     def _is_best(self, criterion: float | None) -> bool:
         """With nothing to measure, the latest model is kept. Stages measure different things, so each starts anew."""
-        best_step, best = self.progress.best_step, self.progress.best_criterion
-        stage = next(stage for stage in self.curriculum.stages if self.progress.step in stage)
+        best, is_same_stage = self.progress.best_criterion, _is_best_of_this_stage(self.progress, self.curriculum)
         if criterion is None:
             return True
-        return math.isfinite(criterion) and (best is None or best_step not in stage or criterion < best)
+        return math.isfinite(criterion) and (best is None or not is_same_stage or criterion < best)
 
     def _current_model(self, device: torch.device, dtype: torch.dtype) -> Model:
         """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
@@ -156,7 +163,12 @@ def is_finished(progress: Progress, curriculum: Curriculum) -> bool:
     """Early stopping waits for the last stage."""
     config = curriculum.config
     is_stale = 0 < config.valid.patience <= progress.validations_since_best
-    return progress.step >= config.train.steps or (is_stale and (progress.best_step or 0) in curriculum.stages[-1])
+    stops_early = is_stale and progress.step in curriculum.stages[-1] and _is_best_of_this_stage(progress, curriculum)
+    return progress.step >= config.train.steps or stops_early
+
+
+def _is_best_of_this_stage(progress: Progress, curriculum: Curriculum) -> bool:
+    return {*progress.best_objectives} == curriculum.weights(progress.step).keys()
 
 
 def _is_finite(tensor: torch.Tensor) -> bool:

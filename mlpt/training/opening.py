@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from mlpt.config import Config, load_config
+from mlpt.config import Case, Config, most_steps, recipe_values, setting_values
 from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.prepare import prepare
 from mlpt.corpus.store import Role, Store
@@ -24,10 +24,11 @@ from mlpt.surgery.importing import open_model
 from mlpt.surgery.vocabulary import change_vocabulary
 from mlpt.text.languages import canonical
 from mlpt.text.vocabulary import Vocabulary
-from mlpt.training.auto_settings import suited_settings
+from mlpt.training.auto_settings import Asked
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.replay import named_replay, parents_data, parents_translations
-from mlpt.training.run_folder import RunDescription, check_is_free, has_begun
+from mlpt.training.passes import steps_within_limit
+from mlpt.training.replay import named_replay, parents_data, parents_translations, planned_replay
+from mlpt.training.run_folder import RunDescription, check_is_free, check_same_models, has_begun
 from mlpt.training.zero_config import resolve_zero_config
 
 
@@ -46,6 +47,7 @@ class Job:
     teacher: Path | str | None = None
     task: TaskData | None = None
     is_inner: bool = False  # a step of another command, which reports the result itself
+    is_recipe_named: bool = True  # or else it is the command's default, which says nothing about a run that has begun
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,12 @@ class Opened:
 def open_job(job: Job) -> Opened:
     """The cheap checks come first, then raw inputs are prepared."""
     parent, teacher = (_open(spec, job.out) for spec in (job.init, job.teacher))
-    given = _given(job, parent, teacher)
-    config = load_config(job.recipe, job.settings, given)
+    parent_fingerprint, teacher_fingerprint = (model.fingerprint if model else None for model in (parent, teacher))
+    stored = RunDescription.read(job.out) if has_begun(job.out) else None
+    asked = _asked(job, parent, teacher, stored)
+    config = asked.config()
+    if stored:
+        check_same_models(job.out, stored, parent_fingerprint, teacher_fingerprint)
     if parent:
         check_grows_from(parent.transformer.config, config.model)
     elif config.train.lora_rank:
@@ -71,7 +77,9 @@ def open_job(job: Job) -> Opened:
     own = _own_data(job, parent or teacher)
     pieces = own.vocabulary if own else (parent or teacher).vocabulary  # type: ignore[union-attr]
     stores, notes = [own] if own else [], list(own.manifest.notes if own and isinstance(job.data, Inputs) else ())
-    if own and parent and _with_auto_settled(job, given, config, own).sampling.replay_share:
+    if own and stored:
+        stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
+    elif own and parent and asked.config(own).sampling.replay_share:
         stores += _replay(job, parent, own, notes)
     if job.task:
         stores.append(job.task.store(job.out / "task", pieces))
@@ -80,22 +88,26 @@ def open_job(job: Job) -> Opened:
     languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
     vocabulary, store = Vocabulary(pieces.proto, ()).with_languages(languages), reduce(add, stores)
 
-    config = _with_auto_settled(job, given, config, store)
+    parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))
+    curriculum = _curriculum(asked.config(store), store, vocabulary, teacher)
+    if (most := most_steps(asked.values)) and (steps := steps_within_limit(curriculum)) < most:
+        curriculum = _curriculum(asked.with_steps(steps).config(store), store, vocabulary, teacher)
+        notes.append(
+            f"This data is enough for {steps:,} updates of the recipe's {most:,}. train.steps=N overrules that."
+        )
     description = RunDescription(
-        config=config,
+        config=curriculum.config,
+        recipe=asked.recipe,
         data=str(store.folder.resolve()),
         data_fingerprint=store.fingerprint,
         init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),
-        init_fingerprint=parent.fingerprint if parent else None,
+        init_fingerprint=parent_fingerprint,
         like=job.like and canonical(job.like),
-        teacher_fingerprint=teacher.fingerprint if teacher else None,
+        teacher_fingerprint=teacher_fingerprint,
         replayable={
             _seen_from(job.out, each.folder): each.fingerprint for each in stores if Role.TASK not in each.roles
         },
     )
-    parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))
-    torch.manual_seed(config.train.seed)
-    curriculum = Curriculum(config, store, vocabulary, teacher)
     return Opened(description, curriculum, parent, notes + curriculum.notes)
 
 
@@ -105,21 +117,29 @@ def _open(spec: Path | str | None, out: Path) -> Model | None:
     return open_model(str(spec)) if spec else None
 
 
-def _given(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:
-    given = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
+def _asked(job: Job, parent: Model | None, teacher: Model | None, stored: RunDescription | None) -> Asked:
+    """A run that has begun follows its stored plan. A recipe is read again only if the user names another one."""
+    task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
+    typed = task | setting_values(job.settings)
+    if stored and (not job.is_recipe_named or stored.recipe in (None, job.recipe)):
+        return Asked.of_run(stored.recipe, typed, stored.config)
+    # A flag turns its part on, as far as the recipe does not say how.
+    flags = {
+        "objectives.task.weight": job.task and 1,
+        "objectives.distillation.weight": teacher and 1,
+        "sampling.replay_share": job.replay and "auto",
+    }
+    cases = {Case.INIT: parent, Case.ENCODER_TEACHER: teacher and not teacher.target_languages}
+    recipe = recipe_values(job.recipe, [case for case, holds in cases.items() if holds])
+    values = {key: value for key, value in flags.items() if value} | recipe | _shape(job, parent) | typed
+    return Asked.of_run(job.recipe, values, stored.config) if stored else Asked(job.recipe, values)
+
+
+def _shape(job: Job, parent: Model | None) -> dict[str, Any]:
+    shape = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
     if parent and not parent.transformer.config.decoder_layers and job.data and not job.teacher:
-        del given["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
-    if parent and job.recipe in ("tiny", "tiny-mt"):  # their rate suits their own width only
-        given["train.lr"] = "auto"
-    if job.task:
-        given |= {"model.labels": job.task.labels, "model.label_unit": job.task.unit, "objectives.task.weight": 1}
-    if job.replay:
-        given["sampling.replay_share"] = "auto"
-    if teacher:
-        given["objectives.distillation.weight"] = 1
-        if job.recipe == "recover" and not teacher.target_languages:  # pairs must not pull it away from its teacher
-            given["objectives.translation.weight"] = 0
-    return given
+        del shape["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
+    return shape
 
 
 def _own_data(job: Job, model: Model | None) -> Store | None:
@@ -152,11 +172,9 @@ def _replay(job: Job, parent: Model, own: Store, notes: list[str]) -> list[Store
     return stores
 
 
-def _with_auto_settled(job: Job, given: dict[str, Any], config: Config, store: Store) -> Config:
-    stored = RunDescription.read(job.out).config.flat() if has_begun(job.out) else None
-    for _ in range(2):  # the dropout follows from the steps
-        config = load_config(job.recipe, job.settings, given, stored or suited_settings(config, store))
-    return config
+def _curriculum(config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None) -> Curriculum:
+    torch.manual_seed(config.train.seed)  # the objectives' heads are drawn here, and the model next
+    return Curriculum(config, store, vocabulary, teacher)
 
 
 def _seen_from(run: Path, folder: Path) -> str:

@@ -29,16 +29,34 @@ def named_replay(folders: Sequence[Path], vocabulary: Vocabulary) -> list[Store]
     return stores
 
 
+def planned_replay(run: Path, stored: RunDescription, named: Sequence[Store], own: Store) -> list[Store]:
+    """What a run began to replay, in that order: each from a copy among `named`, or else from where it was."""
+    copies, stores = {store.fingerprint: store for store in named}, []
+    for folder, fingerprint in list(stored.replayable.items())[1:]:  # the first is the run's own data
+        if not (store := copies.get(fingerprint) or _unchanged(run / folder, fingerprint)):
+            raise UserError(f"{run} replays {folder}, which is gone or changed. Name a copy of it with --replay.")
+        stores.append(store)
+    known = {own.fingerprint, *stored.replayable.values()}
+    if stored.config.sampling.replay_share and (new := [each for each in named if each.fingerprint not in known]):
+        raise UserError(f"{run} was started without --replay {new[0].folder}. Leave it out, or choose another --out.")
+    return stores
+
+
 def parents_data(init: Path, vocabulary: Vocabulary) -> list[Store]:
     """The data that the parent's run read, as far as it is still there, unchanged, and readable with these pieces."""
     run, stores = model_folder(init).resolve().parent, []
     if model_folder(init).resolve().name == "model" and (run / RunDescription.FILE).is_file():
         for folder, fingerprint in RunDescription.read(run).replayable.items():
-            with suppress(UserError, OSError):
-                store = Store(run / folder, Role.REPLAY)
-                if store.fingerprint == fingerprint and vocabulary.is_extension_of(store.vocabulary):
-                    stores.append(store)
+            if (store := _unchanged(run / folder, fingerprint)) and vocabulary.is_extension_of(store.vocabulary):
+                stores.append(store)
     return stores
+
+
+def _unchanged(folder: Path, fingerprint: str) -> Store | None:
+    with suppress(UserError, OSError):
+        if (store := Store(folder, Role.REPLAY)).fingerprint == fingerprint:
+            return store
+    return None
 
 
 def parents_translations(parent: Model, own: Store, folder: Path) -> list[Store]:

@@ -3,17 +3,19 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import model_validator
 
 from mlpt.config import Config
 from mlpt.errors import UserError
 from mlpt.storage import Description, remove, whole
 
 METRICS, VALIDATION = "metrics.jsonl", "validation.jsonl"
+NEW_RUN = "Choose another --out; with --init, the new run starts from this one's model."
 _INPUT_FOLDERS = "data", "replay", "task"
 # These change how a run is carried out or watched, not what it learns.
 _FREE_SETTINGS = {
@@ -37,8 +39,9 @@ _ADJUSTABLE_SETTINGS = {"train.steps", "train.lr", "train.clip_norm"}
 class RunDescription(Description):
     FILE = "run.json"
     format: str = "mlpt run"
-    version: int = 1
+    version: int = 2
     config: Config
+    recipe: str | None = None  # as the command named it; version 1 does not say
     data: str
     data_fingerprint: str
     init: str | None = None
@@ -46,6 +49,16 @@ class RunDescription(Description):
     like: str | None = None
     teacher_fingerprint: str | None = None
     replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        """Version 1 was planned with no limit on passes, and a run must keep the sampler that it began with."""
+        if isinstance(stored, dict) and stored.get("version") == 1:
+            with suppress(KeyError, TypeError):  # damage, which validation names
+                config = stored["config"] | {"sampling": stored["config"]["sampling"] | {"max_passes": None}}
+                return stored | {"version": 2, "config": config}
+        return stored
 
 
 def check_is_free(folder: Path) -> None:
@@ -69,8 +82,20 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def has_begun(folder: Path) -> bool:
     """Whether the folder holds training that other settings would contradict."""
-    has_results = (folder / "model").exists() or any(folder.glob("checkpoints/step-*"))
+    has_results = (folder / "model").exists() or bool(stored_checkpoints(folder / "checkpoints"))
     return has_results and (folder / RunDescription.FILE).exists()
+
+
+def stored_checkpoints(folder: Path) -> list[Path]:
+    return sorted(folder.glob("step-" + "[0-9]" * 8))
+
+
+def check_same_models(folder: Path, stored: RunDescription, init: str | None, teacher: str | None) -> None:
+    """By their fingerprints."""
+    if stored.init_fingerprint != init:
+        raise UserError(f"{folder} started from {stored.init or 'no model'}, which is not this --init. {NEW_RUN}")
+    if stored.teacher_fingerprint != teacher:
+        raise UserError(f"{folder} was started with another --teacher. {NEW_RUN}")
 
 
 def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
@@ -78,28 +103,26 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
     if not has_begun(folder):
         return []
     stored = RunDescription.read(folder)
-    remedy = "Choose another --out; with --init, the new run starts from this one's model."
-    is_at_hand = [fingerprint in wanted.replayable.values() for fingerprint in stored.replayable.values()]
-    if False in is_at_hand and is_at_hand[0]:  # the first is the run's own data
-        lost = list(stored.replayable)[is_at_hand.index(False)]
-        raise UserError(f"{folder} replays {lost}, which is gone or changed. Name a copy of it with --replay.")
+    check_same_models(folder, stored, wanted.init_fingerprint, wanted.teacher_fingerprint)
     if stored.data_fingerprint != wanted.data_fingerprint:
         raise UserError(
             f"{folder} was trained on {stored.data} (fingerprint {stored.data_fingerprint[:8]}), "
-            f"and {wanted.data} now holds another corpus ({wanted.data_fingerprint[:8]}). {remedy}"
+            f"and {wanted.data} now holds another corpus ({wanted.data_fingerprint[:8]}). {NEW_RUN}"
         )
-    if stored.init_fingerprint != wanted.init_fingerprint:
-        raise UserError(f"{folder} started from {stored.init or 'no model'}, which is not this --init. {remedy}")
     if "like" in stored.model_fields_set and stored.like != wanted.like:  # 0.1.0 did not store it
         started = f"with --like {stored.like}" if stored.like else "without --like"
         raise UserError(f"{folder} was started {started}. Keep it so, or choose another --out.")
-    if stored.teacher_fingerprint != wanted.teacher_fingerprint:
-        raise UserError(f"{folder} was started with another --teacher. {remedy}")
     before, now = stored.config.flat(), wanted.config.flat()
     changes = {key: f"{key} was {before[key]} and is now {now[key]}" for key in now if now[key] != before[key]}
     if refused := [change for key, change in changes.items() if key not in _FREE_SETTINGS | _ADJUSTABLE_SETTINGS]:
-        raise UserError(f"The settings contradict the run in {folder}: {'; '.join(refused)}. {remedy}")
+        raise UserError(f"The settings contradict the run in {folder}: {'; '.join(refused)}. {NEW_RUN}")
+    if not stored_checkpoints(folder / "checkpoints") and last_logged_step(folder) < wanted.config.train.steps:
+        raise UserError(f"{folder} has a model, but no checkpoint to go on from. {NEW_RUN}")
     return [f"{change}." for key, change in changes.items() if key in _ADJUSTABLE_SETTINGS]
+
+
+def last_logged_step(folder: Path) -> int:
+    return max((record["step"] for record in read_records(folder / METRICS)), default=0)
 
 
 def append_record(path: Path, record: dict[str, Any]) -> None:

@@ -29,7 +29,8 @@ def with_stand_ins(job: Job, languages: int, vocab_size: int | None = None) -> I
     with TemporaryDirectory() as scratch:
         job = replace(job, out=Path(scratch, "run"))
         if job.data is None:
-            job = replace(job, data=Path(scratch, "data"))
+            # It stands for data of any size, so the limit on passes must not shorten or reshape the job.
+            job = replace(job, data=Path(scratch, "data"), settings=(*job.settings, "sampling.max_passes=null"))
             _write(Path(scratch, "data"), _vocabulary(job, languages, vocab_size))
         yield job
 

@@ -2,18 +2,21 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from mlpt.batching.sampling import language_shares
+from mlpt.batching.sampling import language_shares, within_limits
 from mlpt.batching.streams import Kind
 from mlpt.config import SamplingConfig
 from tests.toy import Table, random_sentences, random_table, toy_planner, toy_store
 
+UNLIMITED = "sampling.max_passes=null"
 ROWS = {"de": 2000, "fr": 400, "sw": 30}
 LENGTHS = {"de": (8, 12), "fr": (3, 7), "sw": (15, 25)}
 
 
 def drawn(store, kind, step, *settings, tokens=500_000):
-    planner = toy_planner(store, "train.steps=100", f"train.batch_tokens={tokens}", *settings)
+    planner = toy_planner(store, "train.steps=100", f"train.batch_tokens={tokens}", UNLIMITED, *settings)
     return planner.plan(step, {kind}, planner.first_cursors())[0][kind]
 
 
@@ -103,3 +106,12 @@ def test_unimax_reads_small_languages_max_epochs_times_and_gives_the_rest_to_the
     epochs = np.bincount(examples.shards) / list(ROWS.values()) / examples.languages.shape[1]
     assert epochs[1:] == pytest.approx([20, 20], rel=0.08)
     assert 2 < epochs[0] < 15
+
+
+@given(st.lists(st.tuples(st.floats(1e-3, 1e3), st.floats(1e-3, 1e3)), min_size=1, max_size=12), st.floats(0.01, 1))
+def test_limits_hold_the_total_is_kept_and_the_rest_keep_their_proportions(entries, fill):
+    amounts, limits = np.array(entries).T
+    given_out = within_limits(amounts, limits, fill * limits.sum())
+    assert (given_out <= limits).all() and given_out.sum() == pytest.approx(fill * limits.sum())
+    factors = given_out / amounts
+    assert factors[given_out < limits] == pytest.approx(factors.max())

@@ -6,12 +6,15 @@ import pytest
 
 from mlpt.batching.streams import Kind
 from mlpt.cli.main import run
+from mlpt.config import RECIPES
 from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.store import Store
 from mlpt.corpus.task_data import TaskData
 from mlpt.errors import UserError
+from mlpt.model.stored import Model
 from mlpt.training.opening import Job, open_job
 from mlpt.training.run_folder import check_continues
+from tests.toy import toy_transformer
 from tests.training.jobs import DIGITS_RUN, write_numbers
 
 PARENTS_DATA = DIGITS_RUN.parent / "data"
@@ -72,9 +75,9 @@ def test_a_default_run_passes_over_its_pairs_often_in_spite_of_replay(tmp_path):
         data = Inputs(parallel=[list(map(str, write_numbers(tmp_path, "own", ["en", "sw"], 3000, seed=9)))], **others)
         return open_job(Job(tmp_path / name, data, "finetune", settings, DIGITS_RUN, replay=(PARENTS_DATA,))).curriculum
 
-    alone = opened("alone")
+    alone = opened("alone", "sampling.max_passes=null")  # a real parent's data is larger than its child's
     pairs, train = alone.streams[Kind.PAIRS], alone.config.train
-    own_share = alone.planner.token_shares(Kind.PAIRS, 1, train.batch_tokens)[~pairs.replayed].sum()
+    own_share = alone.planner.token_shares(Kind.PAIRS, 1, [Kind.PAIRS])[~pairs.replayed].sum()
     own_tokens = (pairs.rows * pairs.tokens_per_row)[~pairs.replayed].sum()
     assert own_share == pytest.approx(0.33)
     assert own_share * train.steps * train.batch_tokens / own_tokens > 10  # passes in each direction
@@ -91,9 +94,55 @@ def test_a_run_keeps_the_related_language_that_it_began_with(tmp_path):
         return open_job(Job(out, data, "finetune", ("sampling.replay_share=0",), DIGITS_RUN, like=like)).description
 
     described("de").write(out)
-    (out / "model").mkdir()
+    (out / "checkpoints/step-00000001").mkdir(parents=True)
     assert check_continues(out, described("deu")) == []
     with pytest.raises(UserError, match="started with --like de"):
         check_continues(out, described("sw"))
     (out / "run.json").write_text(described("de").model_dump_json(exclude={"like"}))  # as 0.1.0 wrote it
     assert check_continues(out, described("de")) == []
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    vocabulary = Store(PARENTS_DATA).vocabulary
+    Model(toy_transformer(vocab_size=len(vocabulary), decoder_layers=0), vocabulary).save(tmp_path / "encoder")
+    return tmp_path / "encoder"
+
+
+def settled(tmp_path, recipe, **options):
+    if "\n" in recipe:
+        (tmp_path / "mine.yaml").write_text(recipe)
+        recipe = str(tmp_path / "mine.yaml")
+    return open_job(Job(tmp_path / "run", PARENTS_DATA, recipe, **options)).description.config
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+def test_a_recipe_means_the_same_under_any_name(tmp_path, encoder, name):
+    for models in ({"init": DIGITS_RUN}, {"init": encoder, "teacher": encoder}):
+        outcomes = []
+        for recipe in (name, f"extends: {name}\n", (RECIPES / f"{name}.yaml").read_text()):
+            try:
+                outcomes.append(settled(tmp_path, recipe, **models))
+            except UserError as error:
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1] == outcomes[2]
+
+
+def test_a_recipe_has_values_of_its_own_for_a_parent_and_for_an_encoder_as_teacher(tmp_path, encoder):
+    assert settled(tmp_path, "extends: tiny\n").train.lr == 0.014
+    assert settled(tmp_path, "extends: tiny\n", init=DIGITS_RUN).train.lr == round(0.5 / 32, 5)
+    assert settled(tmp_path, "extends: tiny\ntrain: {lr: 0.001}", init=DIGITS_RUN).train.lr == 0.001
+    for teacher, weight in ((encoder, 0), (DIGITS_RUN, 0.5)):
+        config = settled(tmp_path, "extends: recover\n", init=DIGITS_RUN, teacher=teacher)
+        assert config.objectives.translation.weight == weight
+
+
+def test_flags_turn_their_part_on_and_leave_the_weights_that_a_recipe_sets(tmp_path):
+    (tmp_path / "task.en.csv").write_text("text,label\n" + "".join(f"one {row},{row % 2}\n" for row in range(20)))
+    task = TaskData.read([str(tmp_path / "task.en.csv")], [])
+    flags = {"init": DIGITS_RUN, "teacher": DIGITS_RUN, "task": task, "replay": (PARENTS_DATA,)}
+    own = "objectives: {distillation: {weight: 0.25}, task: {weight: 3}}\nsampling: {replay_share: 0.1}"
+    for lines, wanted in (("", (1, 1, 0.8)), (own, (0.25, 3, 0.1))):
+        config = settled(tmp_path, f"extends: tiny-mt\n{lines}", **flags)
+        weights = config.objectives.distillation.weight, config.objectives.task.weight
+        assert (*weights, config.sampling.replay_share) == wanted
