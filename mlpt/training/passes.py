@@ -58,7 +58,7 @@ def passes_by_corpus(curriculum: Curriculum) -> list[CorpusPasses]:
             own = passes[keys[index]]
             own[kind] = max(value, own.get(kind, 0.0))
     corpora = (CorpusPasses(_languages(key[0]), _source(*key[1:]), rows, passes[key]) for key, rows in examples.items())
-    return sorted(corpora, key=lambda corpus: -corpus.most)
+    return sorted(corpora, key=lambda corpus: (-round(corpus.most, 2), corpus.examples))
 
 
 def print_passes(curriculum: Curriculum, briefly: bool) -> None:
@@ -99,9 +99,9 @@ def _languages(codes: tuple[str, ...]) -> str:
 
 
 def _source(sources: tuple[str, ...], role: Role) -> str:
-    first = [PurePath(source).name for source in sources[:1]]
-    return ": ".join(first if role is Role.OWN else [role, *first])
+    names = [PurePath(source).name for source in sources[:2]] + ["..."] * (len(sources) > 2)
+    return " ".join(names if role is Role.OWN else [f"({role})", *names])
 
 
 def _figure(passes: float | None) -> str:
-    return "-" if passes is None else f"{passes:,.{1 if passes >= 1 else 3}f}"
+    return "-" if passes is None else f"{passes:,.2f}"

@@ -27,7 +27,7 @@ def progress_so_far(run: Path, newest: tuple[Path, CheckpointDescription] | None
     if not (run / "model").exists():
         if is_finished(progress, curriculum):
             raise UserError(
-                f"{run} ended at step {progress.step}, and holds no model. Go on with a larger train.steps."
+                f"{run} ended at step {progress.step}, with no model. Set a larger train.steps, or another --out."
             )
         return progress.model_copy(update={"best_step": None, "best_criterion": None, "best_objectives": ()})
     if not is_finished(progress, curriculum):

@@ -117,5 +117,5 @@ def test_a_terminal_gets_the_most_read_corpora_and_a_dry_run_all(tmp_path, capsy
     output, messages = capsys.readouterr()
     whole, brief = ([line.split() for line in text.splitlines() if "en-" in line] for text in (output, messages))
     assert [row[0] for row in whole] == [f"en-{code}" for code in codes] and brief == whole[:8]
-    assert np.allclose([float(row[-1]) for row in whole], [*shown(curriculum, Kind.PAIRS).values()], atol=0.05)
+    assert np.allclose([float(row[-1]) for row in whole], [*shown(curriculum, Kind.PAIRS).values()], atol=0.005)
     assert f"4 more, with {whole[-1][-1]} to {whole[8][-1]} passes" in messages
