@@ -135,8 +135,3 @@ def _is_at(descriptor: int, path: Path) -> bool:
         return os.path.samestat(os.fstat(descriptor), path.stat())
     except FileNotFoundError:
         return False
-
-
-def is_taken(path: Path) -> bool:
-    """Whether anything but an empty folder is there."""
-    return path.exists() and (not path.is_dir() or any(path.iterdir()))

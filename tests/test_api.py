@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from mlpt.model.stored import Model
 from mlpt.surgery.exporting import export
 from tests.inference.toy_translator import toy_translator
 from tests.toy import toy_transformer, toy_vocabulary
+from tests.training.jobs import write_numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore:The translations at")  # the model never ends a sentence
 
@@ -68,6 +71,20 @@ def test_an_export_translates_without_torch(model, tmp_path):
     check = "import sys, mlpt; sys.modules['torch'] = None; print(mlpt.load(sys.argv[1]).translate('kana', 'de'))"
     output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", check, tmp_path / "export"], text=True)
     assert output == mlpt.load(tmp_path / "export").translate("kana", "de") + "\n"
+
+
+def test_zeros_in_the_weights_of_an_export_are_found(model, tmp_path):
+    export(model, tmp_path / "export")
+    with (tmp_path / "export/model.bin").open("r+b") as file:
+        file.seek(file.seek(0, os.SEEK_END) // 2)
+        file.write(bytes(4096))
+    with pytest.raises(mlpt.UserError, match=r"model\.bin is damaged"):
+        mlpt.load(tmp_path / "export")
+
+
+def test_an_export_of_the_first_format_opens_and_its_beam_waits_for_the_best_hypothesis(tmp_path):
+    english, german = (path.read_text().splitlines() for path in write_numbers(tmp_path, "a", ["en", "de"], 50, 0))
+    assert mlpt.load(Path(__file__).parent / "formats/export-v1").translate(english, "de") == german
 
 
 def test_torch_waits_for_a_model_and_nothing_slower_is_imported(model, tmp_path):

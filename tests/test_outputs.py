@@ -113,7 +113,15 @@ def test_a_refused_command_leaves_no_folder(texts, words, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("words", FOLDER_COMMANDS.values(), ids=FOLDER_COMMANDS)
+@pytest.mark.parametrize(
+    "words",
+    [
+        *FOLDER_COMMANDS.values(),
+        ["prepare", "--parallel", "a.en", "a.de"],
+        ["pretrain", "--parallel", "a.en", "a.de", "--dry-run"],
+    ],
+    ids=lambda words: words[0],
+)
 def test_out_may_be_a_mount_point(texts, words, tmp_path):
     private = "unshare", "--map-root-user", "--mount"  # the mount ends with the command
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:

@@ -12,9 +12,9 @@ from mlpt.corpus.inputs import Inputs
 from mlpt.corpus.job import Job
 from mlpt.corpus.pipeline import Pipeline
 from mlpt.corpus.store import Manifest, Store
-from mlpt.corpus.tasks import locked
 from mlpt.errors import UserError
-from mlpt.storage import is_taken, remove
+from mlpt.outputs import finish_publishing, hidden, is_taken, publish
+from mlpt.storage import locked, remove
 from mlpt.text.vocabulary import Vocabulary
 
 
@@ -53,7 +53,8 @@ def _is_prepared(out: Path) -> bool:
 
 
 def _build(job: Job, out: Path) -> None:
-    work, trash, users = (out.with_name(f".{out.name}.{kind}") for kind in ("work", "trash", "lock"))
+    users = hidden(out, "lock")
+    work, trash = users.with_suffix(".work"), users.with_suffix(".trash")
     cores = sorted(os.sched_getaffinity(0))
     # Ranks that share the same cores take turns, so the first does the work with a process on each core.
     crew = xxh3_64_hexdigest(repr((socket.gethostname(), cores)).encode())
@@ -63,8 +64,9 @@ def _build(job: Job, out: Path) -> None:
                 pipeline = Pipeline(job, work, len(cores))
                 pipeline.run()
                 with locked(work / "publish.lock"):
+                    finish_publishing(out)
                     if not _is_prepared(out):
-                        pipeline.result.replace(out)
+                        publish(pipeline.result, out)
     finally:
         if (out / Manifest.FILE).exists() or not job.is_large:
             with suppress(BlockingIOError), locked(users, fcntl.LOCK_EX | fcntl.LOCK_NB):  # the last to leave

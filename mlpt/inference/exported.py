@@ -6,14 +6,14 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from mlpt.console import say
 from mlpt.errors import UserError
 from mlpt.extras import import_extra
 from mlpt.inference.searching import Hypothesis
 from mlpt.model.config import ModelConfig
-from mlpt.storage import Description
+from mlpt.storage import Description, verify_files
 from mlpt.text.vocabulary import Vocabulary
 
 Library = Literal["ctranslate2", "transformers"]
@@ -23,12 +23,13 @@ _CUBLAS = "libcublas.so.12"
 class ExportDescription(Description):
     FILE = "mlpt.json"  # both libraries have a config.json of their own
     format: str = "mlpt export"
-    version: int = 1
+    version: int = 2
     library: Library
     precision: Literal["float32", "int8"]
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]
+    checksums: dict[str, str] = {}  # of the weights and the pieces; version 1 has none
 
 
 def is_export(path: Path) -> bool:
@@ -63,6 +64,7 @@ class ExportedTranslator:
         description = ExportDescription.read(folder)
         if description.library != "ctranslate2":
             raise UserError(f"{folder} is an encoder for transformers. Give mlpt the model that it was exported from.")
+        verify_files(folder, description.checksums)
         self.config, self.target_languages = description.model, description.target_languages
         self.vocabulary = Vocabulary.load(folder, description.languages)
         self._names = token_names(self.vocabulary)
@@ -87,13 +89,15 @@ class ExportedTranslator:
             beam_size=beam,
             num_hypotheses=beam,
             return_scores=True,
+            length_penalty=0,  # with any other, it stops once `beam` hypotheses have ended, before the best one has
             max_input_length=0,  # or it would cut long sources
             max_decoding_length=max(limits) + 1,  # with </s>
         )
-        return [
-            [
-                Hypothesis([self._ids[name] for name in names[:limit]], score)
-                for names, score in zip(result.hypotheses, result.scores, strict=True)
-            ]
-            for result, limit in zip(results, limits, strict=True)
-        ]
+        return [self._by_mean_score(result, limit) for result, limit in zip(results, limits, strict=True)]
+
+    def _by_mean_score(self, result: Any, limit: int) -> list[Hypothesis]:
+        found = (
+            Hypothesis([self._ids[name] for name in names[:limit]], score / min(len(names) + 1, limit + 1))
+            for names, score in zip(result.hypotheses, result.scores, strict=True)
+        )
+        return sorted(found, key=lambda hypothesis: -hypothesis.score)

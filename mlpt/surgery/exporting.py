@@ -6,9 +6,12 @@ from mlpt.errors import UserError
 from mlpt.inference.exported import ExportDescription, Library
 from mlpt.model.stored import Model
 from mlpt.outputs import new_output
+from mlpt.storage import file_checksum
 from mlpt.surgery.model_card import model_card
 from mlpt.surgery.to_ctranslate2 import write_ctranslate2
 from mlpt.surgery.to_transformers import write_transformers
+
+_BINARY = ".bin", ".model", ".safetensors"  # the others are text, which users may edit
 
 
 def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
@@ -18,19 +21,20 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         raise UserError("This model has not learned to translate. Export its encoder with --format transformers.")
     if library == "transformers" and int8:
         raise UserError("--int8 is for translators in CTranslate2's format. Leave it out to export the encoder.")
-    description = ExportDescription(
-        library=library,
-        precision="int8" if int8 else "float32",
-        model=model.transformer.config,
-        languages=model.vocabulary.languages,
-        target_languages=model.target_languages if library == "ctranslate2" else (),
-    )
     with new_output(out) as draft:
         draft.mkdir()
         if library == "ctranslate2":
             write_ctranslate2(model, draft, int8)
         else:
             write_transformers(model, draft)
+        description = ExportDescription(
+            library=library,
+            precision="int8" if int8 else "float32",
+            model=model.transformer.config,
+            languages=model.vocabulary.languages,
+            target_languages=model.target_languages if library == "ctranslate2" else (),
+            checksums={path.name: file_checksum(path) for path in sorted(draft.iterdir()) if path.suffix in _BINARY},
+        )
         (draft / "README.md").write_text(model_card(description, model.vocabulary.piece_count), encoding="utf-8")
         description.write(draft)
     return description

@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from mlpt.config import Config
 from mlpt.errors import UserError
+from mlpt.outputs import contents
 from mlpt.storage import Description, remove, whole
 
 METRICS, VALIDATION = "metrics.jsonl", "validation.jsonl"
@@ -64,7 +65,7 @@ class RunDescription(Description):
 def check_is_free(folder: Path) -> None:
     """Refuse a folder that holds anything but a run. Until a run has begun, it has at most data and Slurm's log."""
     if folder.exists() and not (folder / RunDescription.FILE).exists():
-        names = (path.name for path in folder.iterdir() if path.suffix not in (".log", ".out", ".err"))
+        names = (path.name for path in contents(folder) if path.suffix not in (".log", ".out", ".err"))
         if foreign := sorted(name for name in names if not name.startswith(".") and name not in _INPUT_FOLDERS):
             raise UserError(f"{folder} is no run folder, and holds {foreign[0]}. Choose a new or empty --out.")
 

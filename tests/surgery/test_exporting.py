@@ -138,8 +138,8 @@ def test_mistaken_folders_are_explained(tmp_path):
         export(toy_model(), tmp_path / "encoder")
     export(toy_model(), folder := tmp_path / "translator")
     (folder / "model.bin").write_bytes((folder / "model.bin").read_bytes()[:1000])
-    with pytest.raises(UserError, match="Export the model again"):
+    with pytest.raises(UserError, match=r"model\.bin is damaged"):
         ExportedTranslator(folder)
-    (folder / "mlpt.json").write_text('{"format": "mlpt export", "version": 2}')
+    (folder / "mlpt.json").write_text('{"format": "mlpt export", "version": 99}')
     with pytest.raises(UserError, match="Upgrade mlpt"):
         ExportedTranslator(folder)
