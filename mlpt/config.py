@@ -6,7 +6,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -21,6 +20,7 @@ from pydantic import (
 from mlpt.errors import UserError, suggest
 from mlpt.model.config import ModelConfig
 from mlpt.storage import Record
+from mlpt.yaml_files import parse_yaml
 
 RECIPES = Path(__file__).parent / "recipes"
 _MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"
@@ -185,7 +185,7 @@ class Config(Record):
         return self
 
     def flat(self) -> dict[str, Any]:
-        return dict(_flatten(self.model_dump(mode="json")))
+        return dict(_leaves(self.model_dump(mode="json")))
 
 
 def load_config(recipe: str, settings: Sequence[str] = ()) -> Config:
@@ -199,7 +199,7 @@ def recipe_values(recipe: str, cases: Collection[Case] = ()) -> dict[str, Any]:
 
 def setting_values(settings: Sequence[str]) -> dict[str, Any]:
     parts = (setting.partition("=") for setting in settings)
-    return {key: _parse_yaml(text, f"{key}={text}") for key, _, text in parts}
+    return {key: parse_yaml(text, f"{key}={text}") for key, _, text in parts}
 
 
 def most_steps(values: Mapping[str, Any]) -> int | None:
@@ -235,33 +235,37 @@ def _read_recipe(name: str, folder: Path, cases: Collection[Case], ancestors: tu
         raise UserError(f"The recipe {name} is neither a file nor a known name. {suggest(name, named)}")
     if path in ancestors:
         raise UserError(f"The recipe {path} extends itself. Remove its `extends` line.")
-    tree = _parse_yaml(path.read_bytes(), str(path)) or {}
+    tree = parse_yaml(path.read_bytes(), str(path)) or {}
     if not isinstance(tree, dict):
         raise UserError(f"{path} must hold sections such as `model:` and `train:`.")
     parent, by_case = tree.pop("extends", None), tree.pop("when", {})
     if not isinstance(by_case, dict) or not all(isinstance(sections, dict) for sections in by_case.values()):
         raise UserError(f"`when` in {path} must hold cases with sections, as in `init: {{train: {{lr: auto}}}}`.")
     values = _read_recipe(str(parent), path.parent, cases, (*ancestors, path)) if parent else {}
-    values |= _flatten(tree)
+    values |= _flatten(tree, str(path))
     for case, sections in by_case.items():
         if case not in list(Case):
             raise UserError(f"`when` in {path} has no case {case}. {suggest(str(case), Case)}")
+        case_values = _flatten(sections, f"`when: {case}` in {path}")
         if case in cases:
-            values |= _flatten(sections)
+            values |= case_values
     return values
 
 
-def _parse_yaml(text: str | bytes, origin: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise UserError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+def _flatten(tree: Tree, origin: str) -> dict[str, Any]:
+    """By dotted key. To YAML, `train.lr: 1` and `train: {lr: 2}` are different keys, so it lets both stand."""
+    values: dict[str, Any] = {}
+    for key, value in _leaves(tree):
+        if key in values:
+            raise UserError(f"{origin} sets {key} twice, to {values[key]} and to {value}. Keep one.")
+        values[key] = value
+    return values
 
 
-def _flatten(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

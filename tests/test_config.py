@@ -26,6 +26,14 @@ def test_a_case_wins_over_its_own_file_and_yields_to_a_file_that_extends_it(tmp_
     assert recipe_values(str(tmp_path / "child.yaml"), [Case.INIT]) == {"train.lr": 3, "train.seed": 2}
 
 
+def test_a_dotted_key_beside_its_section_and_a_merged_anchor_are_no_repeats(tmp_path):
+    objectives = "objectives: {mlm: &shared {weight: 1, rate: 0.2}, tlm: {<<: *shared, weight: 2}}"
+    (tmp_path / "mine.yaml").write_text(f"train.lr: 1\ntrain: {{seed: 2}}\n{objectives}")
+    config = load_config(str(tmp_path / "mine.yaml"))
+    assert (config.train.lr, config.train.seed) == (1, 2)
+    assert (config.objectives.tlm.weight, config.objectives.tlm.rate) == (2, 0.2)
+
+
 def test_auto_takes_the_value_that_suits_the_data():
     suited = {"model.dropout": 0.25, "sampling.replay_share": 0.5, "train.steps": 700, "train.lr": 0.5}
     config = config_from(recipe_values("finetune") | {"train.lr": 0.1}, suited)
@@ -41,6 +49,8 @@ def test_auto_takes_the_value_that_suits_the_data():
         ("train.steps=many", "train.steps=many"),
         ("train.steps=", "train.steps"),
         ("train.steps=[1", "train.steps"),
+        ("train.seed=2024-13-45", "train.seed=2024-13-45 is not valid YAML"),
+        pytest.param("train.betas=" + "[" * 2000, "limit of 32 levels", id="deep"),
         ("train.steps=up to 0", "train.steps=up to 0"),
         ("sampling.max_passes=0", "sampling.max_passes=0"),
         ("train.lr=.nan", "train.lr"),
@@ -69,6 +79,12 @@ def test_a_mistake_names_its_key(setting, message):
         (b"when: {inti: {train: {lr: 1}}}", "Did you mean init?"),
         (b"when: {init: 1}", "must hold cases with sections"),
         (b"model: {widht: 4}", "Did you mean model.width?"),
+        (b"train: {lr: 1}\nmodel: {}\ntrain: {seed: 2}", "line 3: the key 'train' is given twice, first on line 1"),
+        (b"train:\n  lr: 1\n  lr: 2", "line 3: the key 'lr' is given twice, first on line 2"),
+        (b"train.lr: 1\ntrain: {lr: 2}", "mine.yaml sets train.lr twice, to 1 and to 2"),
+        (b"objectives: {mlm: {rate: 0.1}, mlm.rate: 0.2}", "sets objectives.mlm.rate twice"),
+        (b"when: {init: {train.lr: 1, train: {lr: 2}}}", "sets train.lr twice"),
+        pytest.param(b"train: " + b"[" * 2000 + b"]" * 2000, "limit of 32 levels", id="deep"),
     ],
 )
 def test_a_mistake_in_a_recipe_is_explained(tmp_path, content, message):
