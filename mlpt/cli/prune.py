@@ -43,7 +43,7 @@ from mlpt.surgery.importing import open_model
 from mlpt.surgery.pruning.excerpt import Table, streams_of, write_store
 from mlpt.surgery.pruning.probes import draw_probes
 from mlpt.surgery.pruning.report import Yardstick, print_comparison
-from mlpt.surgery.pruning.scope import narrow_to, without_unprotected
+from mlpt.surgery.pruning.scope import narrow_to, with_tags_of, without_unprotected
 from mlpt.surgery.pruning.search import parameter_goal, prune
 from mlpt.text.languages import canonical
 from mlpt.training.job import Job, train
@@ -124,6 +124,7 @@ def _prune(arguments: Namespace, languages: list[str], work: Path) -> tuple[Mode
         store = Store(arguments.data)
     else:
         store = prepare(inputs_from(arguments), work / "scratch" / "data", vocabulary=whole.vocabulary)
+    whole = with_tags_of(whole, store)
     teacher, tables = narrow_to(whole, store, languages)
     model, translates = teacher, bool(whole.target_languages)
     goal = parameter_goal(whole.transformer, teacher.transformer, arguments.amount, arguments.remove)

@@ -14,6 +14,19 @@ from mlpt.text.vocabulary import Vocabulary
 from mlpt.text.vocabulary_trimming import trim_vocabulary
 
 
+def with_tags_of(model: Model, store: Store) -> Model:
+    """Under the data's spelling of each language, where the model was stored with an earlier one such as `ko-Hang`."""
+    known = model.vocabulary.languages
+    present = sorted({language for shard in store.split("train").values() for language in shard.languages})
+    respelled = {tag_among(language, known): language for language in present}
+    tags = {tag: tag if tag in present else respelled.get(tag, tag) for tag in known}
+    return replace(
+        model,
+        vocabulary=Vocabulary(model.vocabulary.proto, list(tags.values())),
+        target_languages=tuple(tags[tag] for tag in model.target_languages),
+    )
+
+
 def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Model, list[Table]]:
     """The model, trimmed to `languages` if any are named, and the text to prune it on."""
     known, translates = model.vocabulary.languages, bool(model.target_languages)
