@@ -133,7 +133,8 @@ class FeedForward(nn.Module):
     def forward(self, hidden_TD: Tensor) -> Tensor:
         if self.gate is None:
             return self.output(ACTIVATIONS[self.activation](self.up(hidden_TD)))
-        return self.output(_gate(*_project(hidden_TD, self.gate, self.up), self.activation))
+        gate_TF, values_TF = _project(hidden_TD, self.gate, self.up)
+        return self.output(_gate(gate_TF, values_TF, self.activation))
 
 
 class Layer(nn.Module):
