@@ -102,7 +102,7 @@ def gpu_count() -> int:
     driver_cuda, capabilities = _ask_driver()
     if not capabilities:
         return 0
-    built_for = torch._C._cuda_getArchFlags().split() if torch.version.cuda else []
+    built_for = (torch._C._cuda_getArchFlags() or "").split() if torch.version.cuda else []
     if problem := why_unusable(driver_cuda, capabilities, torch.version.cuda, built_for):
         raise UserError(f"{problem} To use the CPU instead, set CUDA_VISIBLE_DEVICES to nothing.")
     return len(capabilities)

@@ -178,9 +178,9 @@ class Store:
         if sum(sizes) <= _VERIFIED_AT_OPENING_BYTES:
             self.verify()
 
-    def verify(self) -> None:
-        """Read every shard once, and raise UserError at the first file that is not what was written."""
-        for shard, (folder, _) in zip(self.shards, self._homes, strict=True):
+    def verify(self, share: slice = slice(None)) -> None:
+        """Read these shards once, and raise UserError at the first file that is not what was written."""
+        for shard, (folder, _) in zip(self.shards[share], self._homes[share], strict=True):
             tokens, offsets = _shard_paths(folder, shard.name)
             if _stored_checksum(tokens, offsets) != shard.checksum:
                 raise UserError(

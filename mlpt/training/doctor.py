@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+from mlpt import __version__
 from mlpt.corpus.store import Store
 from mlpt.errors import UserError
 from mlpt.hardware import hardware_of
@@ -27,7 +28,7 @@ from mlpt.training.stand_in import with_stand_ins
 from mlpt.training.world import World, join_world, node_name
 
 _TIMEOUT_MINUTES = 3
-_PACKAGES = "mlpt", "torch", "deepspeed", "sentencepiece", "numpy"
+_PACKAGES = "torch", "deepspeed", "sentencepiece", "numpy"
 _REDUCED_VALUES = 1 << 24
 _MOST_NAMED_NODES = 4
 _MADE_UP_LANGUAGES, _MADE_UP_PIECES = 3, 1000
@@ -49,7 +50,7 @@ def examine(job: Job, data: Path | None, out: Path | None) -> Iterator[Finding]:
             yield from _on_all(world, "precision", lambda: _precision(world.device), must_agree=True)
             yield _collective(world)
             if data:
-                yield from (findings := _on_all(world, "data", lambda: _data(data), must_agree=True))
+                yield from (findings := _on_all(world, "data", lambda: _data(data, world), must_agree=True))
                 job = job if all(finding.is_ok for finding in findings) else replace(job, data=None)
             yield from _on_all(world, "training", lambda: _training(job, world))
             if out:
@@ -90,9 +91,10 @@ def _where(nodes_of_ranks: list[str]) -> str:
 
 def _versions() -> str:
     try:
-        return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)])
+        libraries = [f"{name} {version(name)}" for name in _PACKAGES]
     except PackageNotFoundError as error:
         raise UserError(f"{error.name} is not installed. Run `make install`.") from None
+    return ", ".join([f"Python {platform.python_version()}", f"mlpt {__version__}", *libraries])
 
 
 def _device(device: torch.device) -> str:
@@ -141,8 +143,8 @@ def _collective(world: World) -> Finding:
     return Finding("collective", True, f"{text}: {sent / max(world.gather(seconds)) / 1e9:.2f} GB/s from each")
 
 
-def _data(folder: Path) -> str:
-    (store := Store(folder)).verify()
+def _data(folder: Path, world: World) -> str:
+    (store := Store(folder)).verify(slice(world.rank, None, world.size))
     return f"{folder}: {len(store.vocabulary.languages)} languages, fingerprint {store.fingerprint[:8]}"
 
 

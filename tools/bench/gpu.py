@@ -189,7 +189,7 @@ def decoding(scratch: Path, data: Path) -> Checks:
 
 def memory(scratch: Path, data: Path) -> Checks:
     """The update is what one rank of 32 has in `100lang`."""
-    settings = "train.batch_tokens=32768", *SIZES
+    settings = "train.batch_tokens=32768", "sampling.max_passes=null", *SIZES
     rehearsed = rehearse(
         Job(scratch / "none", data, "100lang", settings), HARDWARE if HARDWARE.is_gpu else CARDS["h100"], 1
     )
@@ -204,7 +204,7 @@ def memory(scratch: Path, data: Path) -> Checks:
 
 def speed(scratch: Path, data: Path) -> Checks:
     steps, peers = (12, GPU_PEERS) if HARDWARE.is_gpu else (4, PEERS)
-    settings = "--recipe", "base", *(() if HARDWARE.is_gpu else SMALL)
+    settings = "--recipe", "base", "sampling.max_passes=null", *(() if HARDWARE.is_gpu else SMALL)
     ratio, share = compare_speed(scratch, data, settings, steps, 1, peers)
     yield ratio >= 2 or not HARDWARE.is_gpu, f"{ratio:.2f} times the best peer's tokens a second"
     yield share >= 0.4 or not HARDWARE.is_gpu, f"{share:.0%} of the ceiling"

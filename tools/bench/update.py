@@ -30,7 +30,7 @@ WARM_UP_STEPS, TIMED_STEPS = 3, 8
 
 def measure(data: Path, recipe: str, settings: list[str], kernels: int = 0) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, join_world(timeout_minutes=10) as world:
-        opened = open_job(Job(Path(folder), data, recipe, tuple(settings)))
+        opened = open_job(Job(Path(folder), data, recipe, ("sampling.max_passes=null", *settings)))
         curriculum, train = opened.curriculum, opened.description.config.train
         zero = resolve_zero_config(None, train, hardware_of(world.device), world.size)
         engine = Engine(build_mixture(opened, world), train, zero, world, Path(folder) / "deepspeed.log")
