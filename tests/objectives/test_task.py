@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from mlpt.batching.streams import Kind
-from mlpt.config import load_config
+from mlpt.config import config_from, recipe_values
 from mlpt.corpus.task_data import TaskData
 from mlpt.inference.prediction import predict
 from mlpt.model.stored import Model
@@ -37,7 +37,7 @@ def job(request, tmp_path):
     task, vocabulary = TaskData.read(train, valid), toy_vocabulary(["en"])
     head = {"labels": task.labels, "label_unit": task.unit, "max_length": MAX_LENGTH}
     given = {f"model.{key}": value for key, value in head.items()} | {"objectives.task.weight": 1}
-    config = load_config("tiny", ["train.batch_tokens=300"], given)
+    config = config_from(recipe_values("tiny") | given | {"train.batch_tokens": 300})
     model = Model(toy_transformer(vocab_size=len(vocabulary), **head).eval(), vocabulary, ())
     torch.nn.init.normal_(model.transformer.label_head.weight)
     return task, Curriculum(config, task.store(tmp_path / "task", vocabulary), vocabulary), model
