@@ -115,7 +115,8 @@ class BatchReader:
         return batch
 
     def pieces(self, examples: Examples, side: int) -> list[np.ndarray]:
-        return list(map(self.store.cell, examples.shards.tolist(), examples.cells[:, side].tolist()))
+        cells = map(self.store.cell, examples.shards.tolist(), examples.cells[:, side].tolist())
+        return list(map(_window, cells, examples.lengths[:, side].tolist(), examples.keys.tolist()))
 
     def _view(self, batch: Batch, view: View) -> Sequences:
         examples, objectives, vocabulary = batch.parts[view.kind].examples, self.objectives, self.vocabulary
@@ -149,3 +150,11 @@ class BatchReader:
         ids[ends - lengths], ids[ends - 1] = self.vocabulary.bos, self.vocabulary.eos
         ids[ids < 0] = np.concatenate(self.pieces(examples, side))
         return Sequences(ids, lengths, self.device)
+
+
+def _window(ids: np.ndarray, length: int, key: int) -> np.ndarray:
+    """The key picks one of the fewest windows that cover the text. The last overlaps the one before."""
+    if len(ids) <= length:
+        return ids
+    start = min(key % -(-len(ids) // length) * length, len(ids) - length)
+    return ids[start : start + length]

@@ -1,8 +1,9 @@
 """The corpus as endless streams of examples: one for each column of a shard, and one for each direction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
+from functools import cache
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Examples:
         """What each example costs: its pieces, with <s> and </s> on the first side and a tag on a target."""
         return self.lengths.sum(1) + 1 + self.lengths.shape[1]
 
+    def fitted(self, kind: Kind, max_length: int) -> "Examples":
+        """Text with no translation or label to match is read one window at a time, where it is too long."""
+        if kind not in (Kind.MONO, Kind.UNPAIRED):
+            return self
+        return replace(self, lengths=np.minimum(self.lengths, max_length - 2))
+
     def readable(self, kind: Kind, max_length: int) -> np.ndarray:
         """Whether each example has all its sides, and fits the model. Labelled text always fits, in parts."""
         return ((self.lengths > 0) & ((self.lengths + 2 <= max_length) | (kind is Kind.LABELLED))).all(1)
@@ -51,21 +58,21 @@ class Streams:
 
     def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary, zero_shot: bool = False) -> None:
         self._store = store
-        indexes = {language: index for index, language in enumerate(vocabulary.languages)}
+        index_of = cache(vocabulary.language_index)
         described = []
         for index, shard, columns, languages, readers in _offers(store, split, kind, zero_shot):
             sides = [shard.columns[column] for column in columns]
             if filled := min(side.sentences for side in sides):
                 pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
                 cost = sum(pieces) + (1 + len(sides)) * filled / shard.rows
-                codes, epoch_rows = [indexes[code] for code in languages], shard.rows * shard.weight / readers
+                codes, epoch_rows = [index_of(code) for code in languages], shard.rows * shard.weight / readers
                 described.append((index, shard.rows, len(shard.columns), cost, epoch_rows, columns, codes, pieces))
         arrays = [np.array(values) for values in zip(*described, strict=True)] or [np.empty((0, 1), int)] * 8
         self.shards, self.rows, self._widths, self.tokens_per_row, self._epoch_rows = map(np.ravel, arrays[:5])
         self._columns, self.languages, row_pieces = arrays[5:]
         self._epoch_pieces = row_pieces * self._epoch_rows[:, None]
         self.replayed = np.array([store.roles[shard] is Role.REPLAY for shard in self.shards], bool)
-        self.language_sizes = np.bincount(self.languages.ravel(), self._epoch_pieces.ravel(), len(indexes))
+        self.language_sizes = np.bincount(self.languages.ravel(), self._epoch_pieces.ravel(), len(vocabulary.languages))
         # A pass has each sentence as a target once, so the directions into one column share it.
         targets = self.shards * self._widths.max(initial=0) + self._columns[:, -1]
         _, target, directions = np.unique(targets, return_inverse=True, return_counts=True)

@@ -23,6 +23,7 @@ from mlpt.corpus.request import Request
 from mlpt.corpus.reserved import RESERVED, are_reserved, in_languages, text_hashes
 from mlpt.errors import UserError
 from mlpt.storage import Description, Record
+from mlpt.text.languages import tag_among
 from mlpt.text.vocabulary import Vocabulary
 
 Split = Literal["train", "valid"]
@@ -226,7 +227,7 @@ class Store:
         return np.fromfile(path, np.uint64) if path.exists() else np.empty(0, np.uint64)
 
     def _are_reserved(self, shard: int, cells: np.ndarray) -> np.ndarray:
-        languages = self.shards[shard].languages
+        languages = [tag_among(language, self.manifest.languages) for language in self.shards[shard].languages]
         hashes = text_hashes(self.vocabulary.decode(self.cell(shard, cell).tolist()).encode() for cell in cells)
         return are_reserved(in_languages(hashes, (languages[cell % len(languages)] for cell in cells)), self._reserved)
 

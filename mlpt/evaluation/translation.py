@@ -1,8 +1,9 @@
 """Translation by direction: directly, and through a pivot where the direction may be zero-shot."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from mlpt.console import say
 from mlpt.evaluation.bootstrap import Estimate, Tally
@@ -13,6 +14,7 @@ from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.text_sets import TextSet
 from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.translator import Translator
+from mlpt.text.languages import tag_among
 
 _IDENTIFIER_SENTENCES = 2000  # of a language, from each set
 
@@ -36,7 +38,8 @@ class TranslationMeasure:
         if not isinstance(subject.encoder, ModelEncoder) or not subject.encoder.model.target_languages:
             return self._findings.note(f"{subject.name} does not translate.")
         model = subject.encoder.model
-        if unknown := sorted({*model.target_languages} - {*self._identifier.languages}):
+        own = cache(partial(tag_among, stored=model.vocabulary.languages))  # the model's spelling of a language
+        if unknown := sorted({*model.target_languages} - {*map(own, self._identifier.languages)}):
             self._findings.note(
                 f"{subject.name} also writes {_listed(unknown)}. Without such text (add it with --mono), output in "
                 "those languages may pass as the right one."
@@ -45,11 +48,11 @@ class TranslationMeasure:
         for text_set in self._sets:
             asked = text_set.directions(self._findings.settings)
             able = [
-                pair for pair in asked if pair[0] in model.vocabulary.languages and pair[1] in model.target_languages
+                (a, b) for a, b in asked if own(a) in model.vocabulary.languages and own(b) in model.target_languages
             ]
             if unable := ["-".join(pair) for pair in asked if pair not in able]:
                 self._findings.note(f"{subject.name} cannot translate {_listed(unable)}.")
-            self._measure_set(subject, translator, text_set, able, model.target_languages)
+            self._measure_set(subject, translator, text_set, able, own)
         return None
 
     def _measure_set(
@@ -58,7 +61,7 @@ class TranslationMeasure:
         translator: Translator,
         text_set: TextSet,
         directions: list[tuple[str, str]],
-        target_languages: Sequence[str],
+        own: Callable[[str], str],
     ) -> None:
         @cache
         def translated(source: str, *path: str) -> list[str]:
@@ -67,15 +70,18 @@ class TranslationMeasure:
             return translator.translate(before, path[-1])
 
         pivot = self._findings.settings.pivot
+        history = replace(
+            subject.history, directions=frozenset((own(a), own(b)) for a, b in subject.history.directions)
+        )
         for source, target in directions:
-            kind = subject.history.kind(source, target)
+            kind = history.kind(own(source), own(target))
             if kind == "direct":
                 self._findings.note(
                     f"The directions that {subject.name} was trained on are not known. Give its run folder, or "
                     "--supervised, to have zero-shot ones told apart."
                 )
             direct = self._record(subject, text_set, (source, target), kind, translated(source, target), {})
-            if kind != "supervised" and pivot in target_languages and pivot not in (source, target):
+            if kind != "supervised" and own(pivot) in translator.languages and pivot not in (source, target):
                 self._record(subject, text_set, (source, target), "pivot", translated(source, pivot, target), direct)
 
     def _record(

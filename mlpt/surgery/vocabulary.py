@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.model.stored import Model, transformer_from
+from mlpt.text.languages import tag_among
 from mlpt.text.pieces import spell
 from mlpt.text.vocabulary import Vocabulary
 
@@ -20,13 +21,15 @@ def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = N
 
     Pieces and tags that both vocabularies have keep their embeddings. A new piece starts as the mean of the old
     pieces that spell it. A new tag starts as that of the language `like`, or else near the mean of the old tags.
+    Without `like`, one that an old tag answered to, as `ak` does to `tw`, starts as that.
     """
     old, weights = model.vocabulary, model.transformer.state_dict()
     liked = [] if like is None else [old.tag(like)]
     if (vocabulary.proto, vocabulary.languages) == (old.proto, old.languages):
         return model
     sources = _piece_sources(old, vocabulary)
-    sources += [[old.tag(language)] if language in old.languages else liked for language in vocabulary.languages]
+    origins = {code: tag_among(code, old.languages) for code in vocabulary.languages if not like or old.knows(code)}
+    sources += [[old.tag(code)] if origins.get(code) in old.languages else liked for code in vocabulary.languages]
     orphans = [row for row, ids in enumerate(sources) if not ids]
     typical_tag = list(range(old.piece_count, len(old))) or [old.bos]
     for row in orphans:
@@ -43,7 +46,9 @@ def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = N
         model,
         transformer=transformer_from(model.transformer.config, len(vocabulary), weights),
         vocabulary=vocabulary,
-        target_languages=tuple(language for language in model.target_languages if language in vocabulary.languages),
+        target_languages=tuple(
+            code for target in model.target_languages for code in origins if origins[code] == target
+        ),
     )
 
 

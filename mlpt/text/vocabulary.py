@@ -8,7 +8,7 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from mlpt.errors import UserError
-from mlpt.text.languages import tag_among
+from mlpt.text.languages import canonical, tag_among
 from mlpt.text.normalize import normalize
 
 FILE = "sentencepiece.model"
@@ -46,7 +46,15 @@ class Vocabulary:
 
     def with_languages(self, languages: Sequence[str]) -> "Vocabulary":
         """This vocabulary with a tag for each new language. Existing ids stay as they are."""
-        return Vocabulary(self.proto, list(dict.fromkeys([*self.languages, *languages])))
+        tags = list(self.languages)
+        for language in languages:
+            if not _is_spelled_among(language, tags):
+                tags.append(language)
+        return Vocabulary(self.proto, tags)
+
+    def knows(self, language: str) -> bool:
+        """Whether this very language has a tag, in any spelling."""
+        return _is_spelled_among(language, self.languages)
 
     def is_extension_of(self, parent: "Vocabulary") -> bool:
         """Whether each of the parent's pieces has the same id here, so that its stored tokens can be read."""
@@ -118,3 +126,7 @@ class Vocabulary:
         lasts = [piece[-1] for piece in self.pieces]
         continues = np.isin(self.pieces, [f"<0x{byte:02X}>" for byte in range(0x80, 0xC0)]) & self.is_byte
         return np.isin(lasts, list("。！？")), np.isin(lasts, list(".!?।؟።။។")), continues
+
+
+def _is_spelled_among(language: str, tags: Sequence[str]) -> bool:
+    return language in tags or canonical(language) in map(canonical, tags)

@@ -37,7 +37,7 @@ def grow_vocabulary(vocabulary: Vocabulary, texts: Mapping[str, list[str]]) -> V
         words = Counter(word for sentence in sentences for word in sentence.split())
         if not vocabulary.is_byte.any():  # or a new character would be lost as <unk>
             vocabulary = _with_characters(vocabulary, words, fewest_uses=1)
-        saving = _SAVING_IF_KNOWN if language in vocabulary.languages else _SAVING_IF_NEW
+        saving = _SAVING_IF_KNOWN if vocabulary.knows(language) else _SAVING_IF_NEW
         worthwhile = (1 - saving) * count_pieces(vocabulary, sentences).sum()
         if words.total() < worthwhile:  # a word takes a piece at least
             grown = _with_language(vocabulary, words, sentences)

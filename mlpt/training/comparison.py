@@ -6,6 +6,7 @@ from pathlib import Path
 from mlpt.console import print_table, say
 from mlpt.corpus.store import Store
 from mlpt.model.stored import Model
+from mlpt.text.languages import tag_among
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.run_folder import VALIDATION, read_records
 from mlpt.training.validation import Validator
@@ -29,7 +30,7 @@ def compare(
         for step in (0, best_step)
     )
     rows = [_row(direction, "yours", before.get(direction), after[direction]) for direction in after]
-    echoed = _generated_directions(curriculum.store)
+    echoed = _generated_directions(curriculum.store, curriculum.vocabulary.languages)
     worst_first = sorted(sorted(old_before.keys() - echoed), key=lambda each: old_after[each] - old_before[each])
     rows += [_row(each, "replayed", old_before[each], old_after[each]) for each in worst_first[:_MOST_OLD_ROWS]]
     if len(worst_first) > _MOST_OLD_ROWS:
@@ -47,11 +48,12 @@ def compare(
         say("The parent translates your pairs better than this model does. Keep it, or train with a lower train.lr.")
 
 
-def _generated_directions(store: Store) -> dict[str, bool]:
+def _generated_directions(store: Store, tags: tuple[str, ...]) -> dict[str, bool]:
     """Those whose pairs came from no file, and so tell nothing of quality; with whether a model wrote the target."""
     made, real = dict[str, bool](), dict[str, bool]()
     for shard in store.split("valid").values():
-        directions = {f"{shard.languages[a]}-{shard.languages[b]}": a < b for a, b in shard.directions}
+        codes = [tag_among(code, tags) for code in shard.languages]
+        directions = {f"{codes[a]}-{codes[b]}": a < b for a, b in shard.directions}
         (real if shard.sources else made).update(directions)
     return {direction: is_forward for direction, is_forward in made.items() if direction not in real}
 

@@ -42,11 +42,11 @@ class Curriculum:
                 "The encoder trains without the task head, so this model will not have it. "
                 "To keep a head, train it to the end with --task."
             )
-        unlabelled = [shard for index, shard in store.split("train").items() if store.roles[index] is not Role.TASK]
-        longest = max((shard.longest for shard in unlabelled), default=0)
+        paired = self.streams[Kind.PAIRS].shards if self.steps_by_kind[Kind.PAIRS] else ()
+        longest = max((store.shards[index].longest for index in paired), default=0)
         if longest + 2 > config.model.max_length:
             self.notes.append(
-                f"Examples longer than model.max_length are skipped; the longest has {longest + 2} tokens."
+                f"Pairs with a side over model.max_length are skipped; the longest has {longest + 2} tokens."
             )
 
     def _choose_objectives(self, teacher: Model | None) -> Objectives:

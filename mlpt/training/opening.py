@@ -86,7 +86,9 @@ def open_job(job: Job) -> Opened:
     # Trimming drops the other languages' pieces, and so their tags.
     known = parent.vocabulary.languages if parent and pieces.is_extension_of(parent.vocabulary) else ()
     languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
-    vocabulary, store = Vocabulary(pieces.proto, ()).with_languages(languages), reduce(add, stores)
+    if stored:  # version 1 gave each spelling of a language a tag
+        known = stored.languages or tuple(dict.fromkeys(languages))
+    vocabulary, store = Vocabulary(pieces.proto, known).with_languages(languages), reduce(add, stores)
 
     parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))
     curriculum = _curriculum(asked.config(store), store, vocabulary, teacher)
@@ -103,6 +105,7 @@ def open_job(job: Job) -> Opened:
         init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),
         init_fingerprint=parent_fingerprint,
         like=job.like and canonical(job.like),
+        languages=vocabulary.languages,
         teacher_fingerprint=teacher_fingerprint,
         replayable={
             _seen_from(job.out, each.folder): each.fingerprint for each in stores if Role.TASK not in each.roles

@@ -12,6 +12,7 @@ from mlpt.errors import UserError
 from mlpt.hardware import default_device
 from mlpt.inference.translator import Translator
 from mlpt.model.stored import Model, model_folder
+from mlpt.text.languages import tag_among
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.training.run_folder import RunDescription
 
@@ -65,11 +66,12 @@ def parents_translations(parent: Model, own: Store, folder: Path) -> list[Store]
     sentences = Counter[str]()
     for column in (column for shard in shards for column in shard.columns):
         sentences[column.language] += column.sentences
-    if not (known := [code for code in sentences if code in parent.vocabulary.languages]):
+    if not (known := [code for code in sentences if parent.vocabulary.knows(code)]):
         return []
     source = max(known, key=sentences.__getitem__)
     taught = {shard.languages[b] for shard in shards for a, b in shard.directions if shard.languages[a] == source}
-    if not (targets := sorted(set(parent.target_languages) - taught - {source})):
+    covered = {tag_among(code, parent.vocabulary.languages) for code in (source, *taught)}
+    if not (targets := sorted(set(parent.target_languages) - covered)):
         return []
     folder /= own.fingerprint[:16] + parent.fingerprint[:16]  # other inputs must not find these pairs
     complete([Task(folder, lambda draft: _write_translations(parent, own, source, targets, draft))])
@@ -81,6 +83,7 @@ def _write_translations(parent: Model, own: Store, source: str, targets: list[st
     each = min(len(texts), max(_FEWEST_PER_LANGUAGE, _GENERATED_PAIRS // len(targets)))
     parent.transformer.to(default_device())
     translator, vocabulary, shards = Translator(parent, beam=1), own.vocabulary, []
+    one_way = tag_among(source, parent.vocabulary.languages) not in parent.target_languages
     for number, target in enumerate(targets):
         chosen = [texts[(number * each + offset) % len(texts)] for offset in range(each)]
         rows = list(
@@ -92,7 +95,7 @@ def _write_translations(parent: Model, own: Store, source: str, targets: list[st
             if part:
                 writer = ShardWriter(folder, f"{split}-{number}", [source, target], vocabulary)
                 writer.append(part)
-                shards.append(writer.finish(split, one_way=source not in parent.target_languages))
+                shards.append(writer.finish(split, one_way=one_way))
     parent.transformer.cpu()
     vocabulary.save(folder)
     Manifest(languages=(source, *targets), shards=tuple(shards)).write(folder)

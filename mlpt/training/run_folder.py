@@ -48,6 +48,7 @@ class RunDescription(Description):
     init: str | None = None
     init_fingerprint: str | None = None
     like: str | None = None
+    languages: tuple[str, ...] = ()  # in the order of their tags; version 1 does not say
     teacher_fingerprint: str | None = None
     replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
 

@@ -59,8 +59,9 @@ class Validator:
                 positions.append(np.arange(count))
         chosen, order = np.concatenate(drawn), np.concatenate(positions)
         rows = shuffled_rows(order, streams.rows[chosen], mix(chosen, 0))
-        examples = streams.examples(chosen, rows, mix(mix(chosen, 0), rows))
-        return examples[np.flatnonzero(examples.readable(kind, self._curriculum.config.model.max_length))]
+        max_length = self._curriculum.config.model.max_length
+        examples = streams.examples(chosen, rows, mix(mix(chosen, 0), rows)).fitted(kind, max_length)
+        return examples[np.flatnonzero(examples.readable(kind, max_length))]
 
     def _directions(self, offered: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """At most valid.directions: each trained target in turn, from its largest sources first."""

@@ -61,12 +61,12 @@ def test_the_seed_step_and_cursors_alone_decide_a_plan(store):
     assert contents(reseeded) != contents(unbroken[0][0])
 
 
-def test_empty_cells_and_long_sentences_are_skipped(tmp_path):
+def test_empty_cells_and_long_pairs_are_skipped(tmp_path):
     short, long = random_sentences([6, 7])
     store = toy_store(tmp_path, Table(["en", "de"], [[short, short], [short, []], [long, short], [[], short]]))
     ((plan, _),) = plans(toy_planner(store, "model.max_length=8", "train.batch_tokens=400"), [1])
     assert set(plan[Kind.PAIRS].rows) == {0} and plan[Kind.PAIRS].tokens.sum() == 300
-    assert set(plan[Kind.MONO].cells[:, 0]) == {0, 1, 2, 5, 7}
+    assert set(plan[Kind.MONO].cells[:, 0]) == {0, 1, 2, 4, 5, 7}
 
 
 def test_a_corpus_of_which_nothing_fits_is_explained(tmp_path, monkeypatch):
