@@ -6,6 +6,7 @@ layers, which have Triton anyway, use kernels whose tiles run across the sequenc
 
 __lazy_modules__ = ["torch.nn.attention.varlen"]  # it loads the compiler, which takes as long as torch
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,13 +22,13 @@ class GpuAttention:
     def __init__(self, queries: Sequences, keys: Sequences, causal: bool) -> None:
         self._layout, self._causal = [queries.owners_T, queries.offsets, keys.owners_T, keys.offsets], causal
         self._longest = int(queries.lengths.max()), int(keys.lengths.max())
-        self._flash = varlen_attn  # imported here, where the compiler is not looking
+        self._flash: Callable[..., Any] = varlen_attn  # imported here, where the compiler is not looking
 
     def __call__(self, query_THK: Tensor, key_SHK: Tensor, value_SHK: Tensor) -> Tensor:
         if torch.compiler.is_compiling() and query_THK.shape[2] in _TILED_HEAD_WIDTHS:
             return tiled_attention(query_THK, key_SHK, value_SHK, *self._layout, self._causal)[0]
-        offsets, window = self._layout[1::2], (-1, 0) if self._causal else (-1, -1)
-        return self._flash(query_THK, key_SHK, value_SHK, *offsets, *self._longest, window_size=window)  # type: ignore[return-value,arg-type]
+        window = (-1, 0) if self._causal else (-1, -1)
+        return self._flash(query_THK, key_SHK, value_SHK, *self._layout[1::2], *self._longest, window_size=window)
 
 
 @torch.library.custom_op("mlpt::tiled_attention", mutates_args=())

@@ -54,6 +54,7 @@ def changes(output):
     return [line.split()[:4] for line in output.splitlines() if " yours " in line or " replayed " in line]
 
 
+@pytest.mark.slow
 def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_parents_data(folder):
     settings = *pairs(folder), "train.steps=200", "model.dropout=0", "sampling.replay_share=0.5"
     output = launch(
@@ -80,6 +81,7 @@ def test_a_new_language_is_learned_and_the_old_pair_kept_with_or_without_the_par
         assert right(name, "sw", swahili) > 15
 
 
+@pytest.mark.slow
 def test_back_translation_adapters_and_an_average_are_the_same_in_every_zero_stage_and_resume_exactly(folder):
     settings = *pairs(folder), "train.steps=4", "model.dropout=0", "train.lora_rank=4", "train.average=0.5"
     settings += ("train.freeze=encoder.final_norm,decoder.layers.0",)

@@ -89,6 +89,7 @@ def test_tensorboard_shows_everything(job):
     assert [line[:10] for line in sample.split("\n")] == ["    source", "    transl", "    refere"]
 
 
+@pytest.mark.slow
 def test_the_deepspeed_launcher_tunes_for_a_new_target_on_two_ranks(job, mlpt):
     folder = job[0]
     assert "not learned to translate into 'swa'" in mlpt(
@@ -107,6 +108,7 @@ def test_the_deepspeed_launcher_tunes_for_a_new_target_on_two_ranks(job, mlpt):
     assert bleu(mlpt, folder, folder / "tuned", "en", "sw") > 80
 
 
+@pytest.mark.slow
 def test_torchrun_grows_a_decoder_a_tag_and_pieces_on_an_encoder(job, mlpt):
     folder = job[0]
     texts = folder / "train.en", folder / "train.de"
@@ -149,6 +151,7 @@ def test_a_finished_run_is_left_as_it_is(job):
     assert files() == before
 
 
+@pytest.mark.slow
 def test_early_stopping_keeps_the_best_model(job):
     folder = job[0]
     # Validation wants German where training has Swahili, so the better the model learns, the worse it validates.

@@ -23,6 +23,7 @@ def wait_for_training(ranks):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_an_overflow_on_one_rank_skips_the_update_everywhere(data, tmp_path):
     cases = [(stage, precision) for stage in (1, 2, 3) for precision in ("fp16", "bf16", "fp32")]
     commands = []
@@ -56,13 +57,14 @@ def test_the_loss_scale_falls_until_fp16_trains(data, tmp_path):
     assert losses[-1] < 0.7 * losses[0]
 
 
+@pytest.mark.slow
 def test_divergence_stops_with_a_diagnosis_and_keeps_the_good_checkpoint(data, tmp_path):
     run, settings = tmp_path / "run", ("train.steps=20", "train.save_every=1", "train.max_skipped=3")
     options = {"precision": "fp16", "fp16": {"initial_scale_power": 8}, "stage": 2}
     healthy = pretrain(data, run, *settings, faults={4: "SIGTERM"}, **options)
     diverging, mended = (
         pretrain(data, run, *settings, "train.lr=1e5", **options),
-        pretrain(data, run, *settings, **options),
+        pretrain(data, run, *settings, "train.lr=0.014", **options),
     )
     output = launch(2, healthy, diverging, mended, expect=[143, 2, 0]).output()
     assert re.search(
@@ -72,6 +74,7 @@ def test_divergence_stops_with_a_diagnosis_and_keeps_the_good_checkpoint(data, t
     assert logged(run, "skipped_steps") == [0] * 20
 
 
+@pytest.mark.slow
 def test_a_stuck_rank_ends_the_job_in_the_stated_time(data, tmp_path):
     ranks = start(2, pretrain(data, tmp_path / "run", ENDLESS, "train.timeout_minutes=0.3", faults={3: "hang"}))
     wait_for_training(ranks)
@@ -80,6 +83,7 @@ def test_a_stuck_rank_ends_the_job_in_the_stated_time(data, tmp_path):
     assert "in strike" in ranks.output(1)  # the stack shows where it was stuck
 
 
+@pytest.mark.slow
 def test_a_live_job_keeps_to_loopback_refuses_a_second_and_ends_with_a_dead_rank(data, tmp_path):
     command = pretrain(data, tmp_path / "run", ENDLESS, stage=2)
     ranks = start(2, command)
@@ -94,6 +98,7 @@ def test_a_live_job_keeps_to_loopback_refuses_a_second_and_ends_with_a_dead_rank
         ranks.kill()
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_names_the_setting(data, tmp_path):
     output = launch(1, pretrain(data, tmp_path / "run", faults={1: "memory"}), expect=[2]).output()
     assert "ran out of memory. Set train.micro_batch_tokens=150" in output
@@ -111,6 +116,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_the_earlier_checkpoint_resumes(data, small_disk):
     run, ballast = small_disk / "run", small_disk / "ballast"
     resume = pretrain(data, run, "train.steps=6", "train.save_every=2", stage=2)

@@ -37,6 +37,7 @@ def test_test_sentences_are_not_replayed(tmp_path):
     assert not seen & {*texts[::2]} and len(seen & {*texts[1::2]}) > 250
 
 
+@pytest.mark.slow
 def test_a_dry_run_that_generates_replay_leaves_the_folder_usable(tmp_path):
     pairs = write_numbers(tmp_path, "own", ["en", "sw"], 50, seed=9)
     alone = shutil.copytree(DIGITS_RUN / "model", tmp_path / "alone")

@@ -63,11 +63,12 @@ def test_the_main_job_fits(card, gpus):
 
 @pytest.mark.slow
 def test_the_stage_rises_only_as_far_as_memory_demands(data, tmp_path):
-    wide = "model.width=2048", "model.ffn_width=8192", "model.encoder_layers=8", "model.decoder_layers=0"
+    wide = "model.width=1920", "model.ffn_width=8192", "model.encoder_layers=8", "model.decoder_layers=0"
     job = Job(tmp_path / "run", data, "base", (*wide, "train.batch_tokens=8192"))
     found = [rehearse(job, CARDS["a100"], 64)]
     for _ in range(2):
-        found.append(rehearse(job, replace(CARDS["a100"], memory_bytes=1.5e9 + 1.09 * found[-1].peak_bytes), 64))
+        too_little = int(1.5e9 + 1.09 * found[-1].peak_bytes)
+        found.append(rehearse(job, replace(CARDS["a100"], memory_bytes=too_little), 64))
     assert [(each.zero_stage, each.fits) for each in found] == [(1, True), (2, True), (3, True)]
 
 

@@ -55,6 +55,7 @@ def test_a_resume_is_exact_in_any_stage_and_precision(data, tmp_path, optimizer,
     assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing(data, tmp_path):
     """A checkpoint at every step makes many kills land in a save. MLPT_KILLS=50 is the long form."""
     kills, dice, run = int(os.environ.get("MLPT_KILLS", 4)), random.Random(0), tmp_path / "killed"
@@ -82,6 +83,7 @@ def _is_newer(path, moment):
         return False
 
 
+@pytest.mark.slow
 def test_other_ranks_and_stages_go_on_with_the_same_updates(data, tmp_path):
     def command(name, optimizer, **options):
         settings = *RECIPE, "train.steps=12", "model.dropout=0", f"train.optimizer={optimizer}"
@@ -104,6 +106,7 @@ def test_other_ranks_and_stages_go_on_with_the_same_updates(data, tmp_path):
             assert_same_state(state(moved), state(unbroken), 1e-2)
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(data, tmp_path):
     settings = "train.steps=6", "train.save_every=2"
     launch(1, pretrain(data, tmp_path / "unbroken", *settings))

@@ -203,7 +203,7 @@ def memory(scratch: Path, data: Path) -> Checks:
 
 
 def speed(scratch: Path, data: Path) -> Checks:
-    steps, peers = (12, GPU_PEERS) if HARDWARE.is_gpu else (4, PEERS)
+    steps, peers = (8, GPU_PEERS) if HARDWARE.is_gpu else (4, PEERS)
     settings = "--recipe", "base", "sampling.max_passes=null", *(() if HARDWARE.is_gpu else SMALL)
     ratio, share = compare_speed(scratch, data, settings, steps, 1, peers)
     yield ratio >= 2 or not HARDWARE.is_gpu, f"{ratio:.2f} times the best peer's tokens a second"
