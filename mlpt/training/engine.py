@@ -210,7 +210,9 @@ class Engine:
 
 def _use_meta_device() -> None:
     from deepspeed.accelerator import get_accelerator
+    from deepspeed.runtime.zero import linear
 
+    linear._get_autocast_device_type = lambda _: "cpu"  # ZeRO-3 asks about autocast, which the meta device lacks
     accelerator = get_accelerator()
     for question in ("device", "device_name", "current_device", "current_device_name"):
         setattr(accelerator, question, lambda *_: "meta")

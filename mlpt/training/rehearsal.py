@@ -146,5 +146,4 @@ def _use_gpu_kernels() -> None:
         bias = None if mask is None else mask.expand(*query.shape[:3], -1)
         return torch.ops.aten._scaled_dot_product_efficient_attention(query, key, value, bias, True, 0, is_causal)[0]
 
-    torch.get_autocast_dtype = lambda device_type: torch.float16  # ZeRO-3 asks, and the meta device has no answer
     F.rms_norm, F.scaled_dot_product_attention = norm, attend  # type: ignore[assignment]

@@ -56,7 +56,7 @@ def test_compiled_kernels_give_the_same_gradients_and_serve_every_length(store):
 @pytest.mark.slow
 @pytest.mark.parametrize("heads", [2, 4])
 def test_whole_layers_trace_once_for_all_lengths(store, monkeypatch, heads):
-    """With the tiled kernels, and with flash for heads too narrow for them, on the meta device. It writes no GPU code."""
+    """With the tiled kernels, and with flash for heads too narrow for them, on the meta device."""
     torch._dynamo.reset()
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
     layer = fusion.fused(transformer._run_layer.__wrapped__, Fusion.LAYERS)
