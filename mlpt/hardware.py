@@ -21,6 +21,8 @@ from mlpt.errors import UserError
 _GIB = 2**30
 _WIDEST_BUILD = "cu126"  # of torch: it has kernels from Maxwell to Hopper, and runs on any driver for CUDA 12
 _NEWEST_BUILD = "cu130"
+_USE_THE_CPU = "To use the CPU instead, set CUDA_VISIBLE_DEVICES to nothing."
+_NO_GPU = 34, 100  # CUDA_ERROR_STUB_LIBRARY and CUDA_ERROR_NO_DEVICE
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,12 @@ def usable_device(name: str | None) -> str:
 @cache
 def gpu_count() -> int:
     """The GPUs that this process may use. One that torch cannot run on is an error, never a quiet run on the CPU."""
-    driver_cuda, capabilities = _ask_driver()
+    driver_cuda, capabilities = (0, []) if os.environ.get("CUDA_VISIBLE_DEVICES") == "" else _ask_driver()
     if not capabilities:
         return 0
     built_for = (torch._C._cuda_getArchFlags() or "").split() if torch.version.cuda else []
     if problem := why_unusable(driver_cuda, capabilities, torch.version.cuda, built_for):
-        raise UserError(f"{problem} To use the CPU instead, set CUDA_VISIBLE_DEVICES to nothing.")
+        raise UserError(f"{problem} {_USE_THE_CPU}")
     return len(capabilities)
 
 
@@ -112,8 +114,7 @@ def why_unusable(
     driver_cuda: int, capabilities: list[tuple[int, int]], torch_cuda: str | None, built_for: list[str]
 ) -> str | None:
     """`driver_cuda` is the newest major version of CUDA that the driver runs, and `built_for` is like ["sm_80"]."""
-    if driver_cuda < 12:
-        return f"The GPU's driver runs only CUDA {driver_cuda}. Have it updated to version 525 or later."
+    build, least_cuda, version = (_NEWEST_BUILD, 13, 580) if max(capabilities) >= (10, 0) else (_WIDEST_BUILD, 12, 525)
     if torch_cuda is None:
         problem = "This machine has a GPU, but this build of torch has no CUDA."
     elif driver_cuda < int(torch_cuda.split(".")[0]):
@@ -122,7 +123,8 @@ def why_unusable(
         problem = f"This build of torch has no kernels for a GPU of compute capability {lacking[0][0]}.{lacking[0][1]}."
     else:
         return None
-    build = _NEWEST_BUILD if max(capabilities) >= (10, 0) else _WIDEST_BUILD
+    if driver_cuda < least_cuda:
+        return f"The GPU's driver runs only CUDA {driver_cuda}. Have it updated to version {version} or later."
     python, pinned = sys.executable, f"torch=={torch.__version__.partition('+')[0]}"
     install = f"{python} -m uv pip install --reinstall-package torch --torch-backend {build} {pinned}"
     return f"{problem} Install one that fits: `{python} -m pip install uv && {install}`."
@@ -148,7 +150,9 @@ def _ask_driver() -> tuple[int, list[tuple[int, int]]]:
         return answer.value
 
     major, minor = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
-    gpus = range(0 if driver.cuInit(0) else ask("cuDeviceGetCount"))
+    if (error := driver.cuInit(0)) and error not in _NO_GPU:
+        raise UserError(f"The GPU's driver does not start: CUDA error {error}. Have the node checked. {_USE_THE_CPU}")
+    gpus = range(0 if error else ask("cuDeviceGetCount"))
     capabilities = [(ask("cuDeviceGetAttribute", major, gpu), ask("cuDeviceGetAttribute", minor, gpu)) for gpu in gpus]
     return ask("cuDriverGetVersion") // 1000, capabilities
 

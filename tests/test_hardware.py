@@ -1,12 +1,15 @@
 import ast
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from mlpt import hardware
 from mlpt.errors import UserError
 from mlpt.hardware import CARDS, acting_as, hardware_of, why_unusable
+from mlpt.inference import exported
 from mlpt.training import world
 from mlpt.training.world import check_own_gpus
 from tests.training.jobs import ROOT
@@ -63,6 +66,29 @@ def test_one_that_it_cannot_use_gets_the_build_that_fits(driver, capability, bui
     assert cause in message and f"--torch-backend {remedy} torch==" in message and sys.executable in message
     kernels = torch.cuda.PYTORCH_RELEASES_CODE_CC[f"{remedy[2:4]}.{remedy[4]}"]["x86_64"]  # torch's list of its builds
     assert 10 * capability[0] + capability[1] in kernels
+
+
+@pytest.mark.parametrize(("driver", "capability", "version"), [(11, (8, 0), 525), (12, (10, 0), 580)])
+def test_a_driver_that_no_build_fits_is_to_be_updated(driver, capability, version):
+    assert why_unusable(driver, [capability], *CUDA_13).endswith(f"updated to version {version} or later.")
+
+
+def test_a_driver_that_fails_is_an_error_unless_the_cpu_is_asked_for(monkeypatch):
+    def count(error, visible):
+        driver = SimpleNamespace(cuInit=lambda _: error, cuDriverGetVersion=lambda _: 0)
+        monkeypatch.setattr(hardware.ctypes, "CDLL", lambda _: driver)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        return hardware.gpu_count.__wrapped__()
+
+    assert count(100, "0") == count(803, "") == 0
+    with pytest.raises(UserError, match="CUDA error 803"):
+        count(803, "0")
+
+
+def test_an_export_names_the_library_that_it_lacks_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(exported, "_CUBLAS", "libcublas.so.0")
+    with pytest.raises(UserError, match="pip install nvidia-cublas-cu12"):
+        exported._usable_device("cuda")
 
 
 @pytest.mark.parametrize(("visible", "expected"), [(8, [0, 1, 2, 3]), (1, [0, 0, 0, 0]), (2, [0, 1, 0, 1])])

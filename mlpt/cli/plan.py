@@ -59,6 +59,7 @@ def print_plan(
 def _print_corpus(corpus: CorpusSize) -> None:
     size = corpus.text_bytes / 1e9
     print(f"disk for {corpus.languages} languages: about {size:,.1f} GB, and {3 * size:,.1f} GB to prepare them")
+    print("  The hours are for the recipe's full length. On little text a run ends sooner, which --dry-run shows.")
     if corpus.assumed:
         print(
             f"  For {corpus.assumed} data sets, that assumes {PAGE_BYTES:,} bytes a page, {PAIR_BYTES} a pair, and "
@@ -71,4 +72,5 @@ def _slurm_advice(gpus: int, hours: float) -> str:
     asked = ceil(1.5 * hours + 0.25)  # for the start, validation and the network
     options = f"--nodes={gpus // per_node} --ntasks-per-node={per_node} --time={min(asked, _MOST_HOURS)}:00:00"
     requeued = " The job requeues itself at the time limit." * (asked > _MOST_HOURS)
-    return f"ask Slurm for: sbatch {options}\n  It trains for about {hours:,.1f} hours.{requeued}"
+    length = f"It trains for about {hours:,.1f} hours, on nodes of up to {_GPUS_PER_NODE} GPUs."
+    return f"ask Slurm for: sbatch {options}\n  {length}{requeued}"

@@ -17,5 +17,5 @@ def inherit(transformer: Transformer, parent: Transformer) -> set[str]:
     own, old = transformer.config, parent.config
     has_same_head = (own.labels, own.label_unit) == (old.labels, old.label_unit)
     weights = {name: value for name, value in parent.state_dict().items() if has_same_head or "label_head" not in name}
-    transformer.load_state_dict(weights, strict=False)
+    transformer.load_state_dict({name: value.to(transformer.device) for name, value in weights.items()}, strict=False)
     return set(weights)

@@ -31,6 +31,7 @@ _TIMEOUT_MINUTES = 3
 _PACKAGES = "torch", "deepspeed", "sentencepiece", "numpy"
 _REDUCED_VALUES = 1 << 24
 _MOST_NAMED_NODES = 4
+_FP16_TRIES = 20  # it skips updates while it looks for its loss scale
 _MADE_UP_LANGUAGES, _MADE_UP_PIECES = 3, 1000
 
 
@@ -116,13 +117,16 @@ def _training(job: Job, world: World) -> str:
         curriculum, zero = opened.curriculum, fitted_zero_config(job, opened, world)
         train, mixture = curriculum.config.train, build_mixture(opened, world)
         engine = Engine(mixture, train, zero, world, job.out.with_suffix(".log"))
-        for step in (1, train.steps):  # of the first stage and the last
+
+        def is_applied(step: int) -> bool:
             update, _ = curriculum.update(step, curriculum.planner.first_cursors(), world)
             for batch in update.batches:
                 batch.pretend_back_translation()
-            # fp16 skips updates while it looks for its loss scale.
-            is_sound = engine.train(update, train.lr_at(1)) or zero.precision == "fp16"
-            if world.highest(not (is_sound and all(loss.isfinite() for loss in update.losses.values())))[0]:
+            return engine.train(update, train.lr_at(1))
+
+        tries = _FP16_TRIES if zero.precision == "fp16" else 1
+        for step in (1, train.steps):  # of the first stage and the last
+            if not any(is_applied(step) for _ in range(tries)):
                 raise UserError(f"An update is not finite in {zero.precision}. Check the device and its driver.")
     return f"DeepSpeed took two updates of {job.recipe} under ZeRO-{zero.stage}, in {zero.precision}"
 

@@ -210,9 +210,10 @@ class Engine:
 
 def _use_meta_device() -> None:
     from deepspeed.accelerator import get_accelerator
-    from deepspeed.runtime.zero import linear
+    from deepspeed.runtime.zero import linear, partitioned_param_coordinator
 
     linear._get_autocast_device_type = lambda _: "cpu"  # ZeRO-3 asks about autocast, which the meta device lacks
+    partitioned_param_coordinator.assert_ints_same_as_other_ranks = lambda _: None  # there are none to answer
     accelerator = get_accelerator()
     for question in ("device", "device_name", "current_device", "current_device_name"):
         setattr(accelerator, question, lambda *_: "meta")

@@ -13,7 +13,7 @@ from mlpt.training.cost import batch_flops
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.optimizer import uses_muon
 
-SHARE_OF_PEAK = 0.3  # of the maker's figure for a GPU, which useful arithmetic comes to
+SHARE_OF_PEAK = 0.25  # of the maker's figure, which useful arithmetic came to on an H100: see docs/speed.md
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,9 @@ def fitted_zero_config(job: Job, opened: Opened, world: World) -> ZeroConfig:
     if hardware.is_gpu and world.on_main(lambda: not _surely_fits(opened, hardware, world.size)):
         found = world.on_main(lambda: rehearse(job, hardware, world.size))
         stage, opened.curriculum.micro_batch_tokens = found.zero_stage, found.micro_batch_tokens
-        if found.micro_batch_tokens < train.micro_batch_tokens:
+        if not found.fits:  # it may all the same, since compilation saves memory
+            notes.append(f"An update may need {found.peak_bytes / 1e9:.1f} GB, too much for the {hardware.name}.")
+        elif found.micro_batch_tokens < train.micro_batch_tokens:
             notes.append(f"Micro-batches hold {found.micro_batch_tokens:,} tokens, so as to fit the {hardware.name}.")
     zero = resolve_zero_config(job.deepspeed_config, train, hardware, world.size, stage)
     return replace(zero, notes=zero.notes + notes)

@@ -53,12 +53,12 @@ class World:
         return values
 
     def on_main[T](self, action: Callable[[], T]) -> T:
-        """Run on rank 0 alone. Every rank gets the result, or the user's error, so none is left waiting."""
+        """Run on rank 0 alone. Every rank gets the result, or the error, so none is left waiting."""
         outcome: list[Any] = [None]
         if self.is_main:
             try:
                 outcome = [action()]
-            except (UserError, OSError) as error:
+            except (UserError, OSError, RuntimeError) as error:
                 outcome = [error]
         if self.size > 1:
             dist.broadcast_object_list(outcome, 0, self.control)
@@ -101,8 +101,8 @@ def _meet(timeout_minutes: float) -> World:
     store = _rendezvous(rank, size, timeout, on_loopback)
     dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=timeout)
     world = World(rank, size, device, dist.new_group(backend="gloo", timeout=timeout))
-    if device.type == "cuda":
-        check_own_gpus(world.gather((node_name(), gpu_identity(device))))
+    taken = world.gather((node_name(), gpu_identity(device)) if device.type == "cuda" else None)
+    check_own_gpus([each for each in taken if each])
     neighbours = world.gather(socket.gethostname()).count(socket.gethostname())
     if "OMP_NUM_THREADS" not in environment and neighbours > 1:
         torch.set_num_threads(max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // neighbours)))

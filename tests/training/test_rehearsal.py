@@ -7,14 +7,19 @@ import pytest
 import torch
 from torch.profiler import profile
 
+from mlpt.cli.plan import _slurm_advice
 from mlpt.hardware import CARDS
+from mlpt.training import rehearsal
 from mlpt.training.corpus_size import corpus_size
 from mlpt.training.meter import Meter
-from mlpt.training.opening import Job
+from mlpt.training.opening import Job, open_job
 from mlpt.training.rehearsal import rehearse
+from mlpt.training.world import World
 from tests.objectives.updates import Bench
 from tests.toy import random_table, toy_store
 from tests.training.jobs import DIGITS_RUN, ROOT
+
+UNLIMITED = "sampling.max_passes=null"
 
 
 def plan(*words):
@@ -73,8 +78,37 @@ def test_the_stage_rises_only_as_far_as_memory_demands(data, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_is_rehearsed_with_its_own_shape_and_pieces():
+@pytest.mark.parametrize("name", ["zero2", "zero3", "zero3_offload"])
+def test_higher_stages_rehearse_several_micro_batches_of_each_stage(name):
+    small = "model.encoder_layers=1", "model.decoder_layers=1", "train.batch_tokens=4096", "--vocab-size", 1000
+    found = plan("--as", "h100", "--gpus", 2, "--deepspeed_config", name, *small, "train.micro_batch_tokens=512")
+    assert found["zero_stage"] == int(name[4]) and found["micro_batches"] > 3 and found["fits"]
+
+
+@pytest.mark.slow
+def test_a_run_on_a_gpu_takes_the_micro_batch_that_fits(data, tmp_path, monkeypatch):
+    job = Job(tmp_path / "run", data, "base", ("model.encoder_layers=2", "train.batch_tokens=65536", UNLIMITED))
+    monkeypatch.setattr(rehearsal, "hardware_of", lambda _: replace(CARDS["a100"], memory_bytes=6 * 2**30))
+    zero = rehearsal.fitted_zero_config(job, opened := open_job(job), World(0, 1, torch.device("cpu"), None))
+    assert zero.stage == 1 and (tokens := opened.curriculum.micro_batch_tokens) < 65536
+    assert zero.notes == [f"Micro-batches hold {tokens:,} tokens, so as to fit the A100 40 GB."]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "hours", "options"),
+    [
+        (32, 6.5, "--nodes=4 --ntasks-per-node=8 --time=10:00:00"),
+        (3, 70, "--nodes=1 --ntasks-per-node=3 --time=24:00:00"),
+    ],
+)
+def test_slurm_is_asked_for_every_gpu_and_time_to_spare(gpus, hours, options):
+    assert options in (advice := _slurm_advice(gpus, hours)) and ("requeues" in advice) == (hours > 24)
+
+
+@pytest.mark.slow
+def test_a_model_is_rehearsed_with_its_own_shape_and_pieces(capfd):
     found = plan("--as", "t4", "--init", DIGITS_RUN)
+    assert "UserWarning" not in capfd.readouterr().err
     assert found["precision"] == "fp16" and found["vocab_size"] < 1000 and found["peak_bytes"] < 1e9
 
 
