@@ -98,7 +98,7 @@ class Monitor:
         """Losses are this update's own. Speeds are means since the last line."""
         own = {key: value.cpu().numpy() for key, value in [*update.losses.items(), *update.tallies.items()]}
         gathered = self._world.gather((own, peak_memory_bytes(self._world.device) / 1e9))
-        totals: dict[str, Any] = {key: np.sum([part[key] for part, _ in gathered], 0, dtype=float) for key in own}
+        totals: dict[Any, Any] = {key: np.sum([part[key] for part, _ in gathered], 0, dtype=float) for key in own}
         record: dict[str, float] = {"loss": sum(weight * totals[name] for name, weight in update.weights.items())}
         record |= {f"loss/{name}": totals[name] for name in update.weights} | figures
         record |= {
