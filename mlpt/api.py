@@ -3,15 +3,15 @@
 __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.encoder",
-    "mlpt.inference.exported",
+    "mlpt.interop.exported",
     "mlpt.inference.hub_encoder",
     "mlpt.inference.mask_filling",
     "mlpt.inference.prediction",
-    "mlpt.inference.translator",
-    "mlpt.model.hub",
+    "mlpt.inference.translation.translator",
+    "mlpt.interop.hub",
     "mlpt.hardware",
     "mlpt.model.stored",
-    "mlpt.surgery.importing",
+    "mlpt.interop.loading",
     "numpy",
 ]
 
@@ -25,18 +25,18 @@ from typing import overload
 
 import numpy as np
 
-from mlpt.errors import UserError
 from mlpt.hardware import usable_device
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import Encoder, ModelEncoder
-from mlpt.inference.exported import ExportedTranslator, is_export
 from mlpt.inference.hub_encoder import HubEncoder
 from mlpt.inference.mask_filling import Suggestion, fill_mask
 from mlpt.inference.prediction import Prediction, predict
-from mlpt.inference.translator import Translation, Translator
-from mlpt.model.hub import is_imported
+from mlpt.inference.translation.translator import Translation, Translator
+from mlpt.interop.exported import ExportedTranslator, is_export
+from mlpt.interop.hub import is_imported
+from mlpt.interop.loading import open_model
 from mlpt.model.stored import Model
-from mlpt.surgery.importing import open_model
+from mlpt.support.errors import UserError
 from mlpt.text.normalize import is_encodable
 
 

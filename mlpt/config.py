@@ -17,10 +17,10 @@ from pydantic import (
     model_validator,
 )
 
-from mlpt.errors import UserError, suggest
 from mlpt.model.config import ModelConfig
-from mlpt.storage import Record
-from mlpt.yaml_files import parse_yaml
+from mlpt.support.errors import UserError, suggest
+from mlpt.support.storage import Record
+from mlpt.support.yaml_files import parse_yaml
 
 RECIPES = Path(__file__).parent / "recipes"
 _MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"

@@ -16,7 +16,7 @@ from functools import cache
 
 import torch
 
-from mlpt.errors import UserError
+from mlpt.support.errors import UserError
 
 _GIB = 2**30
 _WIDEST_BUILD = "cu126"  # of torch: it has kernels from Maxwell to Hopper, and runs on any driver for CUDA 12

@@ -9,9 +9,9 @@ import pytest
 import mlpt
 from mlpt.inference.embedding import embed
 from mlpt.inference.mask_filling import fill_mask
-from mlpt.inference.translator import Translator
+from mlpt.inference.translation.translator import Translator
+from mlpt.interop.exporting import export
 from mlpt.model.stored import Model
-from mlpt.surgery.exporting import export
 from tests.inference.toy_translator import toy_translator
 from tests.toy import toy_transformer, toy_vocabulary
 from tests.training.jobs import write_numbers
@@ -90,7 +90,7 @@ def test_an_export_of_the_first_format_opens_and_its_beam_waits_for_the_best_hyp
 def test_torch_waits_for_a_model_and_nothing_slower_is_imported(model, tmp_path):
     Model(toy_transformer("bert"), toy_vocabulary()).save(tmp_path / "bert")
     check = """
-import sys, mlpt, mlpt.inference.translator
+import sys, mlpt, mlpt.inference.translation.translator
 assert "torch" not in sys.modules
 model = mlpt.load(sys.argv[1])
 model.translate("kana", "de"), model.embed("kana"), model.fill_mask("<mask>")

@@ -1,7 +1,7 @@
 import pytest
 
 from mlpt.config import RECIPES, Case, ObjectiveConfig, TrainConfig, config_from, load_config, recipe_values
-from mlpt.errors import UserError
+from mlpt.support.errors import UserError
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))

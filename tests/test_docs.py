@@ -41,7 +41,7 @@ def test_the_examples_run_as_written(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "pairs.xlsx")
     (tmp_path / "topics.csv").write_text("text,label\n" + "".join(f"{text},{'one' in text}\n" for text in english))
-    # A gigabyte of XLM-R is left to tests/surgery.
+    # A gigabyte of XLM-R is left to tests/interop.
     script = "".join(block for page in TUTORIALS for block in examples(page, "sh") if "hf:" not in block)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for command in (

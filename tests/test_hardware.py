@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from mlpt import hardware
-from mlpt.errors import UserError
 from mlpt.hardware import CARDS, acting_as, hardware_of, why_unusable
-from mlpt.inference import exported
-from mlpt.training import world
-from mlpt.training.world import check_own_gpus
+from mlpt.interop import exported
+from mlpt.support.errors import UserError
+from mlpt.training.distributed import world
+from mlpt.training.distributed.world import check_own_gpus
 from tests.training.jobs import ROOT
 
 CUDA_13 = "13.2", ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]

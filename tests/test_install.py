@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from mlpt.cli.main import COMMANDS
-from mlpt.errors import UserError
-from mlpt.extras import import_extra
+from mlpt.support.errors import UserError
+from mlpt.support.extras import import_extra
 from tests.test_shipped import shipped_in
 
 ROOT = Path(__file__).parents[1]
@@ -109,10 +109,10 @@ sys.modules |= dict.fromkeys(["ctranslate2", "datasets", "tokenizers", "transfor
 import mlpt
 assert "torch" in sys.modules and "deepspeed" not in sys.modules
 for module in pkgutil.walk_packages(mlpt.__path__, "mlpt."):
-    if module.name != "mlpt.surgery.to_tokenizers":
+    if module.name != "mlpt.interop.to_tokenizers":
         print(importlib.import_module(module.name).__name__)
 """
-    assert {"mlpt.cli.prune", "mlpt.training.job"} <= set(run(sys.executable, "-c", check, cwd=ROOT).split())
+    assert {"mlpt.cli.shipping.prune", "mlpt.training.job"} <= set(run(sys.executable, "-c", check, cwd=ROOT).split())
 
 
 def test_nothing_asks_for_a_package_by_the_name_mlpt():

@@ -2,9 +2,12 @@
 
 import ast
 import re
+from collections import Counter
 from graphlib import TopologicalSorter
 
 from tests.training.jobs import ROOT
+
+ENTRY_POINTS = {"mlpt.__main__", "mlpt.pretrain", "mlpt.finetune"}
 
 
 def imports_of(path):
@@ -15,7 +18,11 @@ def imports_of(path):
             yield from (alias.name for alias in node.names)
 
 
-MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "mlpt").rglob("*.py")}
+def module_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_of(path): path for path in (ROOT / "mlpt").rglob("*.py") if path != ROOT / "mlpt/__init__.py"}
 IMPORTS = {name: {*imports_of(path)} & MODULES.keys() for name, path in MODULES.items()}
 
 
@@ -27,10 +34,15 @@ def test_a_folder_imports_only_from_those_above_it():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/design.md").read_text(), re.M)
     names = re.findall(r"`(\w+)(?:/|\.py)`", " ".join(rows))
     places = {f"mlpt.{name}": place for place, name in enumerate(names)}
-    assert {module.rpartition(".")[0] for module in MODULES if module.count(".") == 2} <= places.keys()
+    assert {".".join(module.split(".")[:2]) for module in MODULES} - places.keys() == ENTRY_POINTS
 
     def place(module):
         return places.get(".".join(module.split(".")[:2]))
 
     pairs = [(module, used) for module in IMPORTS for used in IMPORTS[module] if None not in map(place, (module, used))]
     assert not [(module, used) for module, used in pairs if place(used) > place(module)]
+
+
+def test_a_folder_holds_about_ten_files_or_fewer():
+    counts = Counter(path.parent for path in MODULES.values() if path.name != "__init__.py")
+    assert not {folder: count for folder, count in counts.items() if count > 11}

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from mlpt.cli.main import run
-from mlpt.errors import UserError
-from mlpt.shipped import ds_config
+from mlpt.support.errors import UserError
+from mlpt.support.shipped import ds_config
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlpt.batching.plan import Planner
-from mlpt.batching.streams import Kind, Streams
 from mlpt.config import load_config
-from mlpt.corpus.store import Manifest, ShardWriter, Store
+from mlpt.data.batching.plan import Planner
+from mlpt.data.batching.streams import Kind, Streams
+from mlpt.data.store import Manifest, ShardWriter, Store
 from mlpt.model.config import ModelConfig
 from mlpt.model.transformer import Transformer
 from mlpt.text.vocabulary import Vocabulary
-from mlpt.text.vocabulary_training import learn_vocabulary
+from mlpt.text.vocabulary.training import learn_vocabulary
 
 _CLASSIC = {"norm": "layer", "norm_first": False, "gated": False, "bias": True}
 BLOCKS = {

@@ -1,6 +1,6 @@
 """The entry point: picks the command, and turns a user's mistake into one message and exit status 2."""
 
-__lazy_modules__ = ["mlpt.outputs"]
+__lazy_modules__ = ["mlpt.support.outputs"]
 
 import argparse
 import re
@@ -13,31 +13,31 @@ from typing import NoReturn
 
 from mlpt import __version__
 from mlpt.cli.standard_output import guard_standard_output
-from mlpt.errors import UserError
-from mlpt.outputs import no_empty_folders_on_failure
+from mlpt.support.errors import UserError
+from mlpt.support.outputs import no_empty_folders_on_failure
 from mlpt.text.normalize import on_one_line
-from mlpt.training.slurm import report_outcome
+from mlpt.training.distributed.slurm import report_outcome
 
 # name -> the module of mlpt.cli with its `add_arguments` and `run`, and its line of help
 COMMANDS = {
-    "demo": ("demo", "pretrain, fine-tune and translate in minutes on a CPU"),
-    "prepare": ("prepare", "turn text files into a vocabulary and a token store"),
-    "pretrain": ("train", "train a model on many languages"),
-    "finetune": ("train", "train a pretrained model further on your pairs"),
-    "translate": ("translate", "translate lines of text"),
-    "backtranslate": ("backtranslate", "write a synthetic parallel corpus from monolingual text"),
-    "embed": ("embed", "write a vector for each line of text"),
-    "search": ("search", "find the lines closest to a query, in any language"),
-    "align": ("align", "align the words of sentence pairs"),
-    "fill-mask": ("fill_mask", "suggest words for <mask>"),
-    "predict": ("predict", "label sentences or words with a trained head"),
-    "score": ("score", "score translations with BLEU, chrF and ROUGE"),
-    "evaluate": ("evaluate", "measure how well models transfer across languages"),
-    "prune": ("prune", "make a model smaller"),
-    "export": ("export", "write a model for CTranslate2 or transformers"),
-    "inspect": ("describe", "show what a data, run or model folder holds"),
-    "doctor": ("doctor", "check that a machine, or every task of a job, is fit to train"),
-    "files": ("files", "write out the Slurm scripts, DeepSpeed files and manifests"),
+    "demo": ("building.demo", "pretrain, fine-tune and translate in minutes on a CPU"),
+    "prepare": ("building.prepare", "turn text files into a vocabulary and a token store"),
+    "pretrain": ("building.train", "train a model on many languages"),
+    "finetune": ("building.train", "train a pretrained model further on your pairs"),
+    "translate": ("applying.translate", "translate lines of text"),
+    "backtranslate": ("applying.backtranslate", "write a synthetic parallel corpus from monolingual text"),
+    "embed": ("applying.embed", "write a vector for each line of text"),
+    "search": ("applying.search", "find the lines closest to a query, in any language"),
+    "align": ("applying.align", "align the words of sentence pairs"),
+    "fill-mask": ("applying.fill_mask", "suggest words for <mask>"),
+    "predict": ("applying.predict", "label sentences or words with a trained head"),
+    "score": ("shipping.score", "score translations with BLEU, chrF and ROUGE"),
+    "evaluate": ("shipping.evaluate", "measure how well models transfer across languages"),
+    "prune": ("shipping.prune", "make a model smaller"),
+    "export": ("shipping.export", "write a model for CTranslate2 or transformers"),
+    "inspect": ("shipping.describe", "show what a data, run or model folder holds"),
+    "doctor": ("building.doctor", "check that a machine, or every task of a job, is fit to train"),
+    "files": ("building.files", "write out the Slurm scripts, DeepSpeed files and manifests"),
 }
 # A language code holds no dot, so `de=FILE` is never taken for a setting.
 _SETTING = re.compile(r"[a-z_]+(\.\w+)+=")

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlpt.corpus.files import File
-from mlpt.corpus.labelled import Labelled, Tagged, spelled_alike
-from mlpt.corpus.sources import split_argument
-from mlpt.corpus.splits import SPLIT, split_of_name
-from mlpt.errors import UserError
+from mlpt.data.labelled.examples import Labelled, Tagged, spelled_alike
+from mlpt.data.readers.files import File
+from mlpt.data.readers.splits import SPLIT, split_of_name
+from mlpt.data.sources import split_argument
 from mlpt.evaluation.results import Findings
+from mlpt.support.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_name, language_of_title
 
 _TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")

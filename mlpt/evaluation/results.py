@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from mlpt.console import say
-from mlpt.evaluation.bootstrap import Estimate
-from mlpt.storage import Description, Record
+from mlpt.evaluation.metrics.bootstrap import Estimate
+from mlpt.support.console import say
+from mlpt.support.storage import Description, Record
 
 Kind = Literal["supervised", "zero-shot", "direct", "pivot"]  # direct: the model's training directions are not known
 Curves = dict[str, dict[str, list[tuple[int, float]]]]  # objective -> training or validation -> steps and losses

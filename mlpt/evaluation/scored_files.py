@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpt.corpus.readers.aligned import read_sentences
-from mlpt.corpus.readers.cells import is_number
-from mlpt.errors import UserError
+from mlpt.data.readers.aligned import read_sentences
+from mlpt.data.readers.grids.cells import is_number
+from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 
 MAX_SCORED_CHARACTERS = 500_000  # of a line: ROUGE-L's memory grows with the square of it

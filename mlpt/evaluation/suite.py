@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mlpt.corpus.labelled import Labelled, Tagged
-from mlpt.errors import UserError
+from mlpt.data.labelled.examples import Labelled, Tagged
 from mlpt.evaluation.labelled_sets import LabelledSet
-from mlpt.evaluation.language_probe import measure_probe
-from mlpt.evaluation.masked_loss import measure_masked_loss
-from mlpt.evaluation.report import REPORT, report
+from mlpt.evaluation.report.page import REPORT, report
 from mlpt.evaluation.results import MEASURES, Findings, ModelFacts
-from mlpt.evaluation.retrieval import measure_retrieval
 from mlpt.evaluation.subject import Subject
+from mlpt.evaluation.tasks.language_probe import measure_probe
+from mlpt.evaluation.tasks.masked_loss import measure_masked_loss
+from mlpt.evaluation.tasks.retrieval import measure_retrieval
+from mlpt.evaluation.tasks.translation import TranslationMeasure
+from mlpt.evaluation.tasks.zero_shot import Task, check_task, measure_transfer
 from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
-from mlpt.evaluation.translation import TranslationMeasure
-from mlpt.evaluation.zero_shot import Task, check_task, measure_transfer
+from mlpt.support.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice, permutations, takewhile
 from pathlib import Path
 
-from mlpt.corpus.files import File
-from mlpt.corpus.readers.formats import open_table
-from mlpt.corpus.sources import Corpus, Role, Treatment, corpora_of_files, split_argument
-from mlpt.errors import UserError
+from mlpt.data.readers.files import File
+from mlpt.data.readers.formats import open_table
+from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_files, split_argument
 from mlpt.evaluation.results import Findings, Settings
+from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
 from mlpt.text.normalize import normalize
 

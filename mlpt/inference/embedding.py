@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlpt.errors import UserError
 from mlpt.inference.encoder import Encoder, as_encoder
 from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
 
 
 def embed(model: Model | Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""One face for the encoder of an mlpt model and for those of `transformers`. Shapes: see model/attention.py."""
+"""One face for the encoder of an mlpt model and for those of `transformers`. Shapes: see kernels/attention.py."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.errors import UserError
 from mlpt.hardware import hardware_of
 from mlpt.inference.length_batches import longest_first
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 8192
 _UNJOINED = "\U0010fffd"  # a private-use character, which no piece joins to its neighbours

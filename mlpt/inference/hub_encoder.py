@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlpt.errors import UserError
 from mlpt.inference.encoder import Encoder
-from mlpt.model.hub import hub_model, hub_tokenizer
+from mlpt.interop.hub import hub_model, hub_tokenizer
 from mlpt.model.sequences import Sequences, to_device
+from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 
 

@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from mlpt.corpus.lines import read_lines, stream_lines
+from mlpt.data.readers.lines import read_lines, stream_lines
 
 _MOST_LINES = 4096
 _MOST_CHARACTERS = 500_000

@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from mlpt.errors import UserError
 from mlpt.inference.encoder import Encoder, as_encoder
 from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
 
 _MASK = re.compile(r"<mask>|\[MASK\]")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mlpt.corpus.task_data import joined_pieces
-from mlpt.errors import UserError
+from mlpt.data.labelled.encoding import joined_pieces
 from mlpt.inference.embedding import embed_pieces, embed_words
-from mlpt.inference.words import words_and_signs
 from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
+from mlpt.text.words import words_and_signs
 
 
 @dataclass(frozen=True)

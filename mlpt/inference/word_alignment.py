@@ -7,7 +7,7 @@ import numpy as np
 
 from mlpt.inference.embedding import embed_words
 from mlpt.inference.encoder import Encoder
-from mlpt.inference.search import unit_vectors
+from mlpt.inference.neighbours import unit_vectors
 from mlpt.model.stored import Model
 
 Words = Sequence[str]

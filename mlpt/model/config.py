@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from mlpt.storage import Record
+from mlpt.support.storage import Record
 
 LabelUnit = Literal["sentences", "pairs", "words"]
 Positions = Literal["rotary", "sinusoidal", "learned"]

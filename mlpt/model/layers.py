@@ -1,4 +1,4 @@
-"""The parts of a Transformer layer. Shapes follow the legend in attention.py."""
+"""The parts of a Transformer layer. Shapes follow the legend in kernels/attention.py."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mlpt.model.attention import Attend
 from mlpt.model.config import ModelConfig
-from mlpt.model.fusion import fused
-from mlpt.model.products import Linear
+from mlpt.model.kernels.attention import Attend
+from mlpt.model.kernels.fusion import fused
+from mlpt.model.kernels.products import Linear
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"silu": F.silu, "gelu": F.gelu, "relu": F.relu}
 

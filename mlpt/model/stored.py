@@ -10,12 +10,12 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from xxhash import xxh3_64_hexdigest
 
-from mlpt.errors import UserError
 from mlpt.model.config import ModelConfig
 from mlpt.model.integrity import damage_in, weights_checksum
 from mlpt.model.tensor_files import save_tensors
 from mlpt.model.transformer import Transformer
-from mlpt.storage import Description, verify_files, whole
+from mlpt.support.errors import UserError
+from mlpt.support.storage import Description, verify_files, whole
 from mlpt.text.vocabulary import FILE as VOCABULARY
 from mlpt.text.vocabulary import Vocabulary
 

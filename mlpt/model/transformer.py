@@ -1,4 +1,4 @@
-"""The encoder-decoder Transformer, with one embedding for input and output. Shapes: see attention.py."""
+"""The encoder-decoder Transformer, with one embedding for input and output. Shapes: see kernels/attention.py."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from mlpt.model.attention import Attend, has_flash_kernel, packed_attention, without_cudnn
 from mlpt.model.config import ModelConfig
-from mlpt.model.fusion import Fusion, fused
+from mlpt.model.kernels.attention import Attend, has_flash_kernel, packed_attention, without_cudnn
+from mlpt.model.kernels.fusion import Fusion, fused
+from mlpt.model.kernels.products import compiles_each_shape
 from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm, sinusoids
-from mlpt.model.products import compiles_each_shape
 from mlpt.model.sequences import Sequences
 
 _TOKEN_MULTIPLE = 32

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import AdversarialConfig
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
 from mlpt.objectives.base import NO_TEXT, Objective, Passes, Result, Setup
 
 _MOST_LENGTH_BANDS, _SENTENCES_PER_CELL = 4, 8

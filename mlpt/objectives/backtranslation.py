@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mlpt.batching.batch import Batch, View
-from mlpt.batching.streams import Kind
-from mlpt.inference.translator import Translator
+from mlpt.data.batching.batch import Batch, View
+from mlpt.data.batching.streams import Kind
+from mlpt.inference.translation.translator import Translator
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup

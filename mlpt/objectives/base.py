@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Batch, Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
+from mlpt.data.batching.batch import Batch, Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
 from mlpt.hardware import seed_device
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import Sequences, to_device

@@ -13,11 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.shuffle import mix
-from mlpt.batching.streams import Kind
 from mlpt.config import ContrastiveConfig
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.shuffle import mix
+from mlpt.data.batching.streams import Kind
 from mlpt.model.sequences import Sequences, positions_in
 from mlpt.objectives.base import NO_PAIRS, Objective, Passes, Result, Setup
 

@@ -1,7 +1,7 @@
 """The decoder learns from monolingual text, by restoring a sentence from a shuffled copy with gaps."""
 
-from mlpt.batching.batch import View
-from mlpt.batching.streams import Kind
+from mlpt.data.batching.batch import View
+from mlpt.data.batching.streams import Kind
 from mlpt.objectives.base import NO_DECODER, NO_TEXT, Setup
 from mlpt.objectives.translation import Translation
 

@@ -6,11 +6,11 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
-from mlpt.model.loss import chunked_cross_entropy
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
+from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.objectives.base import Objective, Passes, Result, Setup
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from mlpt.batching.batch import Batch, Needs, View
-from mlpt.batching.plan import Plan
+from mlpt.data.batching.batch import Batch, Needs, View
+from mlpt.data.batching.plan import Plan
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.adversarial import Adversarial
 from mlpt.objectives.backtranslation import Backtranslation

@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.masking import mask_counts
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import MlmConfig
-from mlpt.model.loss import chunked_cross_entropy
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.masking import mask_counts
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
+from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.objectives.base import NO_TEXT, Objective, Passes, Result, Setup
 
 

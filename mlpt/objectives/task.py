@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import ObjectiveConfig
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
 from mlpt.model.sequences import Sequences, positions_in
 from mlpt.objectives.base import Objective, Passes, Result, Setup
 

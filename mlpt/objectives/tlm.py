@@ -1,9 +1,9 @@
 """Translation language modelling: MLM on a joined pair, so that a word can be read off its translation."""
 
-from mlpt.batching.batch import View
-from mlpt.batching.masking import mask_counts, side_keys
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
+from mlpt.data.batching.batch import View
+from mlpt.data.batching.masking import mask_counts, side_keys
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
 from mlpt.objectives.base import NO_PAIRS, Setup
 from mlpt.objectives.mlm import Mlm
 

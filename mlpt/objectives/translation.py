@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor
 
-from mlpt.batching.batch import Needs, View
-from mlpt.batching.plan import Plan
-from mlpt.batching.streams import Kind
 from mlpt.config import TranslationConfig
-from mlpt.model.loss import chunked_cross_entropy
+from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.plan import Plan
+from mlpt.data.batching.streams import Kind
+from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.objectives.base import NO_DECODER, NO_PAIRS, Objective, Passes, Result, Setup
 
 

@@ -9,7 +9,7 @@ from string import ascii_lowercase
 
 from babel import Locale, localedata
 
-from mlpt.errors import UserError
+from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
 from mlpt.text.normalize import normalize
 

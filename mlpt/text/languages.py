@@ -9,7 +9,7 @@ import langcodes
 from babel.core import get_global
 from langcodes.data_dicts import LIKELY_SUBTAGS, MACROLANGUAGES
 
-from mlpt.errors import UserError
+from mlpt.support.errors import UserError
 
 # Dari (prs) and Congo Swahili (swc) have ISO 639-3 codes of their own, which BCP 47 spells with a region.
 _REGIONAL_LANGUAGES = {"fa-AF", "sw-CD"}

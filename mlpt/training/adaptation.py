@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mlpt.config import TrainConfig
-from mlpt.errors import UserError, suggest
 from mlpt.model.transformer import Transformer
+from mlpt.support.errors import UserError, suggest
 
 _DOWN, _UP = "lora_down", "lora_up"
 

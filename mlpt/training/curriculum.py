@@ -8,18 +8,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mlpt.batching.batch import BatchReader, Needs, View
-from mlpt.batching.plan import Cursors, Planner, share_out
-from mlpt.batching.streams import Kind, Streams
 from mlpt.config import Config
-from mlpt.corpus.store import Role, Store
-from mlpt.errors import UserError
+from mlpt.data.batching.batch import BatchReader, Needs, View
+from mlpt.data.batching.plan import Cursors, Planner, share_out
+from mlpt.data.batching.streams import Kind, Streams
+from mlpt.data.store import Role, Store
 from mlpt.hardware import work_on
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
+from mlpt.support.errors import UserError
 from mlpt.text.vocabulary import Vocabulary
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
 
 
 class Curriculum:

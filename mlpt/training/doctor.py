@@ -16,16 +16,16 @@ import torch
 import torch.distributed as dist
 
 from mlpt import __version__
-from mlpt.corpus.store import Store
-from mlpt.errors import UserError
+from mlpt.data.store import Store
 from mlpt.hardware import hardware_of
-from mlpt.training.assembly import build_mixture
-from mlpt.training.engine import Engine
-from mlpt.training.opening import Job, open_job
-from mlpt.training.rehearsal import fitted_zero_config
-from mlpt.training.run_folder import check_is_free, exclusive
-from mlpt.training.stand_in import with_stand_ins
-from mlpt.training.world import World, join_world, node_name
+from mlpt.support.errors import UserError
+from mlpt.training.distributed.engine import Engine
+from mlpt.training.distributed.world import World, join_world, node_name
+from mlpt.training.planning.rehearsal import fitted_zero_config
+from mlpt.training.planning.stand_in import with_stand_ins
+from mlpt.training.run.folder import check_is_free, exclusive
+from mlpt.training.setup.assembly import build_mixture
+from mlpt.training.setup.opening import Job, open_job
 
 _TIMEOUT_MINUTES = 3
 _PACKAGES = "torch", "deepspeed", "sentencepiece", "numpy"

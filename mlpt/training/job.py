@@ -6,22 +6,22 @@ from contextlib import ExitStack
 
 import torch
 
-from mlpt.console import say
-from mlpt.errors import UserError
-from mlpt.training.assembly import build_mixture
-from mlpt.training.checkpoints import Checkpoints
-from mlpt.training.comparison import compare
-from mlpt.training.engine import Engine
+from mlpt.support.console import say
+from mlpt.support.errors import UserError
+from mlpt.training.distributed.engine import Engine
+from mlpt.training.distributed.world import World, join_world
 from mlpt.training.loop import Loop, is_finished
-from mlpt.training.monitor import Monitor
-from mlpt.training.opening import Job, Opened, open_job
-from mlpt.training.passes import print_passes
-from mlpt.training.rehearsal import fitted_zero_config
-from mlpt.training.resuming import progress_so_far
-from mlpt.training.run_folder import check_continues, exclusive
+from mlpt.training.monitoring.comparison import compare
+from mlpt.training.monitoring.monitor import Monitor
+from mlpt.training.planning.rehearsal import fitted_zero_config
+from mlpt.training.run.checkpoints import Checkpoints
+from mlpt.training.run.folder import check_continues, exclusive
+from mlpt.training.run.resuming import progress_so_far
+from mlpt.training.setup.assembly import build_mixture
+from mlpt.training.setup.opening import Job, Opened, open_job
+from mlpt.training.setup.passes import print_passes
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
-from mlpt.training.world import World, join_world
 
 
 def train(job: Job) -> int:

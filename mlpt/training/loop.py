@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from mlpt.batching.batch import View
-from mlpt.console import say
-from mlpt.errors import UserError
+from mlpt.data.batching.batch import View
 from mlpt.model.stored import Model, transformer_from
 from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.mixture import Update
+from mlpt.support.console import say
+from mlpt.support.errors import UserError
 from mlpt.training.adaptation import merged
-from mlpt.training.best_model import publish_best, set_best_aside
-from mlpt.training.checkpoints import Checkpoints, Progress
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.engine import Engine
-from mlpt.training.monitor import Monitor
-from mlpt.training.profiling import profiling
+from mlpt.training.distributed.engine import Engine
+from mlpt.training.distributed.world import World
+from mlpt.training.monitoring.monitor import Monitor
+from mlpt.training.monitoring.profiling import profiling
+from mlpt.training.run.best_model import publish_best, set_best_aside
+from mlpt.training.run.checkpoints import Checkpoints, Progress
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
-from mlpt.training.world import World
 
 
 @dataclass

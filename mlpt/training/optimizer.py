@@ -16,7 +16,7 @@ from torch.optim.adamw import adamw
 
 from mlpt.config import TrainConfig
 from mlpt.hardware import hardware_of
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
 
 AVERAGE = "average"
 _MOST_STACKED_VALUES = 1 << 26

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mlpt.batching.plan import Plan, share_out
-from mlpt.batching.shuffle import mix, shuffled_rows
-from mlpt.batching.streams import Examples, Kind, Streams
-from mlpt.evaluation.metrics import bleu
-from mlpt.inference.translator import Translator
+from mlpt.data.batching.plan import Plan, share_out
+from mlpt.data.batching.shuffle import mix, shuffled_rows
+from mlpt.data.batching.streams import Examples, Kind, Streams
+from mlpt.evaluation.metrics.translation import bleu
+from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.objectives.base import BY_LANGUAGE
 from mlpt.objectives.mixture import Mixture, Objectives, Update, needs_of
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
 
 _SAMPLES = 8
 

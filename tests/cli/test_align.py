@@ -2,9 +2,9 @@ import io
 
 import pytest
 
-from mlpt.cli.align import MAX_WORDS
+from mlpt.cli.applying.align import MAX_WORDS
 from mlpt.cli.main import run
-from tests.corpus.helpers import write
+from tests.data.helpers import write
 from tests.training.jobs import DIGITS_RUN
 
 

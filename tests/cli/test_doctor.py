@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from mlpt.corpus.inputs import Inputs
-from mlpt.corpus.prepare import prepare
+from mlpt.data.inputs import Inputs
+from mlpt.data.prepare.folder import prepare
 
 DOCTOR = sys.executable, "-m", "mlpt", "doctor"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from mlpt.cli.data_summary import summarize
+from mlpt.cli.building.data_summary import summarize
 from mlpt.cli.main import run
-from mlpt.corpus.store import Store
-from tests.corpus.helpers import pairs, prepared, vocabulary, write, write_pairs
+from mlpt.data.store import Store
+from tests.data.helpers import pairs, prepared, vocabulary, write, write_pairs
 
 
 def test_prepare_prints_a_row_for_each_language(tmp_path, capsys):

@@ -8,7 +8,7 @@ from mlpt.cli.main import run
 from mlpt.inference.embedding import embed
 from mlpt.model.stored import WEIGHTS, Model
 from mlpt.text.vocabulary import Vocabulary
-from tests.corpus.helpers import write
+from tests.data.helpers import write
 from tests.text.helpers import GREEK, LATIN, learned, made_up
 from tests.toy import toy_transformer
 from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers

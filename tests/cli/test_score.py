@@ -6,8 +6,8 @@ import pytest
 import sacrebleu
 
 from mlpt.cli.main import run
-from mlpt.evaluation.metrics import score
-from tests.corpus.helpers import sentences, write
+from mlpt.evaluation.metrics.translation import score
+from tests.data.helpers import sentences, write
 
 OUTPUT = ["The bus is late again today.", "Please close the garden gate.", "We sat under the old tree."]
 FIRST = ["Today the bus is late once more.", "Please shut the garden gate.", "We were sitting under an old tree."]

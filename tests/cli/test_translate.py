@@ -4,8 +4,8 @@ import re
 import pytest
 
 from mlpt.cli.main import run
-from mlpt.corpus.store import Store
-from mlpt.inference.translator import Translator
+from mlpt.data.store import Store
+from mlpt.inference.translation.translator import Translator
 from tests.inference.toy_translator import toy_translator
 
 LINES = ["kana lori.", "", "mino sura", "tena kiri lono mara."]

@@ -1,7 +1,7 @@
 import pytest
 import sacrebleu
 
-from mlpt.evaluation.metrics import bleu_tokenizer, score
+from mlpt.evaluation.metrics.translation import bleu_tokenizer, score
 
 
 def test_scores_are_sacrebleus_defaults():

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.evaluation.bootstrap import Tally
-from mlpt.evaluation.labels import entities, entity_f1
-from mlpt.evaluation.language_identifier import LanguageIdentifier
-from mlpt.evaluation.retrieval import retrieve
-from mlpt.evaluation.rouge import common_subsequence_length, rouge
+from mlpt.evaluation.metrics.bootstrap import Tally
+from mlpt.evaluation.metrics.classification import entities, entity_f1
+from mlpt.evaluation.metrics.language_identifier import LanguageIdentifier
+from mlpt.evaluation.metrics.rouge import common_subsequence_length, rouge
+from mlpt.evaluation.tasks.retrieval import retrieve
 
 
 @given(st.text("abc", max_size=12), st.text("abc", max_size=12))

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import mlpt
-from mlpt.batching.streams import Kind
 from mlpt.cli.main import run
-from mlpt.corpus.inputs import Inputs
-from mlpt.corpus.store import Store
+from mlpt.data.batching.streams import Kind
+from mlpt.data.inputs import Inputs
+from mlpt.data.store import Store
 from mlpt.model.stored import Model
-from mlpt.training.opening import Job, open_job
+from mlpt.training.setup.opening import Job, open_job
 from tests.training.jobs import DIGITS_RUN, write_numbers
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlpt.inference.beam_search import BeamSearch
+from mlpt.inference.translation.beam_search import BeamSearch
 from tests.model.padded import Padded
 from tests.toy import toy_transformer
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlpt.inference.next_pieces import NextPieces
+from mlpt.inference.translation.next_pieces import NextPieces
 
 
 @pytest.mark.parametrize(("rows", "size", "count"), [(300, 1000, 4), (3, 1024, 1), (2, 100, 4), (5, 703, 2)])

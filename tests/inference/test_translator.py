@@ -2,9 +2,9 @@ from itertools import product
 
 import pytest
 
-from mlpt.errors import UserError
-from mlpt.inference.translator import Translator
+from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
 from tests.inference.toy_translator import toy_translator
 from tests.toy import toy_transformer, toy_vocabulary
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.model.attention import packed_attention
+from mlpt.model.kernels.attention import packed_attention
 from mlpt.model.sequences import Sequences
 
 HEADS, WIDTH = 3, 8

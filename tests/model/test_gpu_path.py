@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from torch._dynamo.utils import counters
 
 from mlpt.hardware import CARDS, acting_as
-from mlpt.inference.beam_search import BeamSearch
-from mlpt.model import fusion, loss, transformer
-from mlpt.model.fusion import Fusion, fusing
-from mlpt.model.products import aligned
+from mlpt.inference.translation.beam_search import BeamSearch
+from mlpt.model import transformer
+from mlpt.model.kernels import fusion, loss
+from mlpt.model.kernels.fusion import Fusion, fusing
+from mlpt.model.kernels.products import aligned
 from mlpt.model.sequences import Sequences
-from mlpt.training.meter import Meter
+from mlpt.training.planning.meter import Meter
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients, random_sentences, random_table, toy_store, toy_transformer
 from tests.training.jobs import launch, pretrain

@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mlpt.model.loss import chunked_cross_entropy
+from mlpt.model.kernels.loss import chunked_cross_entropy
 from tests.toy import assert_same_gradients
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from mlpt.errors import UserError
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import WEIGHTS, Model
+from mlpt.support.errors import UserError
 from tests.toy import BLOCKS, random_sentences, toy_transformer, toy_vocabulary
 
 SAMPLES = Path(__file__).parents[1] / "formats"

@@ -3,7 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlpt.model import attention, transformer
+from mlpt.model import transformer
+from mlpt.model.kernels import attention
 from mlpt.model.layers import dropout
 from mlpt.model.sequences import Sequences
 from tests.model.padded import Padded, pad

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.batching.batch import View
+from mlpt.data.batching.batch import View
 from mlpt.objectives.adversarial import balanced_weights
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench

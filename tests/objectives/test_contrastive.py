@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.batching.streams import Kind
+from mlpt.data.batching.streams import Kind
 from tests.model.padded import Padded
 from tests.objectives.updates import Bench
 from tests.toy import Table, assert_same_gradients, random_sentences, random_table, toy_store

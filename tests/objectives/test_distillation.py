@@ -1,8 +1,8 @@
 import torch
 import torch.nn.functional as F
 
-from mlpt.batching.batch import View
-from mlpt.batching.streams import Kind
+from mlpt.data.batching.batch import View
+from mlpt.data.batching.streams import Kind
 from tests.model.padded import Padded, pad, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients

@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.batching.batch import View
-from mlpt.batching.streams import Kind
+from mlpt.data.batching.batch import View
+from mlpt.data.batching.streams import Kind
 from mlpt.objectives.base import BY_LANGUAGE
 from tests.model.padded import Padded, pad, unpack
 from tests.objectives.updates import Bench

@@ -5,9 +5,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.batching.batch import View
-from mlpt.batching.streams import Kind, Streams
-from mlpt.inference.translator import Translator
+from mlpt.data.batching.batch import View
+from mlpt.data.batching.streams import Kind, Streams
+from mlpt.inference.translation.translator import Translator
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients, random_table, toy_store

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from mlpt.batching.streams import Kind
 from mlpt.config import config_from, recipe_values
-from mlpt.corpus.task_data import TaskData
+from mlpt.data.batching.streams import Kind
+from mlpt.data.labelled.encoding import TaskData
 from mlpt.inference.prediction import predict
 from mlpt.model.stored import Model
 from mlpt.training.curriculum import Curriculum
+from mlpt.training.distributed.world import World
 from mlpt.training.validation import Validator
-from mlpt.training.world import World
-from tests.corpus.helpers import write
+from tests.data.helpers import write
 from tests.toy import toy_transformer, toy_vocabulary
 
 MAX_LENGTH = 16

@@ -2,10 +2,10 @@
 
 import torch
 
-from mlpt.batching.batch import BatchReader, View
-from mlpt.batching.plan import share_out
-from mlpt.batching.streams import Kind
 from mlpt.config import ObjectivesConfig
+from mlpt.data.batching.batch import BatchReader, View
+from mlpt.data.batching.plan import share_out
+from mlpt.data.batching.streams import Kind
 from mlpt.model.stored import Model
 from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.base import Setup

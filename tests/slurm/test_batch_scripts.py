@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mlpt.training.run_folder import METRICS, read_records
+from mlpt.training.run.folder import METRICS, read_records
 from tests.slurm.cluster import ROOT, Job, wait_until
 
 SCRIPT = "pretrain_100lang.sh"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mlpt.training.run_folder import METRICS, VALIDATION, read_records
+from mlpt.training.run.folder import METRICS, VALIDATION, read_records
 
 SMALL = "model.width=64 model.ffn_width=128 model.encoder_layers=1 model.decoder_layers=1"
 QUICK = "valid.sentences=20 valid.bleu_sentences=4 train.log_every=5"

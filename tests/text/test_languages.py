@@ -1,6 +1,6 @@
 import pytest
 
-from mlpt.errors import UserError
+from mlpt.support.errors import UserError
 from mlpt.text.language_names import language_of_loose_title, language_of_name, language_of_path, language_of_title
 from mlpt.text.languages import canonical, script_of, tag_among
 

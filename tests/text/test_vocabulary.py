@@ -4,12 +4,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mlpt.corpus.sample import quotas
-from mlpt.errors import UserError
+from mlpt.data.prepare.sample import quotas
+from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 from mlpt.text.vocabulary import FILE, Vocabulary
-from mlpt.text.vocabulary_training import default_size, learn_vocabulary
-from tests.corpus.helpers import vocabulary
+from mlpt.text.vocabulary.training import default_size, learn_vocabulary
+from tests.data.helpers import vocabulary
 
 _TEXT = st.text(st.characters(codec="utf-8"))
 

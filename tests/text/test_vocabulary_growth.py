@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlpt.text.normalize import normalize
-from mlpt.text.pieces import count_pieces
 from mlpt.text.vocabulary import Vocabulary
-from mlpt.text.vocabulary_growth import grow_vocabulary
+from mlpt.text.vocabulary.growth import grow_vocabulary
+from mlpt.text.vocabulary.pieces import count_pieces
 from tests.text.helpers import ACCENTED, GREEK, KINDS, LATIN, learned, made_up
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)

@@ -1,6 +1,6 @@
 import pytest
 
-from mlpt.text.vocabulary_trimming import trim_vocabulary
+from mlpt.text.vocabulary.trimming import trim_vocabulary
 from tests.text.helpers import GREEK, KINDS, LATIN, cut, learned, made_up
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)

@@ -14,8 +14,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from mlpt.training.checkpoints import stored_checkpoints
-from mlpt.training.run_folder import read_records
+from mlpt.training.run.checkpoints import stored_checkpoints
+from mlpt.training.run.folder import read_records
 
 ROOT = Path(__file__).parents[2]
 DIGITS_RUN = ROOT / "tests/formats/v1/run"  # has learned en-de and en-sw on NUMBERS

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import mlpt
-from mlpt.errors import UserError
 from mlpt.model.stored import Model
-from mlpt.training.checkpoints import stored_checkpoints
+from mlpt.support.errors import UserError
+from mlpt.training.run.checkpoints import stored_checkpoints
 from tests.training.jobs import DIGITS_RUN, SMALL, launch, logged, pretrain, state
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("best-model")]

@@ -10,7 +10,7 @@ from itertools import pairwise
 import psutil
 import pytest
 
-from mlpt.training.checkpoints import stored_checkpoints
+from mlpt.training.run.checkpoints import stored_checkpoints
 from tests.training.jobs import assert_same_state, launch, logged, pretrain, start, state
 
 ENDLESS = "train.steps=100000"

@@ -4,16 +4,16 @@ import shutil
 
 import pytest
 
-from mlpt.batching.streams import Kind
 from mlpt.cli.main import run
 from mlpt.config import RECIPES
-from mlpt.corpus.inputs import Inputs
-from mlpt.corpus.store import Store
-from mlpt.corpus.task_data import TaskData
-from mlpt.errors import UserError
+from mlpt.data.batching.streams import Kind
+from mlpt.data.inputs import Inputs
+from mlpt.data.labelled.encoding import TaskData
+from mlpt.data.store import Store
 from mlpt.model.stored import Model
-from mlpt.training.opening import Job, open_job
-from mlpt.training.run_folder import check_continues
+from mlpt.support.errors import UserError
+from mlpt.training.run.folder import check_continues
+from mlpt.training.setup.opening import Job, open_job
 from tests.toy import toy_transformer
 from tests.training.jobs import DIGITS_RUN, write_numbers
 

@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 from mlpt.config import TrainConfig
+from mlpt.training.distributed.world import World
 from mlpt.training.optimizer import Fragment, ShardedOptimizer, orthogonalize
-from mlpt.training.world import World
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("adamw", 1e-5), ("muon", 0.35)])  # each leaves singular values near 1

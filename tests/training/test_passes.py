@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from mlpt.batching.streams import Kind
 from mlpt.config import load_config
-from mlpt.corpus.store import Role, Store
+from mlpt.data.batching.streams import Kind
+from mlpt.data.store import Role, Store
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.opening import Job, open_job
-from mlpt.training.passes import passes_by_corpus, print_passes
-from mlpt.training.stand_in import with_stand_ins
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
+from mlpt.training.planning.stand_in import with_stand_ins
+from mlpt.training.setup.opening import Job, open_job
+from mlpt.training.setup.passes import passes_by_corpus, print_passes
 from tests.toy import random_table, toy_store
 
 SHORT = "train.steps=100", "train.batch_tokens=4096", "objectives.backtranslation.weight=0"

@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch.profiler import profile
 
-from mlpt.cli.plan import _slurm_advice
+from mlpt.cli.building.plan import _slurm_advice
 from mlpt.hardware import CARDS
-from mlpt.training import rehearsal
-from mlpt.training.corpus_size import corpus_size
-from mlpt.training.meter import Meter
-from mlpt.training.opening import Job, open_job
-from mlpt.training.rehearsal import rehearse
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
+from mlpt.training.planning import rehearsal
+from mlpt.training.planning.corpus_size import corpus_size
+from mlpt.training.planning.meter import Meter
+from mlpt.training.planning.rehearsal import rehearse
+from mlpt.training.setup.opening import Job, open_job
 from tests.objectives.updates import Bench
 from tests.toy import random_table, toy_store
 from tests.training.jobs import DIGITS_RUN, ROOT

@@ -10,7 +10,7 @@ import time
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mlpt.training.checkpoints import stored_checkpoints
+from mlpt.training.run.checkpoints import stored_checkpoints
 from tests.training.jobs import assert_same_state, launch, logged, pretrain, start, state
 
 pytestmark = pytest.mark.xdist_group("resume")

@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 
-from mlpt.batching.streams import Kind
-from mlpt.corpus.inputs import Inputs
-from mlpt.errors import UserError
-from mlpt.training.checkpoints import CheckpointDescription
-from mlpt.training.opening import Job, open_job
-from mlpt.training.run_folder import RunDescription, check_continues
+from mlpt.data.batching.streams import Kind
+from mlpt.data.inputs import Inputs
+from mlpt.support.errors import UserError
+from mlpt.training.run.checkpoints import CheckpointDescription
+from mlpt.training.run.folder import RunDescription, check_continues
+from mlpt.training.setup.opening import Job, open_job
 from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 
 DIGITS = DIGITS_RUN.parent / "data"

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 from mlpt.config import TrainConfig
-from mlpt.errors import UserError
 from mlpt.hardware import CARDS, Hardware
-from mlpt.training.zero_config import resolve_zero_config
+from mlpt.support.errors import UserError
+from mlpt.training.distributed.zero_config import resolve_zero_config
 from tests.training.jobs import ROOT, SMALL, launch, logged, pretrain
 
 SHIPPED = sorted((ROOT / "ds_configs").glob("*.json"))

@@ -10,7 +10,7 @@ import torch
 from deepspeed.accelerator import get_accelerator
 
 from mlpt.cli.main import run
-from mlpt.training.engine import Engine
+from mlpt.training.distributed.engine import Engine
 
 # DeepSpeed refuses fp16 on most CPUs only because it is slow there.
 get_accelerator().is_fp16_supported = lambda: True

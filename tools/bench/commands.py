@@ -17,8 +17,8 @@ from pathlib import Path
 from measure import mlpt
 
 from mlpt import load
-from mlpt.console import print_table
-from mlpt.corpus.lines import read_lines
+from mlpt.data.readers.lines import read_lines
+from mlpt.support.console import print_table
 
 Jobs = dict[str, Callable[[], object]]
 

@@ -24,12 +24,12 @@ import transformers
 from measure import ENVIRONMENT, ratios, spread
 
 from mlpt.config import load_config
-from mlpt.inference.translator import Translator
+from mlpt.inference.translation.translator import Translator
 from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 from mlpt.text.vocabulary import Vocabulary
-from mlpt.text.vocabulary_training import learn_vocabulary
+from mlpt.text.vocabulary.training import learn_vocabulary
 
 PIECES = 24  # of each source and each translation
 # name -> the shape, the size of the vocabulary, and the sentences of a bulk run and of a one-by-one run
@@ -90,8 +90,8 @@ def with_generate(config: ModelConfig, vocabulary: Vocabulary, beam: int, batch:
 
 
 def with_export(model: Model, beam: int) -> Translate:
-    from mlpt.inference.exported import ExportedTranslator
-    from mlpt.surgery.exporting import export
+    from mlpt.interop.exported import ExportedTranslator
+    from mlpt.interop.exporting import export
 
     with tempfile.TemporaryDirectory() as scratch:
         export(model, Path(scratch, "export"), "ctranslate2", int8=True)

@@ -17,7 +17,7 @@ import numpy as np
 from measure import mlpt
 
 from mlpt import load
-from mlpt.corpus.lines import read_lines
+from mlpt.data.readers.lines import read_lines
 
 _CALL = """
 import importlib.util, json, sys

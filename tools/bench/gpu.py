@@ -30,21 +30,21 @@ from measure import ENVIRONMENT, mlpt, run
 from mlm import PEERS, compare_speed
 
 from mlpt.api import load
-from mlpt.batching.batch import View
 from mlpt.config import load_config
-from mlpt.corpus.store import Store
-from mlpt.evaluation.metrics import bleu
+from mlpt.data.batching.batch import View
+from mlpt.data.store import Store
+from mlpt.evaluation.metrics.translation import bleu
 from mlpt.hardware import CARDS, acting_as, default_device, hardware_of
-from mlpt.model import loss
-from mlpt.model.fusion import Fusion, fusing
+from mlpt.model.kernels import loss
+from mlpt.model.kernels.fusion import Fusion, fusing
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.base import Passes
 from mlpt.objectives.mixture import Mixture
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.opening import Job
-from mlpt.training.rehearsal import rehearse
-from mlpt.training.run_folder import METRICS, read_records
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
+from mlpt.training.planning.rehearsal import rehearse
+from mlpt.training.run.folder import METRICS, read_records
+from mlpt.training.setup.opening import Job
 
 ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
 DEVICE = torch.empty(0, device=default_device()).device

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from measure import mlpt, ratios, run, spread
 
-from mlpt.training.run_folder import METRICS, VALIDATION, read_records
+from mlpt.training.run.folder import METRICS, VALIDATION, read_records
 
 ENCODER_ALONE = "model.decoder_layers=0", "model.dropout=0", "train.log_every=1", "valid.sentences=4"
 MLM_ALONE = (

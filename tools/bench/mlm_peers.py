@@ -21,15 +21,15 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from mlpt.batching.batch import Batch, Needs, View
-from mlpt.batching.plan import share_out
 from mlpt.config import Config
-from mlpt.corpus.store import Store
+from mlpt.data.batching.batch import Batch, Needs, View
+from mlpt.data.batching.plan import share_out
+from mlpt.data.store import Store
 from mlpt.hardware import default_device, hardware_of
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.run_folder import RunDescription
+from mlpt.training.distributed.world import World
+from mlpt.training.run.folder import RunDescription
 from mlpt.training.validation import Validator
-from mlpt.training.world import World
 
 DEVICE = torch.device(default_device())
 ALONE = World(0, 1, torch.device("cpu"), None)

@@ -21,11 +21,11 @@ import torch.nn.functional as F
 from measure import ratios, run, spread
 
 from mlpt.config import load_config
-from mlpt.corpus.store import Store
-from mlpt.model.loss import chunked_cross_entropy
+from mlpt.data.store import Store
+from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.run_folder import METRICS, read_records
-from mlpt.training.world import World
+from mlpt.training.distributed.world import World
+from mlpt.training.run.folder import METRICS, read_records
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
 TOKENS_PER_RANK, STEPS, ROUNDS = 4096, 40, 3

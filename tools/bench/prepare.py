@@ -15,7 +15,7 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from mlpt.corpus.lines import read_lines
+from mlpt.data.readers.lines import read_lines
 
 CORES = len(os.sched_getaffinity(0))
 

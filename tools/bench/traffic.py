@@ -19,10 +19,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mlpt.cli.main import run
-from mlpt.console import print_table
 from mlpt.objectives.mixture import Update
-from mlpt.training.engine import Engine
-from mlpt.training.world import join_world
+from mlpt.support.console import print_table
+from mlpt.training.distributed.engine import Engine
+from mlpt.training.distributed.world import join_world
 
 DS_CONFIGS = Path(__file__).parents[2] / "ds_configs"
 BATCH_TOKENS = 1024

@@ -15,7 +15,7 @@ from pathlib import Path
 from eole_peer import checkpoints, translate
 from measure import mlpt, spread, timed_mlpt
 
-from mlpt.corpus.lines import read_lines
+from mlpt.data.readers.lines import read_lines
 
 STEPS_BETWEEN_TURNS = 1000  # of Eole; the trainers alternate, so that a machine whose speed drifts slows both alike
 

@@ -18,12 +18,12 @@ import torch
 from torch.profiler import profile
 
 from mlpt.hardware import hardware_of, peak_memory_bytes
-from mlpt.training.assembly import build_mixture
-from mlpt.training.cost import batch_flops, matmul_ceiling
-from mlpt.training.engine import Engine
-from mlpt.training.opening import Job, open_job
-from mlpt.training.world import join_world
-from mlpt.training.zero_config import resolve_zero_config
+from mlpt.training.distributed.engine import Engine
+from mlpt.training.distributed.world import join_world
+from mlpt.training.distributed.zero_config import resolve_zero_config
+from mlpt.training.monitoring.cost import batch_flops, matmul_ceiling
+from mlpt.training.setup.assembly import build_mixture
+from mlpt.training.setup.opening import Job, open_job
 
 WARM_UP_STEPS, TIMED_STEPS = 3, 8
 

@@ -1,1 +1,0 @@
-"""Which examples an update holds, and their packed tensors."""

@@ -1,0 +1,65 @@
+"""`mlpt embed`: a vector for each line."""
+
+__lazy_modules__ = [
+    "mlpt.support.console",
+    "mlpt.inference.embedding",
+    "mlpt.inference.line_batches",
+    "mlpt.inference.neighbours",
+    "mlpt.support.outputs",
+    "numpy",
+    "numpy.lib.format",
+]
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.format import write_array_header_1_0
+
+from mlpt.cli.applying.encoders import add_model_and_layer, check_new_file, open_encoder
+from mlpt.inference.embedding import embed
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.neighbours import unit_vectors
+from mlpt.support.console import say
+from mlpt.support.outputs import new_output
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    add_model_and_layer(parser, "the last")
+    parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="default: standard input")
+    parser.add_argument("--out", type=Path, metavar="FILE.npy", help="default: a line of numbers for each line")
+    parser.add_argument("--normalize", action="store_true", help="scale to length 1, so that a product is a cosine")
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.out:
+        check_new_file(arguments.out, ".npy")
+    encoder = open_encoder(arguments.model)
+    layer = encoder.check_layer(arguments.layer)
+
+    def vectors(texts: list[str]) -> np.ndarray:
+        found = embed(encoder, texts, layer)
+        return unit_vectors(found).numpy() if arguments.normalize else found
+
+    def print_vectors(texts: list[str], _: int) -> None:
+        write_lines(" ".join(f"{value:.9g}" for value in vector) for vector in vectors(texts).tolist())
+
+    if arguments.out:
+        _save(arguments.file, vectors, encoder.width, arguments.out)
+    else:
+        feed_lines(arguments.file, print_vectors)
+
+
+def _save(source: Path | None, vectors: Callable[[list[str]], np.ndarray], width: int, path: Path) -> None:
+    """Holds one batch at a time: NumPy's header leaves room for the count of rows, which comes last."""
+
+    header = {"descr": "<f4", "fortran_order": False}
+    with new_output(path) as draft, draft.open("wb") as file:
+        write_array_header_1_0(file, header | {"shape": (0, width)})
+        start = file.tell()
+        feed_lines(source, lambda texts, _: file.write(vectors(texts).astype("<f4").tobytes()))
+        rows = (file.tell() - start) // (4 * width)
+        file.seek(0)
+        write_array_header_1_0(file, header | {"shape": (rows, width)})
+    say(f"Wrote {rows:,} vectors of width {width} to {path}.")

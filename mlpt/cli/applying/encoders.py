@@ -1,0 +1,47 @@
+"""What the commands that use an encoder share."""
+
+__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.hardware", "mlpt.model.stored"]
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+from mlpt.hardware import default_device
+from mlpt.inference.encoder import Encoder, ModelEncoder
+from mlpt.inference.hub_encoder import HubEncoder
+from mlpt.interop.hub import is_imported
+from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
+from mlpt.text.normalize import is_encodable
+
+MODEL_HELP = "a model or run folder, or hf:NAME"
+NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, pruned or not, two thirds of the way up"
+
+
+def add_model_and_layer(parser: ArgumentParser, default_layer: str) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--layer", type=int, metavar="N", help=f"0 is the embeddings (default: {default_layer})")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def typed_text(text: str) -> str:
+    if not is_encodable(text):
+        raise ArgumentTypeError("it is not UTF-8. Check the terminal's encoding")
+    return text
+
+
+def open_encoder(spec: str) -> Encoder:
+    if is_imported(spec):
+        return HubEncoder(spec, default_device())
+    return ModelEncoder(Model.load(Path(spec), default_device()))
+
+
+def check_new_file(path: Path, suffix: str) -> None:
+    if path.suffix.lower() != suffix:
+        raise UserError(f"{path} would be written as {suffix}. End its name with that.")
+    if path.exists():
+        raise UserError(f"{path} exists already. Remove it, or choose another name.")

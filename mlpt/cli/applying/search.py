@@ -1,0 +1,70 @@
+"""`mlpt search`: the lines that are closest in meaning to a query."""
+
+__lazy_modules__ = [
+    "mlpt.data.readers.lines",
+    "mlpt.inference.embedding",
+    "mlpt.inference.line_batches",
+    "mlpt.inference.neighbours",
+]
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from mlpt.cli.applying.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, open_encoder, positive, typed_text
+from mlpt.data.readers.lines import read_lines, stream_lines
+from mlpt.inference.embedding import embed
+from mlpt.inference.line_batches import feed_lines, write_lines
+from mlpt.inference.neighbours import nearest
+from mlpt.support.errors import UserError
+from mlpt.text.normalize import normalize, on_one_line
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    add_model_and_layer(parser, NEUTRAL_LAYER_HELP)
+    parser.add_argument(
+        "query", type=typed_text, metavar="QUERY", help="a text, or - for one on each line of standard input"
+    )
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="each line is a document")
+    parser.add_argument("--top", type=positive, default=5, metavar="N", help="lines for a query (default: %(default)s)")
+    parser.add_argument("--margin", action="store_true", help="discount lines that are close to many of the queries")
+    parser.add_argument("--json", action="store_true", help="a JSON line for each query")
+
+
+def run(arguments: Namespace) -> None:
+    is_streamed = arguments.query == "-"
+    if not arguments.query.strip():
+        raise UserError("The query is empty. Give a text, or - to read queries from standard input.")
+    if arguments.margin and not is_streamed:
+        raise UserError("--margin compares many queries with each other. Give - as QUERY, and pipe them in.")
+    documents = [
+        {"file": str(path), "line": number, "text": text}
+        for path in dict.fromkeys(arguments.files)
+        for number, line in enumerate(read_lines(path), 1)
+        if (text := normalize(line))
+    ]
+    if not documents:
+        raise UserError(f"There is no text in {', '.join(map(str, arguments.files))}. Put a document on each line.")
+    encoder = open_encoder(arguments.model)
+    layer = encoder.neutral_layer if arguments.layer is None else arguments.layer
+    vectors = embed(encoder, [str(document["text"]) for document in documents], layer)
+
+    def answer(lines: list[str], first: int) -> None:
+        if not (queries := {number: text for number, line in enumerate(lines, first) if (text := normalize(line))}):
+            return
+        found = nearest(embed(encoder, list(queries.values()), layer), vectors, arguments.top, arguments.margin)
+        for (number, query), scores, indexes in zip(queries.items(), *(each.tolist() for each in found), strict=True):
+            hits = [{"score": score} | documents[index] for score, index in zip(scores, indexes, strict=True)]
+            if arguments.json:
+                write_lines([json.dumps({"query": query, "line": number, "hits": hits}, ensure_ascii=False)])
+            else:
+                lead = f"{number}\t" if is_streamed else ""
+                for hit in hits:
+                    place = on_one_line(f"{hit['file']}:{hit['line']}")
+                    write_lines([f"{lead}{hit['score']:.4f}\t{place}\t{hit['text']}"])
+
+    if is_streamed and not arguments.margin:
+        feed_lines(None, answer)
+    else:
+        answer(list(stream_lines(sys.stdin.buffer, "standard input")) if is_streamed else [arguments.query], 1)

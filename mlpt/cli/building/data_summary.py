@@ -1,0 +1,80 @@
+"""What prepared data holds, by language. `prepare`, `inspect` and the start of training all show it."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from mlpt.config import SamplingConfig
+from mlpt.data.batching.sampling import language_shares
+from mlpt.data.store import Store
+from mlpt.support.console import print_table, say
+
+_HEADER = ("language", "sentences", "tokens", "valid", "pieces/word", "bytes", "share", "repeats", "dropped")
+
+
+def summarize(store: Store) -> dict[str, Any]:
+    """`repeats` is how often a language is read while training reads as many tokens as the data holds."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    weighted: dict[str, float] = defaultdict(float)
+    for shard in store.shards:
+        for column in shard.columns:
+            if shard.split == "train":
+                counts[column.language].update(column.model_dump(exclude={"language"}))
+                weighted[column.language] += column.tokens * shard.weight
+            else:
+                counts[column.language]["valid"] += column.sentences
+    languages = store.manifest.languages
+    tokens = sum(count["tokens"] for count in counts.values())
+    shares = language_shares(np.array([weighted[language] for language in languages]), SamplingConfig())
+    return {
+        "languages": list(languages),
+        "vocab_size": len(store.vocabulary),
+        "examples": sum(shard.rows for shard in store.split("train").values()),
+        "valid_examples": sum(shard.rows for shard in store.split("valid").values()),
+        "tokens": tokens,
+        "by_language": {
+            language: _describe(counts[language], share, tokens, store.manifest.dropped.get(language, {}))
+            for language, share in zip(languages, shares.tolist(), strict=True)
+        },
+        "notes": list(store.manifest.notes),
+    }
+
+
+def print_summary(store: Store, result: bool = True) -> None:
+    """The table goes to standard output if it is the command's result. The rest always goes to standard error."""
+    summary = summarize(store)
+    rows = [
+        (
+            language,
+            row["sentences"],
+            row["tokens"],
+            row["valid_sentences"],
+            f"{row['pieces_per_word']:.2f}",
+            f"{row['byte_fallback_share']:.1%}",
+            f"{row['sampling_share']:.1%}",
+            f"{row['repeats']:.2f}",
+            ", ".join(f"{count:,} {reason}" for reason, count in row["dropped"].items()),
+        )
+        for language, row in summary["by_language"].items()
+    ]
+    print_table(_HEADER, rows, result=result)
+    say(
+        f"{store.folder}: {summary['examples']:,} training and {summary['valid_examples']:,} validation examples, "
+        f"{summary['tokens']:,} training tokens, a vocabulary of {summary['vocab_size']:,}."
+    )
+    for note in summary["notes"]:
+        say(f"Note: {note}")
+
+
+def _describe(count: Counter[str], share: float, all_tokens: int, dropped: dict[str, int]) -> dict[str, Any]:
+    return {
+        "sentences": count["sentences"],
+        "tokens": count["tokens"],
+        "valid_sentences": count["valid"],
+        "pieces_per_word": count["tokens"] / max(1, count["words"]),
+        "byte_fallback_share": count["byte_tokens"] / max(1, count["tokens"]),
+        "sampling_share": share,
+        "repeats": share * all_tokens / max(1, count["tokens"]),
+        "dropped": dropped,
+    }

@@ -1,0 +1,1 @@
+"""The commands that judge a model and ready it for use."""

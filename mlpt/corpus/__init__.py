@@ -1,1 +1,0 @@
-"""From the user's files to the memory-mapped token store."""

@@ -1,0 +1,1 @@
+"""From files to batches: readers, preparation, the token store and batching."""

@@ -1,0 +1,1 @@
+"""Which examples each update holds, and how they are laid out."""

@@ -1,0 +1,47 @@
+"""What the user asks to prepare."""
+
+from pathlib import Path
+
+from mlpt.data.corpus_list import read_corpus_list
+from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_files, split_argument
+from mlpt.support.errors import UserError
+from mlpt.support.storage import Record
+
+
+class Inputs(Record):
+    """The INPUTS of the command line. A file is `PATH`, `LANG=PATH` or, for a table, `LANG:TITLE,LANG:TITLE=PATH`."""
+
+    mono: tuple[str, ...] = ()
+    parallel: tuple[tuple[str, ...], ...] = ()
+    valid: tuple[tuple[str, ...], ...] = ()
+    test: tuple[tuple[str, ...], ...] = ()  # kept out of training, and not stored
+    manifest: Path | None = None
+    one_way: bool = False
+    strip_html: bool = False
+    clean: bool = True
+    keep_overlap: bool = False  # train also on sentences that stand in validation or test files
+
+    def __bool__(self) -> bool:
+        return bool(self.mono or self.parallel or self.valid or self.test or self.manifest)
+
+    def corpora(self) -> list[Corpus]:
+        """Every corpus that is named, with globs, archives and the languages in file names resolved."""
+        groups: dict[Role, tuple[tuple[str, ...], ...]] = {
+            "parallel": self.parallel,
+            "mono": (self.mono,),
+            "valid": self.valid,
+            "test": self.test,
+        }
+        corpora = read_corpus_list(self.manifest) if self.manifest else []
+        for role, lists in groups.items():
+            for arguments in filter(None, lists):
+                named = [(columns, Path(path).expanduser()) for columns, path in map(split_argument, arguments)]
+                corpora += corpora_of_files(role, named, Treatment())
+        if not any(corpus.is_training for corpus in corpora):
+            raise UserError("There is no training text. Name some with --mono, --parallel or --manifest.")
+        return [self._with_flags(corpus) for corpus in corpora]
+
+    def _with_flags(self, corpus: Corpus) -> Corpus:
+        own = corpus.treatment
+        flags = {"strip_html": own.strip_html or self.strip_html, "clean": own.clean and self.clean}
+        return corpus.model_copy(update={"treatment": own.model_copy(update=flags)})

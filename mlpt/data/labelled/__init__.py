@@ -1,0 +1,1 @@
+"""Labelled files for classifiers and taggers."""

@@ -1,0 +1,110 @@
+"""Labelled files as a store: each row has the pieces of a text, and its labels as a second cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from xxhash import xxh3_64_hexdigest
+
+from mlpt.data.labelled.examples import Labelled, Tagged, read_labelled, read_tagged, spelled_alike
+from mlpt.data.sources import split_argument
+from mlpt.data.store import Manifest, Role, ShardWriter, Split, Store
+from mlpt.model.config import LabelUnit
+from mlpt.support.errors import UserError
+from mlpt.support.shared_work import Task, complete
+from mlpt.text.language_names import language_of_path, language_of_title
+from mlpt.text.vocabulary import Vocabulary
+
+_TABLES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
+_HELD_OUT_ONE_IN = 10
+MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
+type Example = Labelled | Tagged
+
+
+@dataclass(frozen=True)
+class TaskData:
+    unit: LabelUnit
+    labels: tuple[str, ...]
+    examples: dict[tuple[Split, str], list[Example]]  # by split and language
+
+    @classmethod
+    def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> Self:
+        """Each file is `PATH` or `LANG=PATH`. With no validation files, a tenth of the texts is held out."""
+        languages, groups = zip(*(_read(argument, columns) for argument in (*train, *valid)), strict=True)
+        files = list(zip(languages, spelled_alike(groups), strict=True))
+        training, validation = files[: len(train)], files[len(train) :]
+        # By position, since the files may be translations of one another.
+        validation = validation or [(code, found[_HELD_OUT_ONE_IN - 1 :: _HELD_OUT_ONE_IN]) for code, found in training]
+        held = {example.texts for _, found in validation for example in found}
+        examples: dict[tuple[Split, str], list[Example]] = {}
+        for language, found in training:
+            if kept := [example for example in found if example.texts not in held]:
+                examples.setdefault(("train", language), []).extend(kept)
+        if not examples:
+            raise UserError("Every text of --task also stands in its validation data. Give separate texts.")
+        for language, found in validation:
+            if found:
+                examples.setdefault(("valid", language), []).extend(found)
+        every = [example for group in examples.values() for example in group]
+        units = {_unit(example) for example in every}
+        labels = tuple(sorted({label for example in every for label in example.labels}))
+        if len(units) > 1:
+            raise UserError(f"The --task files label different things: {' and '.join(sorted(units))}. Choose one.")
+        if len(labels) < 2:
+            raise UserError(f"The --task files have only one label, {labels[0]!r}. A head needs two or more.")
+        return cls(units.pop(), labels, examples)
+
+    def store(self, parent: Path, vocabulary: Vocabulary) -> Store:
+        """Stored in a folder of `parent` that is named by its content."""
+        if len(self.labels) > vocabulary.piece_count:
+            raise UserError(f"The --task files have {len(self.labels):,} labels. Check which column holds them.")
+        folder = parent / xxh3_64_hexdigest(repr(self).encode() + vocabulary.proto)
+        complete([Task(folder, lambda draft: self._write(draft, vocabulary))])
+        return Store(folder, Role.TASK)
+
+    def _write(self, folder: Path, vocabulary: Vocabulary) -> None:
+        shards, numbers = [], {label: number for number, label in enumerate(self.labels)}
+        for (split, language), examples in self.examples.items():
+            writer = ShardWriter(folder, f"{split}-{language}", [language, language], vocabulary)
+            rows = [_row(example, numbers, vocabulary) for example in examples]
+            for example, (pieces, _) in zip(examples, rows, strict=True):
+                if len(pieces) > MAX_TEXT_PIECES:
+                    raise UserError(
+                        f"The --task text that starts with {' '.join(example.texts)[:40]!r} has {len(pieces):,} "
+                        f"pieces, and the limit is {MAX_TEXT_PIECES:,}. Divide it into several examples."
+                    )
+            writer.append(rows)
+            shards.append(writer.finish(split))
+        vocabulary.save(folder)
+        Manifest(languages=tuple(sorted({code for _, code in self.examples})), shards=tuple(shards)).write(folder)
+
+
+def joined_pieces(texts: Sequence[str], vocabulary: Vocabulary) -> list[int]:
+    """One text, or a pair with </s> <s> between."""
+    first, *others = vocabulary.encode(texts)
+    return [*first, *(index for ids in others for index in (vocabulary.eos, vocabulary.bos, *ids))]
+
+
+def _row(example: Example, numbers: dict[str, int], vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+    if isinstance(example, Labelled):
+        return joined_pieces(example.texts, vocabulary), [numbers[example.label]]
+    words = vocabulary.encode(example.words)
+    labels = [numbers[tag] for ids, tag in zip(words, example.tags, strict=True) for _ in ids]
+    return [index for ids in words for index in ids], labels
+
+
+def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]]:
+    named, name = split_argument(argument)
+    path = Path(name).expanduser()
+    language = next(iter(named), (None,))[0] or language_of_path(path) or language_of_title(path.parent.name)
+    if not language:
+        raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
+    is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
+    return language, read_labelled(path, columns) if is_table else read_tagged(path)
+
+
+def _unit(example: Example) -> LabelUnit:
+    if isinstance(example, Tagged):
+        return "words"
+    return "pairs" if len(example.texts) > 1 else "sentences"

@@ -1,0 +1,158 @@
+"""Finds the columns of texts and labels in a table, in each of its sheets."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mlpt.data.labelled.spellings import class_key
+from mlpt.data.readers.files import File
+from mlpt.data.readers.grids.cells import is_missing, is_number, may_be_missing, picked, says_total, unescaped
+from mlpt.data.readers.grids.delimited import DELIMITERS, delimited_rows
+from mlpt.data.readers.grids.workbooks import Sheet, check_one_split, untitled_sheet_error, workbook_sheets
+from mlpt.data.readers.lines import file_lines
+from mlpt.data.readers.records import field_of, field_text, fields_of, json_records, parquet_records
+from mlpt.data.readers.table import HEADER_WITHIN_ROWS
+from mlpt.support.errors import UserError
+from mlpt.text.normalize import normalize
+
+# Titles are compared without case, spaces and punctuation. Earlier ones win.
+_LABEL_TITLES = "goldlabel", "label", "category", "class", "sentiment", "topic", "intent"
+_TEXT_TITLES = (
+    *(("premise", "hypothesis"), ("premise", "hypo"), ("sentence1", "sentence2"), ("text1", "text2")),
+    *(("texta", "textb"), ("text",), ("sentence",), ("content",), ("review",), ("tweet",)),
+)
+_LANGUAGE_TITLES = "language", "lang"
+_RECORD_READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], json_records) | {".parquet": parquet_records}
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: str  # for messages
+    titles: list[str]  # of the texts, then of the label
+    texts: tuple[str, ...]
+    label: str
+    language: str | None
+    total: str | None  # the row's first words, if they say "Total" or the like
+
+
+@dataclass(frozen=True)
+class _Layout:
+    sheet: Sheet
+    start: int  # the row before it is the header
+    chosen: list[int]
+
+
+def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
+    """The rows that have a text and a label. A row that lacks one of them is refused."""
+    sheets = list(_sheets(file, columns))
+    layouts = [layout for sheet in sheets if (layout := _layout(file, sheet, columns))]
+    if not layouts:
+        first = next((sheet.sample[0] for sheet in sheets if sheet.head), [])
+        wanted = ", ".join(columns) or "text and label, or premise, hypothesis and label"
+        raise UserError(f"{file} needs a header with the columns {wanted}. It starts with {', '.join(first)[:120]!r}.")
+    check_one_split(file, [layout.sheet for layout in layouts])
+    if len({len(layout.chosen) for layout in layouts}) > 1:
+        raise UserError(f"{file} has sheets of single texts and sheets of pairs. Save each task as a file of its own.")
+    entries = _without_totals([entry for layout in layouts for entry in _entries(file, layout, len(layouts) > 1)])
+    for entry in entries:
+        if not all(cells := [*entry.texts, entry.label]):
+            raise UserError(
+                f"{entry.place}: '{entry.titles[cells.index('')]}' is empty. Fill it in, or remove the row."
+            )
+    _check_numbers(entries)
+    labels = {class_key(entry.label) for entry in entries}
+    for sheet in sheets:
+        if all(layout.sheet is not sheet for layout in layouts) and _holds_examples(sheet, labels):
+            raise untitled_sheet_error(file, sheet, layouts[0].sheet)
+    return entries
+
+
+def _sheets(file: File, columns: Sequence[str]) -> Iterator[Sheet]:
+    if file.suffix == ".xlsx":
+        yield from workbook_sheets(file)
+    elif file.suffix in _RECORD_READERS:
+        records = list(_RECORD_READERS[file.suffix](file))
+        fields, _ = fields_of(file, records)
+        rows = [(number, [field_text(field_of(record, names)) for names in fields]) for number, record in records]
+        yield Sheet.of("", iter([(0, [names[0] for names in fields]), *rows]))
+    else:
+        readings = [Sheet.of("", delimited_rows(file_lines(file), delimiter)) for delimiter in DELIMITERS]
+        yield next((sheet for sheet in readings if _layout(file, sheet, columns)), readings[0])
+
+
+def _layout(file: File, sheet: Sheet, columns: Sequence[str]) -> _Layout | None:
+    usual = [(*texts, label) for texts in _TEXT_TITLES for label in _LABEL_TITLES]
+    for start, (number, titles) in enumerate(sheet.head[:HEADER_WITHIN_ROWS], 1):
+        folded = [_folded(title) for title in titles]
+        for wanted in [tuple(map(_folded, columns))] if columns else usual:
+            if {*wanted} <= {*folded}:
+                if repeated := [title for title in wanted if folded.count(title) > 1]:
+                    raise UserError(f"{file}, line {number}: two columns are called '{repeated[0]}'. Rename one.")
+                return _Layout(sheet, start, [folded.index(title) for title in wanted])
+    return None
+
+
+def _entries(file: File, layout: _Layout, is_one_of_several: bool) -> Iterator[Entry]:
+    sheet, header = layout.sheet, layout.sheet.sample[layout.start - 1]
+    titles = [normalize(title) for title in picked(header, layout.chosen)]
+    folded = list(map(_folded, titles))
+    stated = [place for place, title in enumerate(header) if _folded(title) in _LANGUAGE_TITLES][:1]
+    origin = f"{file}, sheet '{sheet.name}'" if is_one_of_several else str(file)
+    own_language = sheet.language if is_one_of_several else None
+    for number, row in sheet.rows(layout.start):
+        cells = [normalize(unescaped(cell)) for cell in row]
+        if any(cells[len(header) :]) and not sheet.name:
+            raise UserError(
+                f"{file}, line {number}: {len(cells)} cells where the header has {len(header)}. "
+                "Put quotes around a cell that holds the separator, and double the quotes inside it."
+            )
+        *texts, label = wanted = picked(cells, layout.chosen)
+        if not any(wanted) or (_folded(label) == folded[-1] and list(map(_folded, wanted)) == folded):
+            continue  # a row of other columns, or the header again where files were joined
+        place, lead = f"{origin}, line {number}", next((cell for cell in cells if cell and not is_number(cell)), "")
+        if not says_total(lead) and is_missing(label):  # such a text stays, as published test sets count it
+            raise UserError(f"{place}: '{label}' marks an error or a missing value. Mend it, or remove the row.")
+        language = "".join(picked(cells, stated)) or own_language
+        yield Entry(place, titles, tuple(texts), label, language, lead if says_total(lead) else None)
+
+
+def _without_totals(entries: list[Entry]) -> list[Entry]:
+    """A row that starts with "Total" is an example only if its label is a class of other rows too."""
+    classes = {class_key(entry.label) for entry in entries if not entry.total}
+    own = Counter(class_key(entry.label) for entry in entries if entry.label == entry.total)
+
+    def is_example(entry: Entry) -> bool:
+        has_words = any(text and not is_number(text) for text in entry.texts)
+        if entry.label == entry.total:  # the labels stand first, so it may be a class called "total"
+            return has_words or own[class_key(entry.label)] > 1
+        return has_words and class_key(entry.label) in classes
+
+    return [entry for entry in entries if not entry.total or is_example(entry)]
+
+
+def _check_numbers(entries: list[Entry]) -> None:
+    """Among numbered classes, `n/a` or a lone `about 3` is a slip and no class."""
+    counts = Counter(entry.label for entry in entries)
+    words = {label: count for label, count in counts.items() if not is_number(label)}
+    if len(words) < len(counts) - len(words) and 2 * sum(words.values()) < len(entries):
+        for entry in entries:
+            if entry.label in words and (words[entry.label] == 1 or may_be_missing(entry.label)):
+                raise UserError(
+                    f"{entry.place}: the label is '{entry.label}', where the others are numbers. "
+                    "Mend it, or remove the row."
+                )
+
+
+def _holds_examples(sheet: Sheet, labels: set[str]) -> bool:
+    """Whether labels stand beside texts in most of its rows. A legend names each label once, and a summary counts."""
+    found = []
+    for cells in sheet.sample:
+        keys = [class_key(normalize(cell)) for cell in cells if cell.strip()]
+        if any(key not in labels and not is_number(key) for key in keys):
+            found += [key for key in keys if key in labels][-1:]
+    return 2 * len(found) > len(sheet.head) and len(found) > len(set(found))
+
+
+def _folded(title: str) -> str:
+    return re.sub(r"[\W_]", "", normalize(title)).casefold()

@@ -1,0 +1,56 @@
+"""A request to prepare data, with its inputs resolved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest
+
+from mlpt.data.sources import Corpus
+from mlpt.text.vocabulary import Vocabulary
+
+LARGE_BYTES = 32_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    corpora: Sequence[Corpus]
+    one_way: bool
+    keep_overlap: bool
+    vocab_size: int | None
+    vocabulary: Vocabulary | None  # to use instead of learning one
+    extend: bool = False
+    trim: bool = False
+
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for corpus in self.corpora for file in corpus.files]
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether it takes long enough to report progress, and to keep its work after a mistake."""
+        has_dataset = any(corpus.dataset for corpus in self.corpora)
+        return has_dataset or sum(path.stat().st_size for path in self.paths) > LARGE_BYTES
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        """All that decides the result, but for the contents of the files."""
+        options: dict[str, object] = {
+            "the number of corpora": len(self.corpora),
+            "--vocab-size": self.vocab_size,
+            "the given vocabulary": self.vocabulary and xxh3_64_hexdigest(self.vocabulary.proto),
+            "adding pieces": "on" if self.extend else None,
+            "--trim-vocab": "on" if self.trim else None,
+            "--one-way": self.one_way,
+            "--keep-overlap": self.keep_overlap,
+        }
+        for number, corpus in enumerate(self.corpora, 1):
+            settings = {
+                "role": corpus.role,
+                "languages": ",".join(":".join(filter(None, column)) for column in corpus.columns),
+                "dataset": corpus.dataset and corpus.dataset.model_dump_json(exclude_none=True),
+                **corpus.treatment.model_dump(exclude_defaults=True),
+            }
+            options |= {f"'{key}' of corpus {number}": value for key, value in settings.items()}
+        return {key: str(value) for key, value in options.items() if value not in (None, "")}

@@ -1,0 +1,153 @@
+"""The stages from raw corpora to a data folder, as tasks in a work folder that outlives an interruption."""
+
+from collections import Counter, defaultdict
+from functools import cached_property, partial
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest
+
+from mlpt.data.prepare.encoding import Joined, direction_columns, encode_part, join_parts
+from mlpt.data.prepare.job import LARGE_BYTES, Job
+from mlpt.data.prepare.parts import Part, Staged
+from mlpt.data.prepare.sample import make_vocabulary
+from mlpt.data.prepare.selection import FEWEST_ROWS_TO_SPLIT, Selection
+from mlpt.data.request import Request
+from mlpt.data.reserved import RESERVED
+from mlpt.data.sources import Corpus
+from mlpt.data.store import Manifest, Shard
+from mlpt.support.console import say
+from mlpt.support.errors import UserError
+from mlpt.support.shared_work import Task, complete
+from mlpt.support.storage import whole
+from mlpt.text.vocabulary import FILE, Vocabulary
+
+
+class Pipeline:
+    def __init__(self, job: Job, work: Path, processes: int) -> None:
+        self._job, self._processes = job, processes
+        self._is_large = job.is_large
+        # Named by what they depend on, so that a changed request reuses the corpora that it shares with the last.
+        self._corpora = [
+            Staged(corpus, work / f"read-{index}-{_key(corpus)}") for index, corpus in enumerate(job.corpora)
+        ]
+        self._stored = [staged for staged in self._corpora if staged.corpus.role != "test"]
+        names = [staged.folder.name for staged in self._corpora]
+        self._folder = work / xxh3_64_hexdigest(repr((job.options, names)).encode())
+        self._vocabulary_notes = self._folder / "vocabulary-notes.txt"
+        self.result = self._folder / "data"
+
+    def run(self) -> None:
+        """Complete the folder `result`."""
+        self._stage("Reading", [Task(staged.folder, staged.read) for staged in self._corpora])
+        # A small file may have been a compressed one.
+        self._is_large |= sum(sum(staged.contents.characters) for staged in self._corpora) > LARGE_BYTES
+        for staged in self._stored:
+            direction_columns(staged)  # a mistake here should not wait for the encoding
+        selection = self._selection
+        groups = range(len(selection.groups))
+        self._stage(
+            "Removing duplicates", [Task(selection.group_path(i), partial(selection.select, i)) for i in groups]
+        )
+        complete([Task(selection.reserved_path, partial(selection.reserve, keep_overlap=self._job.keep_overlap))])
+        self._stage("Making the vocabulary", [Task(self._folder / FILE, self._write_vocabulary)])
+        parts = [(staged, part) for staged in self._stored for part in staged.parts]
+        self._stage(
+            "Encoding", [Task(self._encoded(part), partial(self._encode, staged, part)) for staged, part in parts]
+        )
+        self._stage(
+            "Writing shards", [Task(self._joined(staged), partial(self._join, staged)) for staged in self._stored]
+        )
+        complete([Task(self._folder / "finished", self._finish)])
+
+    def _stage(self, title: str, tasks: list[Task]) -> None:
+        if self._is_large:
+            say(f"{title}: {sum(not task.output.exists() for task in tasks):,} of {len(tasks):,} tasks to do.")
+        complete(tasks, self._processes if self._is_large else 1)  # a small job is done before workers have started
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return Selection(self._corpora, self._folder, self._job.one_way)
+
+    @cached_property
+    def _languages(self) -> list[str]:
+        return sorted({language for staged in self._stored for language in staged.contents.languages})
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self._folder, self._languages)
+
+    def _encoded(self, part: Part) -> Path:
+        return self._folder / part.folder.name / f"{part.index}.tokens.npz"
+
+    def _joined(self, staged: Staged) -> Path:
+        return self._folder / staged.folder.name / "joined.json"
+
+    def _write_vocabulary(self, draft: Path) -> None:
+        vocabulary, notes = make_vocabulary(self._job, self._corpora, self._selection, self._languages)
+        self._vocabulary_notes.write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
+        draft.write_bytes(vocabulary.proto)
+
+    def _encode(self, staged: Staged, part: Part, draft: Path) -> None:
+        encode_part(staged, part, *self._selection.verdicts(staged, part), self._vocabulary, draft)
+
+    def _join(self, staged: Staged, draft: Path) -> None:
+        name, encoded = f"{self._stored.index(staged):05}", [self._encoded(part) for part in staged.parts]
+        joined = join_parts(staged, encoded, self.result, name, self._vocabulary, self._job.one_way)
+        draft.write_text(joined.model_dump_json(), encoding="utf-8")
+
+    def _finish(self, draft: Path) -> None:
+        shards: list[Shard] = []
+        dropped: dict[str, Counter[str]] = defaultdict(Counter)
+        notes = [note for staged in self._corpora for note in staged.contents.notes]
+        for staged in self._stored:
+            joined = Joined.model_validate_json(self._joined(staged).read_bytes())
+            shards += joined.shards
+            for language, counts in joined.dropped.items():
+                dropped[language].update(counts)
+            notes += _loss_notes(staged, joined)
+        if not any(shard.split == "train" for shard in shards):
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in sum(dropped.values(), Counter()).items())
+            raise UserError(
+                f"No training text is left after cleaning (sentences dropped: {reasons}). "
+                "Check the files, or use --no-clean or --keep-overlap."
+            )
+        with whole(self.result / FILE) as pieces:
+            pieces.write_bytes(self._vocabulary.proto)
+        with whole(self.result / RESERVED) as reserved:
+            reserved.write_bytes(self._selection.reserved_path.read_bytes())
+        files = tuple(file for staged in self._corpora for file in staged.contents.files)
+        Manifest(
+            languages=self._languages,
+            shards=shards,
+            dropped={language: dict(counts) for language, counts in dropped.items() if counts},
+            notes=(*notes, *self._coverage_notes(shards), *self._vocabulary_notes.read_text("utf-8").splitlines()),
+            request=Request(options=self._job.options, files=files),
+        ).write(self.result)
+        draft.touch()
+
+    def _coverage_notes(self, shards: list[Shard]) -> list[str]:
+        remedies = {
+            "train": "No training text for {}. Check the codes of the validation files.",
+            "valid": f"No validation text for {{}}. None is held out of fewer than {FEWEST_ROWS_TO_SPLIT} examples.",
+        }
+        notes = []
+        for split, note in remedies.items():
+            columns = [column for shard in shards if shard.split == split for column in shard.columns]
+            if missing := set(self._languages) - {column.language for column in columns if column.sentences}:
+                notes.append(note.format(", ".join(sorted(missing))))
+        return notes
+
+
+def _loss_notes(staged: Staged, joined: Joined) -> list[str]:
+    rows = sum(staged.contents.part_rows)
+    reasons = min(map(Counter, joined.dropped.values()), key=Counter.total)
+    if 2 * reasons.total() <= rows:
+        return []
+    ((reason, _),) = reasons.most_common(1)
+    why = "since they stand in validation or test text" if reason == "overlap" else f"as {reason}"
+    return [f"{staged.corpus}: cleaning dropped {reasons.total():,} of its {rows:,} examples, mainly {why}."]
+
+
+def _key(corpus: Corpus) -> str:
+    stamps = [(status.st_size, status.st_mtime_ns) for status in (file.path.stat() for file in corpus.files)]
+    return xxh3_64_hexdigest(repr((corpus, stamps)).encode())

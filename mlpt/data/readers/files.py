@@ -1,0 +1,108 @@
+"""A user's file as a stream of bytes, whether plain, compressed or inside a zip archive."""
+
+import lzma
+import math
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+from xopen import xopen
+
+from mlpt.support.errors import UserError
+from mlpt.support.storage import Record
+from mlpt.text.language_names import language_of_name, language_of_path
+from mlpt.text.normalize import on_one_line
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+BLOCK_BYTES = 1 << 16
+MAX_EXPANSION = 200  # real text shrinks 3 to 10 times
+FREE_EXPANSION_BYTES = 32_000_000
+UNREAD_SUFFIXES = ".tgz", ".xls", ".ods", ".docx", ".pdf"
+_PROBED_BYTES = 2_000_000  # several times what a decompressor reads ahead
+_COMPRESSIONS = {".gz", ".xz", ".bz2", ".zst", ".zip"}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile, RuntimeError)
+
+
+class File(Record):
+    path: Path
+    member: str = ""  # of a zip archive
+
+    def __str__(self) -> str:
+        return on_one_line(f"{self.path}/{self.member}" if self.member else str(self.path))
+
+    @property
+    def name(self) -> str:
+        """The name without the suffix of its compression."""
+        path = PurePath(self.member or self.path)
+        return path.stem if path.suffix.lower() in _COMPRESSIONS else path.name
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+    @property
+    def language(self) -> str | None:
+        """The one that its name states."""
+        return language_of_name(self.name) if self.member else language_of_path(self.path)
+
+    def blocks(self, stored_bytes: float = math.inf) -> Iterator[bytes]:
+        """The unpacked content, or what about the first `stored_bytes` of the file unpack to."""
+        expanded = 0
+        with (
+            self.path.open("rb") as raw,
+            refusing_damage(self),
+            zipfile.ZipFile(raw).open(self.member) if self.member else xopen(raw, "rb", threads=0) as stream,
+        ):
+            start = raw.tell() if self.member else 0
+            while block := stream.read(BLOCK_BYTES):
+                expanded, stored = expanded + len(block), raw.tell() - start
+                check_expansion(self, expanded, stored)
+                yield block
+                if stored > stored_bytes:
+                    return
+
+    def probe(self) -> None:
+        """Refuse an archive bomb at the speed of decompression, before any of its lines is worked on."""
+        for _ in self.blocks(_PROBED_BYTES):
+            pass
+
+
+def files_in(path: Path) -> list[File]:
+    """The file itself, or the members of a zip archive."""
+    if path.is_fifo():
+        raise UserError(f"{path} is a pipe, and this input is read more than once. Save it to a file first.")
+    if path.suffix.lower() != ".zip":
+        return [File(path=path)]
+    with path.open("rb") as raw, refusing_damage(path), zipfile.ZipFile(raw) as archive:
+        names = [info.filename for info in archive.infolist() if not info.is_dir()]
+    return [File(path=path, member=name) for name in names if not PurePath(name).name.startswith(".")]
+
+
+def only_file_in(path: Path) -> File:
+    if len(files := files_in(path)) != 1:
+        raise UserError(f"{path} holds {len(files)} files. Unpack it and name one of them.")
+    return files[0]
+
+
+def check_expansion(name: object, expanded_bytes: int, stored_bytes: int) -> None:
+    if expanded_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stored_bytes):
+        raise UserError(
+            f"{name} expands to more than {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is real text, unpack it first."
+        )
+
+
+@contextmanager
+def refusing_damage(name: object, *errors: type[Exception]) -> Iterator[None]:
+    caught: tuple[type[Exception], ...] = (*_DAMAGE, *errors)
+    try:
+        yield
+    except caught as error:
+        raise UserError(f"{name} is damaged or is not what its name says ({error}). Fetch or save it again.") from None

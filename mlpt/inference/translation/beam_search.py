@@ -1,0 +1,81 @@
+"""Batched beam search. A sentence leaves the batch as soon as it is done.
+
+The beams are small arrays, so they stay on the host, where a call to NumPy costs a fraction of one to torch.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from mlpt.hardware import hardware_of
+from mlpt.inference.translation.next_pieces import NextPieces
+from mlpt.model.cached_decoder import CachedDecoder, JoinedDecoder
+from mlpt.model.hypotheses import Hypothesis
+from mlpt.model.kernels.attention import without_cudnn
+from mlpt.model.sequences import Sequences, to_device
+from mlpt.model.stored import transformer_from
+from mlpt.model.transformer import Transformer
+
+
+class BeamSearch:
+    def __init__(self, model: Transformer, bos: int, eos: int, banned: np.ndarray) -> None:
+        hardware = hardware_of(model.device)
+        if hardware.is_gpu and model.embedding.dtype == torch.float32:
+            halved = {name: tensor.to(hardware.decoding_dtype) for name, tensor in model.state_dict().items()}
+            model = transformer_from(model.config, len(model.embedding), halved)
+        self._decoder, self._next_pieces = JoinedDecoder(model), NextPieces(model.embedding, eos, banned)
+        self._bos, self._eos, self._device = bos, eos, model.device
+        self.batch_tokens = 65536 if hardware.is_gpu else 8192
+
+    @torch.inference_mode()
+    @without_cudnn()
+    def __call__(
+        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+    ) -> list[list[Hypothesis]]:
+        device = self._device
+        decoder = CachedDecoder(self._decoder, Sequences.of([[self._bos, *ids, self._eos] for ids in sources], device))
+        finished: list[list[Hypothesis]] = [[] for _ in sources]
+        sentences_B, limits_B = np.arange(len(sources)), np.array(limits)
+        history_TL, scores_BW = np.array(tags)[:, None], np.zeros((len(sources), 1), np.float32)
+        while True:
+            written, (count, width) = history_TL.shape[1] - 1, scores_BW.shape
+            hidden_TD = decoder.step(to_device(history_TL[:, -1].copy(), device))
+            ids, log_probs, ending_T = self._next_pieces(hidden_TD, beam)
+            ending_BW = scores_BW + (ending_T.reshape(count, width) if written else -np.inf)
+            onward = (scores_BW.reshape(-1, 1) + log_probs).reshape(count, -1)
+            choices_BW = (-onward).argsort(1)[:, :beam] + np.arange(0, onward.size, onward.shape[1])[:, None]
+            scores_BW = onward.take(choices_BW)
+
+            # An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it.
+            threshold_B1 = np.sort(np.concatenate([scores_BW, ending_BW], 1))[:, -scores_BW.shape[1], None]
+            done_B = limits_B <= written
+            ends_BW = ((ending_BW >= threshold_B1) | done_B[:, None]) & (ending_BW != -np.inf)
+            ends_BW[:, 0] |= done_B  # whatever the scores of a model that has diverged
+            for row in np.flatnonzero(ends_BW).tolist():
+                score = float(ending_BW.flat[row]) / (written + 1)
+                finished[sentences_B[row // width]].append(Hypothesis(history_TL[row, 1:].tolist(), score))
+            leaders = zip(sentences_B.tolist(), (scores_BW[:, 0] / (written + 1)).tolist(), strict=True)
+            done_B |= [_is_settled(finished[sentence], leader, beam) for sentence, leader in leaders]
+            if done_B.all():
+                return [sorted(found, key=lambda hypothesis: -hypothesis.score)[:beam] for found in finished]
+
+            kept = _close_gaps(done_B) if done_B.any() else None
+            if kept is not None:
+                sentences_B, limits_B = sentences_B[kept], limits_B[kept]
+                scores_BW, choices_BW = scores_BW[kept], choices_BW[kept]
+            parents_T = choices_BW.ravel() // ids.shape[1]
+            decoder.keep(to_device(parents_T, device), kept)
+            history_TL = np.concatenate([history_TL[parents_T], ids.take(choices_BW).reshape(-1, 1)], 1)
+
+
+def _is_settled(finished: list[Hypothesis], leader: float, beam: int) -> bool:
+    """A full beam has ended, and no live hypothesis is ahead: short, poor endings alone must not stop the search."""
+    return len(finished) >= beam and max(hypothesis.score for hypothesis in finished) >= leader
+
+
+def _close_gaps(done_B: np.ndarray) -> np.ndarray:
+    """The rows that go on, with the last ones in the places of those that are done."""
+    kept = np.arange(np.count_nonzero(~done_B))
+    kept[done_B[: len(kept)]] = len(kept) + np.flatnonzero(~done_B[len(kept) :])
+    return kept

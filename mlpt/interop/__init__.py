@@ -1,0 +1,1 @@
+"""Opening any model, and the formats of other libraries."""

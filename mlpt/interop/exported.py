@@ -1,0 +1,103 @@
+"""What an exported folder says of itself, and translation with a CTranslate2 export. Nothing here imports torch."""
+
+import ctypes
+import os
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from mlpt.model.config import ModelConfig
+from mlpt.model.hypotheses import Hypothesis
+from mlpt.support.console import say
+from mlpt.support.errors import UserError
+from mlpt.support.extras import import_extra
+from mlpt.support.storage import Description, verify_files
+from mlpt.text.vocabulary import Vocabulary
+
+Library = Literal["ctranslate2", "transformers"]
+_CUBLAS = "libcublas.so.12"
+
+
+class ExportDescription(Description):
+    FILE = "mlpt.json"  # both libraries have a config.json of their own
+    format: str = "mlpt export"
+    version: int = 2
+    library: Library
+    precision: Literal["float32", "int8"]
+    model: ModelConfig
+    languages: tuple[str, ...]  # in the order of their tags
+    target_languages: tuple[str, ...]
+    checksums: dict[str, str] = {}  # of the weights and the pieces; version 1 has none
+
+
+def is_export(path: Path) -> bool:
+    return (path / ExportDescription.FILE).is_file()
+
+
+def token_names(vocabulary: Vocabulary) -> list[str]:
+    """What other libraries call each id."""
+    return [*vocabulary.pieces, *(f"<2{language}>" for language in vocabulary.languages)]
+
+
+def _usable_device(device: str | None) -> str:
+    """On a GPU, CTranslate2 needs cuBLAS 12, which a torch for CUDA 13 does not bring."""
+    if device == "cpu" or not (device or import_extra("ctranslate2").get_cuda_device_count()):
+        return "cpu"
+    of_wheel = Path(sysconfig.get_path("platlib"), "nvidia/cublas/lib", _CUBLAS)  # where the loader does not look
+    try:
+        ctypes.CDLL(str(of_wheel) if of_wheel.exists() else _CUBLAS)
+    except OSError:
+        need = f"On a GPU, CTranslate2 needs {_CUBLAS}. Run `{sys.executable} -m pip install nvidia-cublas-cu12`."
+        if device:
+            raise UserError(need) from None
+        say(f"Translating on the CPU. {need}")
+        return "cpu"
+    return device or "cuda"
+
+
+class ExportedTranslator:
+    """A CTranslate2 export. It stands for both the model and its search."""
+
+    def __init__(self, folder: Path, device: str | None = None) -> None:
+        description = ExportDescription.read(folder)
+        if description.library != "ctranslate2":
+            raise UserError(f"{folder} is an encoder for transformers. Give mlpt the model that it was exported from.")
+        verify_files(folder, description.checksums)
+        self.config, self.target_languages = description.model, description.target_languages
+        self.vocabulary = Vocabulary.load(folder, description.languages)
+        self._names = token_names(self.vocabulary)
+        self._ids = {name: index for index, name in enumerate(self._names)}
+        kind, _, number = _usable_device(device).partition(":")
+        # By itself it would take four threads, whatever the cores that this process may use.
+        threads = 0 if "OMP_NUM_THREADS" in os.environ else len(os.sched_getaffinity(0))
+        try:
+            self._translator = import_extra("ctranslate2").Translator(
+                str(folder), kind, device_index=int(number or 0), intra_threads=threads
+            )
+        except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+            raise UserError(f"CTranslate2 cannot load {folder} ({error}). Export the model again.") from None
+        self.batch_tokens = 4096 if self._translator.device == "cpu" else 65536
+
+    def __call__(
+        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+    ) -> list[list[Hypothesis]]:
+        results = self._translator.translate_batch(
+            [[self._names[index] for index in source] for source in sources],
+            [[self._names[tag]] for tag in tags],
+            beam_size=beam,
+            num_hypotheses=beam,
+            return_scores=True,
+            length_penalty=0,  # with any other, it stops once `beam` hypotheses have ended, before the best one has
+            max_input_length=0,  # or it would cut long sources
+            max_decoding_length=max(limits) + 1,  # with </s>
+        )
+        return [self._by_mean_score(result, limit) for result, limit in zip(results, limits, strict=True)]
+
+    def _by_mean_score(self, result: Any, limit: int) -> list[Hypothesis]:
+        found = (
+            Hypothesis([self._ids[name] for name in names[:limit]], score / min(len(names) + 1, limit + 1))
+            for names, score in zip(result.hypotheses, result.scores, strict=True)
+        )
+        return sorted(found, key=lambda hypothesis: -hypothesis.score)

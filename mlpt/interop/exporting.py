@@ -1,0 +1,40 @@
+"""Writes a model as a folder that another library loads, with its tokeniser, model card and format version."""
+
+from pathlib import Path
+
+from mlpt.interop.exported import ExportDescription, Library
+from mlpt.interop.model_card import model_card
+from mlpt.interop.to_ctranslate2 import write_ctranslate2
+from mlpt.interop.to_transformers import write_transformers
+from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
+from mlpt.support.outputs import new_output
+from mlpt.support.storage import file_checksum
+
+_BINARY = ".bin", ".model", ".safetensors"  # the others are text, which users may edit
+
+
+def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
+    """By default a translator goes to CTranslate2, and any other model to transformers."""
+    library = library or ("ctranslate2" if model.target_languages else "transformers")
+    if library == "ctranslate2" and not model.target_languages:
+        raise UserError("This model has not learned to translate. Export its encoder with --format transformers.")
+    if library == "transformers" and int8:
+        raise UserError("--int8 is for translators in CTranslate2's format. Leave it out to export the encoder.")
+    with new_output(out) as draft:
+        draft.mkdir()
+        if library == "ctranslate2":
+            write_ctranslate2(model, draft, int8)
+        else:
+            write_transformers(model, draft)
+        description = ExportDescription(
+            library=library,
+            precision="int8" if int8 else "float32",
+            model=model.transformer.config,
+            languages=model.vocabulary.languages,
+            target_languages=model.target_languages if library == "ctranslate2" else (),
+            checksums={path.name: file_checksum(path) for path in sorted(draft.iterdir()) if path.suffix in _BINARY},
+        )
+        (draft / "README.md").write_text(model_card(description, model.vocabulary.piece_count), encoding="utf-8")
+        description.write(draft)
+    return description

@@ -1,0 +1,105 @@
+"""A translator in CTranslate2's format, which can express every block that mlpt has."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlpt.interop.exported import token_names
+from mlpt.model.cached_decoder import added_positions
+from mlpt.model.hypotheses import unwritable_ids
+from mlpt.model.stored import Model
+from mlpt.model.transformer import Stack
+from mlpt.support.extras import import_extra
+
+_ACTIVATIONS = {"silu": "SWISH", "gelu": "GELU", "relu": "RELU"}
+_NEVER = -1e4  # a logit that half precision can hold too
+
+
+def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
+    specs, transformer, vocabulary = import_extra("ctranslate2").specs, model.transformer, model.vocabulary
+    config, names = transformer.config, token_names(vocabulary)
+    assert transformer.decoder is not None
+    block = {
+        "num_heads": config.heads,
+        "num_heads_kv": config.heads,
+        "head_dim": config.attention_width // config.heads,
+        "pre_norm": config.norm_first,
+        "rms_norm": config.norm == "rms",
+        "layernorm_embedding": config.embedding_norm,
+        "activation": specs.Activation[_ACTIVATIONS[config.activation]],
+        "ffn_glu": config.gated,
+        "rotary_dim": 0 if config.positions == "rotary" else None,  # 0 is the whole head
+    }
+    spec = specs.TransformerSpec(
+        specs.TransformerEncoderSpec(config.encoder_layers, **block),
+        specs.TransformerDecoderSpec(config.decoder_layers, **block),
+    )
+    _fill_stack(spec.encoder, transformer.encoder)
+    _fill_stack(spec.decoder, transformer.decoder)
+    embedding = _array(transformer.embedding)
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = spec.decoder.projection.weight = embedding
+    # In the weights, so that whoever runs the export need not know which tokens to suppress.
+    spec.decoder.projection.bias = np.zeros(len(names), np.float32)
+    spec.decoder.projection.bias[unwritable_ids(vocabulary)] = _NEVER
+
+    spec.config.layer_norm_epsilon = config.norm_eps
+    spec.config.bos_token, spec.config.eos_token = names[vocabulary.bos], names[vocabulary.eos]
+    spec.config.unk_token = names[vocabulary.processor.unk_id()]
+    spec.config.add_source_bos = spec.config.add_source_eos = True
+    spec.config.decoder_start_token = None  # the caller's prefix, which is the language's tag
+    spec.register_source_vocabulary(names)
+    spec.register_target_vocabulary(names)
+    spec.validate()
+    spec.optimize("int8" if int8 else "float32")
+    spec.save(str(folder))
+    vocabulary.save(folder)
+
+
+def _fill_stack(spec: Any, stack: Stack) -> None:
+    config = stack.config
+    spec.scale_embeddings = config.scale_embeddings
+    if hasattr(spec, "position_encodings"):  # its encoder adds sinusoids unless it gets a table, if only of zeros
+        spec.position_encodings.encodings = _array(added_positions(stack))
+    if config.embedding_norm:
+        _fill_norm(spec.layernorm_embedding, stack.input_norm)
+    if config.norm_first:
+        _fill_norm(spec.layer_norm, stack.final_norm)
+    layer: Any
+    for into, layer in zip(spec.layer, stack.layers, strict=True):
+        own, ffn = layer.self_attention, layer.ffn
+        groups = [[own.query, own.key, own.value], [own.output]]
+        _fill_attention(into.self_attention, layer.self_attention_norm, groups)
+        if source := getattr(layer, "source_attention", None):
+            groups = [[source.query], [source.key, source.value], [source.output]]
+            _fill_attention(into.attention, layer.source_attention_norm, groups)
+        _fill_norm(into.ffn.layer_norm, layer.ffn_norm)
+        _fill_linear(into.ffn.linear_0, [ffn.gate if config.gated else ffn.up])
+        if config.gated:
+            _fill_linear(into.ffn.linear_0_noact, [ffn.up])
+        _fill_linear(into.ffn.linear_1, [ffn.output])
+
+
+def _fill_attention(spec: Any, norm: nn.Module, groups: list[list[nn.Linear]]) -> None:
+    _fill_norm(spec.layer_norm, norm)
+    for linear, group in zip(spec.linear, groups, strict=True):
+        _fill_linear(linear, group)
+
+
+def _fill_linear(spec: Any, parts: list[nn.Linear]) -> None:
+    spec.weight = _array(torch.cat([part.weight for part in parts]))
+    if parts[0].bias is not None:
+        spec.bias = _array(torch.cat([part.bias for part in parts]))
+
+
+def _fill_norm(spec: Any, norm: Any) -> None:
+    spec.gamma = _array(norm.weight)
+    if isinstance(norm, nn.LayerNorm):
+        spec.beta = np.zeros_like(spec.gamma) if norm.bias is None else _array(norm.bias)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    """A copy, since CTranslate2 quantises in place."""
+    return tensor.detach().float().cpu().numpy().copy()

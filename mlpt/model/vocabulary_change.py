@@ -1,0 +1,69 @@
+"""The one operation that changes a model's vocabulary: for a new language, for trimming and for importing."""
+
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mlpt.model.stored import Model, transformer_from
+from mlpt.text.languages import tag_among
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.vocabulary.pieces import spell
+
+_SCATTER = 0.5  # of the old embeddings' deviation
+
+
+def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = None) -> Model:
+    """The model with another vocabulary. It shares all other tensors with `model`.
+
+    Pieces and tags that both vocabularies have keep their embeddings. A new piece starts as the mean of the old
+    pieces that spell it. A new tag starts as that of the language `like`, or else near the mean of the old tags.
+    Without `like`, one that an old tag answered to, as `ak` does to `tw`, starts as that.
+    """
+    old, weights = model.vocabulary, model.transformer.state_dict()
+    liked = [] if like is None else [old.tag(like)]
+    if (vocabulary.proto, vocabulary.languages) == (old.proto, old.languages):
+        return model
+    sources = _piece_sources(old, vocabulary)
+    origins = {code: tag_among(code, old.languages) for code in vocabulary.languages if not like or old.knows(code)}
+    sources += [[old.tag(code)] if origins.get(code) in old.languages else liked for code in vocabulary.languages]
+    orphans = [row for row, ids in enumerate(sources) if not ids]
+    typical_tag = list(range(old.piece_count, len(old))) or [old.bos]
+    for row in orphans:
+        sources[row] = [old.processor.unk_id()] if row < vocabulary.piece_count else typical_tag
+
+    embedding_VD = _means(weights["embedding"], sources)
+    if orphans:  # they would all start alike, and the model could not tell them apart
+        noise_VD = torch.randn(len(orphans), embedding_VD.shape[1], generator=torch.Generator().manual_seed(0))
+        embedding_VD[orphans] += _SCATTER * weights["embedding"].std() * noise_VD.to(embedding_VD)
+    weights["embedding"] = embedding_VD
+    if "mlm_bias" in weights:
+        weights["mlm_bias"] = _means(weights["mlm_bias"][:, None], sources)[:, 0].clone()
+    return replace(
+        model,
+        transformer=transformer_from(model.transformer.config, len(vocabulary), weights),
+        vocabulary=vocabulary,
+        target_languages=tuple(
+            code for target in model.target_languages for code in origins if origins[code] == target
+        ),
+    )
+
+
+def _piece_sources(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
+    """For each new piece, the old ids that stood for it."""
+    ids = {piece: index for index, piece in enumerate(old.pieces)}
+    sources = [[ids[piece]] if piece in ids else [] for piece in new.pieces]
+    added = [row for row, found in enumerate(sources) if not found]
+    if texts := [row for row in added if not new.processor.is_byte(row) and not new.processor.is_control(row)]:
+        for row, spelled in zip(texts, spell(old, [new.pieces[row] for row in texts]), strict=True):
+            sources[row] = spelled
+    return sources
+
+
+def _means(rows_VD: Tensor, sources: list[list[int]]) -> Tensor:
+    ids = torch.from_numpy(np.fromiter(chain.from_iterable(sources), np.int64))
+    starts = torch.from_numpy(np.cumsum([0, *map(len, sources[:-1])]))
+    return F.embedding_bag(ids.to(rows_VD.device), rows_VD, starts.to(rows_VD.device), mode="mean")

@@ -1,0 +1,117 @@
+"""A model's size, speed and quality by language, and the tables that compare two models."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from mlpt.evaluation.metrics.translation import bleu
+from mlpt.evaluation.results import Findings, Settings
+from mlpt.evaluation.subject import Subject
+from mlpt.evaluation.tasks.masked_loss import measure_masked_loss
+from mlpt.evaluation.tasks.retrieval import retrieve
+from mlpt.evaluation.text_sets import TextSet
+from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import as_encoder
+from mlpt.inference.translation.translator import Translator
+from mlpt.model.stored import Model
+from mlpt.pruning.excerpt import Stream, Table, streams_of
+from mlpt.support.console import print_table, say
+
+_SENTENCES, _FEWEST_SENTENCES = 1000, 100  # in all, and of each language or direction
+_Examples = dict[tuple[str, ...], list[list[str]]]  # by language or direction, the sentences of each side
+
+
+@dataclass(frozen=True)
+class Measured:
+    facts: dict[str, int]
+    scores: dict[tuple[str, str], float]  # by measure and language, from 0 to 100
+
+
+class Yardstick:
+    """The same held-out sentences for each model."""
+
+    def __init__(self, tables: list[Table], translates: bool) -> None:
+        self._translates = translates
+        is_held_out = bool(streams_of(tables, "valid", pairs=translates))
+        if not is_held_out:
+            say("There is no validation text, so quality is measured on training text. Add some with --valid.")
+        self._pairs, self._singles = (
+            _examples(streams_of(tables, "valid" if is_held_out else "train", pairs)) for pairs in (True, False)
+        )
+
+    def measure(self, model: Model, name: str) -> Measured:
+        speed, scores = self._translation(model) if self._translates else self._encoding(model, name)
+        shape, weights = model.transformer.config, list(model.transformer.parameters())
+        facts = {
+            "parameters": sum(weight.numel() for weight in weights),
+            "kilobytes of weights": sum(weight.nbytes for weight in weights) // 1000,
+            "vocabulary": len(model.vocabulary),
+            "encoder layers": shape.encoder_layers,
+            "decoder layers": shape.decoder_layers,
+            "heads": shape.heads,
+            "feed-forward units": shape.ffn_width,
+            "sentences a second": max(1, round(speed)),
+        }
+        return Measured({key: value for key, value in facts.items() if value}, scores)
+
+    def _translation(self, model: Model) -> tuple[float, dict[tuple[str, str], float]]:
+        translator, scores, seconds = Translator(model, beam=1), {}, 0.0
+        for (source, target), (texts, references) in self._pairs.items():
+            translator.translate(texts[:1], target, source)  # what a first call loads is not timed
+            start = time.perf_counter()
+            hypotheses = translator.translate(texts, target, source)
+            seconds += time.perf_counter() - start
+            scores["greedy BLEU", f"{source}-{target}"] = bleu(hypotheses, references, target)
+        return sum(len(texts) for texts, _ in self._pairs.values()) / seconds, scores
+
+    def _encoding(self, model: Model, name: str) -> tuple[float, dict[tuple[str, str], float]]:
+        encoder, findings = as_encoder(model), Findings(Settings())
+        texts = {language: sentences for (language,), (sentences,) in self._singles.items()}
+        measure_masked_loss(Subject(name, encoder, encoder.layers), TextSet("your text", texts, False), findings)
+        scores = {("masked accuracy", row.language): row.accuracy for row in findings.results.mlm}
+        sides = [*texts.values(), *(side for pair in self._pairs.values() for side in pair)]
+        sentences, start = sorted({text for side in sides for text in side}), time.perf_counter()
+        vectors = dict(zip(sentences, embed(encoder, sentences), strict=True))
+        speed = len(sentences) / (time.perf_counter() - start)
+        for direction, (queries, documents) in self._pairs.items():
+            asked, offered = (np.stack([vectors[text] for text in side]) for side in (queries, documents))
+            found = retrieve(asked, offered, "centred")
+            right = [documents[index] == document for index, document in zip(found, documents, strict=True)]
+            scores["retrieval", "-".join(direction)] = 100 * float(np.mean(right))
+        return speed, scores
+
+
+def print_comparison(before: Measured, after: Measured) -> None:
+    facts = [(key, old, after.facts[key], f"{after.facts[key] / old - 1:+.1%}") for key, old in before.facts.items()]
+    print_table(["size and speed", "before", "after", "change"], facts)
+    scores = [
+        (*key, f"{old:.1f}", f"{new:.1f}", f"{new - old:+.1f}")
+        for key, old in before.scores.items()
+        if (new := after.scores.get(key)) is not None
+    ]
+    if scores:
+        print()
+        print_table(["quality", "language", "before", "after", "change"], scores)
+
+
+def _examples(streams: list[Stream]) -> _Examples:
+    """Of the many directions of a multi-way corpus, those that show a language in a new role."""
+    by_languages = defaultdict(list)
+    for stream in streams:
+        by_languages[stream.languages].append(stream)
+    shown, roles = [], set[tuple[int, str]]()
+    for languages in sorted(by_languages):
+        if not roles.issuperset(enumerate(languages)):
+            shown.append(languages)
+            roles.update(enumerate(languages))
+    count = max(_FEWEST_SENTENCES, _SENTENCES // max(1, len(shown)))
+    rows = {languages: list(islice(_whole_rows(by_languages[languages]), count)) for languages in shown}
+    return {languages: list(map(list, zip(*own, strict=True))) for languages, own in rows.items() if own}
+
+
+def _whole_rows(streams: list[Stream]) -> Iterator[list[str]]:
+    return filter(all, (stream.example(row) for stream in streams for row in range(len(stream.table.rows))))

@@ -1,0 +1,95 @@
+"""Work that any number of processes, on any machines with one file system, share out through file locks.
+
+A task is done when its output exists. The lock of a process that dies is released, so the next one takes its task.
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
+from typing import cast
+
+from mlpt.support.errors import UserError
+from mlpt.support.storage import locked, whole
+
+# Ctrl-C reaches the workers too, and should end them without a traceback.
+_WORKER = f"import signal; signal.signal(signal.SIGINT, signal.SIG_DFL); from {__name__} import _work; _work()"
+
+
+@dataclass(frozen=True)
+class Task:
+    output: Path
+    write: Callable[[Path], object]  # is given the draft of the output; for workers, it must be picklable
+
+
+def complete(tasks: Sequence[Task], processes: int = 1) -> None:
+    """Return once every task is done, by this process, its workers or anyone else."""
+    waiting = [task for task in tasks if not task.output.exists()]
+    if min(processes, len(waiting)) > 1:
+        _run_workers(waiting, min(processes, len(waiting)))
+    _take_free(waiting)
+    for task in waiting:
+        _do(task, fcntl.LOCK_EX)
+
+
+def _take_free(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        with suppress(BlockingIOError):
+            _do(task, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _do(task: Task, mode: int) -> None:
+    if task.output.exists():
+        return
+    with locked(task.output.with_name(f"{task.output.name}.lock"), mode):
+        if not task.output.exists():
+            with whole(task.output) as draft:
+                task.write(draft)
+
+
+def _run_workers(tasks: Sequence[Task], count: int) -> None:
+    """A worker that ends with nothing to say has finished or was killed. What it left, the caller takes."""
+    with ExitStack() as workers:
+        running = [_start_worker(workers) for _ in range(count)]
+        for connection in running:
+            with suppress(ConnectionError):
+                connection.send(tasks)
+        while running:
+            for ready in cast(list[Connection], wait(running)):
+                running.remove(ready)
+                try:
+                    failure = ready.recv()
+                except (EOFError, ConnectionError):
+                    continue
+                raise failure
+
+
+def _start_worker(workers: ExitStack) -> Connection:
+    # A fork could hang on a lock that another thread holds. multiprocessing's other ways of starting would run the
+    # caller's main module again, which may be a training script.
+    ours, theirs = Pipe()
+    workers.enter_context(ours)
+    with theirs:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-c", _WORKER, str(theirs.fileno())],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            pass_fds=[theirs.fileno()],
+        )
+    workers.enter_context(worker)
+    workers.callback(worker.kill)
+    return ours
+
+
+def _work() -> None:
+    with Connection(int(sys.argv[1])) as caller, suppress(EOFError):
+        try:
+            for task in caller.recv():
+                if not caller.poll():  # the caller says no more, so this is its death
+                    _take_free([task])
+        except (UserError, OSError) as error:
+            caller.send(error)

@@ -1,1 +1,0 @@
-"""Changes to a trained model's shape."""

@@ -1,1 +1,0 @@
-"""Structured pruning: which heads, feed-forward units and layers to remove, and what it costs."""

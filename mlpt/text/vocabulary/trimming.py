@@ -1,0 +1,35 @@
+"""Drops the pieces that some languages have no use for."""
+
+from itertools import islice
+
+import numpy as np
+
+from mlpt.text.vocabulary import WORD_START, Vocabulary
+from mlpt.text.vocabulary.pieces import count_pieces, with_only
+
+_RUN = 4  # characters
+_SPARES_PER_RARE_PIECE = 3
+
+
+def trim_vocabulary(vocabulary: Vocabulary, sentences: list[str]) -> Vocabulary:
+    """Keep what the normalised sentences use, so that their tokens stay, and spares for words that they lack."""
+    counts = count_pieces(vocabulary, sentences)
+    wanted = counts > 0
+    alphabet = {WORD_START, *"".join(vocabulary.pieces[index] for index in np.flatnonzero(wanted))}
+    has_bytes = vocabulary.is_byte.any()  # without them, a dropped character would be lost as <unk>
+    wanted |= [len(piece) == 1 and (piece in alphabet or not has_bytes) for piece in vocabulary.pieces]
+    # The more pieces a text uses just once, the more it has missed (Good and Turing). Frequent pieces come first.
+    runs = _runs_in(sentences)
+    plausible = (index for index in np.flatnonzero(~wanted) if runs.issuperset(_runs_of(vocabulary.pieces[index])))
+    wanted[list(islice(plausible, _SPARES_PER_RARE_PIECE * int((counts == 1).sum())))] = True
+    return with_only(vocabulary, wanted)
+
+
+def _runs_in(sentences: list[str]) -> set[str]:
+    """The short strings within words. A piece made of them looks like the text's languages."""
+    words = {WORD_START + word for sentence in sentences for word in sentence.split()}
+    return {word[at : at + size] for word in words for size in range(1, _RUN + 1) for at in range(len(word))}
+
+
+def _runs_of(piece: str) -> list[str]:
+    return [piece[at : at + _RUN] for at in range(max(1, len(piece) - _RUN + 1))]

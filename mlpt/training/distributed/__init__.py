@@ -1,0 +1,1 @@
+"""DeepSpeed, the collectives and Slurm."""

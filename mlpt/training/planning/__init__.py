@@ -1,0 +1,1 @@
+"""What a job will need, found without running it."""

@@ -1,0 +1,58 @@
+"""What a run will need, worked out without training."""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from mlpt.data.batching.batch import BatchReader
+from mlpt.data.batching.plan import share_out
+from mlpt.model.transformer import Transformer
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.monitoring.cost import batch_flops
+from mlpt.training.optimizer import uses_muon
+
+SHARE_OF_PEAK = 0.25  # of the maker's figure, which useful arithmetic came to on an H100: see docs/speed.md
+
+
+@dataclass(frozen=True)
+class Estimate:
+    parameters: int
+    checkpoint_bytes: int
+    tokens: float
+    flops: float
+    drawn: np.ndarray  # tokens of each language that the run reads
+    sizes: np.ndarray  # tokens of each language in the data
+
+
+def estimate(curriculum: Curriculum) -> Estimate:
+    config, vocab_size, planner = curriculum.config, len(curriculum.vocabulary), curriculum.planner
+    with torch.device("meta"):
+        shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
+    under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
+    reader = BatchReader(
+        curriculum.store, curriculum.vocabulary, config.objectives, torch.device("cpu"), config.model.max_length
+    )
+    languages = len(curriculum.vocabulary.languages)
+    drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
+    for stage in curriculum.stages:
+        step = stage[len(stage) // 2]
+        needs = curriculum.needs(step)
+        plan, _ = planner.plan(step, needs.kinds, planner.first_cursors())
+        batch = reader.read(plan, share_out(plan, 0, 1, sys.maxsize)[0], needs)
+        batch.pretend_back_translation()
+        tokens += len(stage) * sum(examples.tokens.sum() for examples in plan.values())
+        flops += len(stage) * batch_flops(config.model, vocab_size, batch)
+        for kind in plan:
+            pieces = len(stage) * plan[kind].lengths.sum(0)
+            for side, codes in enumerate(curriculum.streams[kind].languages.T):
+                drawn += pieces[side] * np.bincount(codes, planner.token_shares(kind, step, plan), languages)
+    stored = np.zeros(languages)
+    for shard in curriculum.store.split("train").values():
+        for column in shard.columns:
+            stored[curriculum.vocabulary.language_index(column.language)] += column.tokens
+
+    parameters = sum(shape.numel() for shape in shapes.values())
+    stored_values = (3 + bool(config.train.average)) * parameters - under_muon  # weights and moments; Muon has one
+    return Estimate(parameters, 4 * stored_values, tokens, flops, drawn, stored)

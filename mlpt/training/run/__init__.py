@@ -1,0 +1,1 @@
+"""A run's folder: its plan, checkpoints and best model."""

@@ -1,0 +1,1 @@
+"""The whole jobs, as Python functions."""
