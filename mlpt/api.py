@@ -3,76 +3,56 @@
 __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.encoder",
-    "mlpt.interop.exported",
     "mlpt.inference.hub_encoder",
     "mlpt.inference.mask_filling",
     "mlpt.inference.prediction",
     "mlpt.inference.translation.translator",
     "mlpt.interop.hub",
-    "mlpt.hardware",
-    "mlpt.model.stored",
     "mlpt.interop.loading",
     "numpy",
 ]
 
-import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from os import PathLike, fspath
-from pathlib import Path
+from os import PathLike
 from typing import overload
 
 import numpy as np
 
-from mlpt.hardware import usable_device
 from mlpt.inference.embedding import embed
-from mlpt.inference.encoder import Encoder, ModelEncoder
-from mlpt.inference.hub_encoder import HubEncoder
+from mlpt.inference.encoder import Encoder
+from mlpt.inference.hub_encoder import encoder_of
 from mlpt.inference.mask_filling import Suggestion, fill_mask
 from mlpt.inference.prediction import Prediction, predict
 from mlpt.inference.translation.translator import Translation, Translator
-from mlpt.interop.exported import ExportedTranslator, is_export
-from mlpt.interop.hub import is_imported
-from mlpt.interop.loading import open_model
-from mlpt.model.stored import Model
+from mlpt.interop.hub import HubModel
+from mlpt.interop.loading import OpenedModel, load_model
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import is_encodable
 
 
 def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
-    device = str(device) if device else None  # it may be a torch.device
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
-        raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
-    if is_imported(name := fspath(path)):  # with its own tokeniser, as in the commands
-        return LoadedModel(None, HubEncoder(name, usable_device(device)))
-    return LoadedModel(open_model_or_export(path, device))
-
-
-def open_model_or_export(path: str | PathLike[str], device: str | None = None) -> Model | ExportedTranslator:
-    if is_export(Path(path)):
-        return ExportedTranslator(Path(path), device)
-
-    return open_model(path if isinstance(path, str) else Path(path), usable_device(device))
+    return LoadedModel(load_model(path, device))
 
 
 class LoadedModel:
     """What `load` returns. One string gives one result, and several give one for each. Mistakes raise `UserError`."""
 
-    def __init__(self, model: Model | ExportedTranslator | None, hub_encoder: HubEncoder | None = None) -> None:
-        self._own, self._hub_encoder = model, hub_encoder
+    def __init__(self, opened: OpenedModel) -> None:
+        self._opened, self._model = opened, opened.native  # so that a damaged model shows at once
         self._translator: Translator | None = None
 
     @property
     def languages(self) -> tuple[str, ...]:
         """The languages that it was trained on."""
-        return self._own.vocabulary.languages if self._own else ()
+        return () if isinstance(self._model, HubModel) else self._model.vocabulary.languages
 
     @property
     def target_languages(self) -> tuple[str, ...]:
         """The languages that it translates into."""
-        return self._own.target_languages if self._own else ()
+        return () if isinstance(self._model, HubModel) else self._model.target_languages
 
     @overload
     def translate(  # type: ignore[overload-overlap]
@@ -125,13 +105,11 @@ class LoadedModel:
 
     def embed(self, texts: str | Sequence[str], layer: int | None = None) -> np.ndarray:
         """A float32 vector for each text: the mean state of its tokens, by default in the last layer."""
-
         vectors = embed(self._encoder, _listed(texts), layer)
         return vectors[0] if isinstance(texts, str) else vectors
 
     def fill_mask(self, text: str, top: int = 5) -> list[list[Suggestion]]:
         """For each `<mask>` in the text, the `top` likeliest pieces."""
-
         return fill_mask(self._encoder, _listed([text])[0], top)
 
     @overload
@@ -142,29 +120,17 @@ class LoadedModel:
 
     def predict(self, texts: str | Sequence[str]) -> list[Prediction] | list[list[Prediction]]:
         """What the head of `finetune --task` says of a text: one prediction, or one for each word if it tags."""
-
-        found = predict(self._whole("predict"), _listed(texts))
+        found = predict(self._opened.for_prediction(), _listed(texts))
         return found[0] if isinstance(texts, str) else found
 
     def _searching(self, beam: int) -> Translator:
         if (translator := self._translator) is None or translator.beam != beam:
-            translator = self._translator = Translator(self._model, beam)
+            translator = self._translator = Translator(self._opened.for_translation(), beam)
         return translator
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return self._hub_encoder or ModelEncoder(self._whole("embed and fill_mask"))
-
-    @property
-    def _model(self) -> Model | ExportedTranslator:
-        if self._own is None:
-            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
-        return self._own
-
-    def _whole(self, purpose: str) -> Model:
-        if isinstance(self._model, ExportedTranslator):
-            raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
-        return self._model
+        return encoder_of(self._opened)
 
 
 def _listed(texts: str | Sequence[str]) -> list[str]:

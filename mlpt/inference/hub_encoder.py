@@ -6,26 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlpt.inference.encoder import Encoder
-from mlpt.interop.hub import hub_model, hub_tokenizer
+from mlpt.inference.encoder import Encoder, ModelEncoder
+from mlpt.interop.hub import HubModel
+from mlpt.interop.loading import OpenedModel
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 
 
+def encoder_of(opened: OpenedModel) -> Encoder:
+    """The encoder of whatever `load_model` opened."""
+    model = opened.for_encoding()
+    return HubEncoder(model) if isinstance(model, HubModel) else ModelEncoder(model)
+
+
 class HubEncoder(Encoder):
-    def __init__(self, spec: str, device: torch.device | str = "cpu") -> None:
-        (model, self.fills_masks), self._tokenizer = hub_model(spec), hub_tokenizer(spec)
-        tokenizer, config = self._tokenizer, model.config
-        self.device, self._model = torch.device(device), model.to(device).eval()
+    def __init__(self, hub: HubModel) -> None:
+        self._model, self._tokenizer = model, tokenizer = hub.model, hub.tokenizer
+        self.device, config = model.device, model.config
         self.parameters, self.width, self.layers = model.num_parameters(), config.hidden_size, config.num_hidden_layers
-        self.masked_only = self.fills_masks
+        self.masked_only = self.fills_masks = hub.has_head
         # RoBERTa counts positions from the one after its padding id.
         unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
         self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2
         enclosing = tokenizer("")["input_ids"]
         if len(enclosing) != 2 or config.is_encoder_decoder or tokenizer.mask_token_id is None:
-            raise UserError(f"{spec} is not an encoder like BERT, with a mask and a token at each end of a text.")
+            raise UserError(f"{hub.spec} is not an encoder like BERT, with a mask and a token at each end of a text.")
         self.bos, self.eos = enclosing
         self.mask = tokenizer.mask_token_id
         self.unknown = self.mask if tokenizer.unk_token_id is None else tokenizer.unk_token_id

@@ -62,8 +62,6 @@ class ExportedTranslator:
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
         description = ExportDescription.read(folder)
-        if description.library != "ctranslate2":
-            raise UserError(f"{folder} is an encoder for transformers. Give mlpt the model that it was exported from.")
         verify_files(folder, description.checksums)
         self.config, self.target_languages = description.model, description.target_languages
         self.vocabulary = Vocabulary.load(folder, description.languages)

@@ -1,5 +1,6 @@
 """Loads `hf:NAME` with `transformers`, from the hub or a folder. Neither code nor a pickle is run."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,16 @@ from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 
 _PREFIX = "hf:"
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """An encoder as `transformers` runs it, with its own tokeniser."""
+
+    spec: str
+    model: Any
+    has_head: bool  # for masked words
+    tokenizer: Any
 
 
 def is_imported(spec: str | Path) -> bool:

@@ -1,119 +1,82 @@
-"""Opens what the command line calls MODEL: a folder of mlpt's, or `hf:NAME` for an encoder of `transformers`."""
+"""The one door for models: what every command calls MODEL, and `mlpt.load` a path. An export opens without torch."""
 
+__lazy_modules__ = ["mlpt.hardware", "mlpt.interop.importing", "mlpt.model.stored"]
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from mlpt.interop.hub import hub_config, hub_model, hub_tokenizer, is_imported
-from mlpt.interop.imported_vocabulary import completed, vocabulary_of
-from mlpt.model.config import ModelConfig
-from mlpt.model.layers import ACTIVATIONS
-from mlpt.model.stored import Model, transformer_from
-from mlpt.model.vocabulary_change import change_vocabulary
-from mlpt.support.console import say
+from mlpt.hardware import usable_device
+from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
+from mlpt.interop.hub import HubModel, hub_model, hub_tokenizer, is_imported
+from mlpt.interop.importing import import_model, imported_vocabulary  # noqa: F401
+from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
-from mlpt.text.vocabulary import Vocabulary
-
-# Their names for our tensors.
-_STACK = {
-    "embeddings.position_embeddings": "encoder.position_embedding",
-    "embeddings.token_type_embeddings": "encoder.segment_embedding",
-    "embeddings.LayerNorm": "encoder.input_norm",
-}
-BERT_LAYER = {
-    "attention.self.query": "self_attention.query",
-    "attention.self.key": "self_attention.key",
-    "attention.self.value": "self_attention.value",
-    "attention.output.dense": "self_attention.output",
-    "attention.output.LayerNorm": "self_attention_norm",
-    "intermediate.dense": "ffn.up",
-    "output.dense": "ffn.output",
-    "output.LayerNorm": "ffn_norm",
-}
-_HEADS = {  # the dense layer, its norm and the output projection
-    "xlm-roberta": ("lm_head.dense", "lm_head.layer_norm", "lm_head"),
-    "bert": ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions"),
-}
 
 
-def open_model(spec: str | Path, device: torch.device | str = "cpu") -> Model:
-    if not is_imported(spec):
-        return Model.load(Path(spec), device)
-    name = str(spec)
-    vocabulary, (theirs, has_head) = _their_vocabulary(name), hub_model(name)
-    config = theirs.config
-    if len(vocabulary) > config.vocab_size:
-        raise UserError(f"The tokeniser of {name} is not that of its weights. Save the two together.")
-    has_head = has_head and config.tie_word_embeddings
-    if not has_head:
-        say(f"{name} has no masked-language head on its embeddings, so only the encoder is imported.")
-    shape, weights = _shape(config, has_head), _weights(theirs, len(vocabulary), has_head)
-    model = Model(transformer_from(shape, len(vocabulary), weights).to(device), vocabulary, masked_only=has_head)
-    return change_vocabulary(model, completed(vocabulary))
+def load_model(spec: str | PathLike[str], device: object = "cpu") -> "OpenedModel":
+    """Open a model folder, a run folder, a CTranslate2 export or `hf:NAME`. Then ask for it as your use needs it:
+
+        load_model(spec, device).whole()               a `Model`, to train, prune, export or inspect
+        load_model(spec, device).for_translation()     for `Translator`
+        load_model(spec, device).for_prediction()      for `predict`
+        encoder_of(load_model(spec, device))           an `Encoder`; the function is in inference/hub_encoder.py
+
+    Each reads the weights, or says in a `UserError` why this kind of model cannot serve.
+    `device` is cpu, cuda, cuda:N or such a `torch.device`. None is a GPU if there is one.
+    """
+    name, device = fspath(spec), str(device) if device else None
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
+        raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
+    if is_export(Path(name)) and ExportDescription.read(Path(name)).library != "ctranslate2":
+        raise UserError(f"{name} is an encoder for transformers. Give mlpt the model that it was exported from.")
+    return OpenedModel(name, device)
 
 
-def imported_vocabulary(spec: str | Path) -> Vocabulary:
-    """That of `open_model` for an `hf:NAME`, without fetching the weights."""
-    return completed(_their_vocabulary(str(spec)))
+@dataclass
+class OpenedModel:
+    spec: str
+    device: str | None
+
+    @cached_property
+    def native(self) -> "Model | ExportedTranslator | HubModel":
+        """In the library that it was stored for."""
+        if is_export(Path(self.spec)):
+            return ExportedTranslator(Path(self.spec), self.device)
+        device = usable_device(self.device)
+        if is_imported(self.spec):
+            model, has_head = hub_model(self.spec)
+            return HubModel(self.spec, model.to(device).eval(), has_head, hub_tokenizer(self.spec))
+        return Model.load(Path(self.spec), device)
+
+    def whole(self) -> "Model":
+        """On mlpt's own layers, to which an `hf:` model is converted."""
+        if is_imported(self.spec):
+            return import_model(self.spec, usable_device(self.device))
+        return self._unexported("anything else")
+
+    def for_encoding(self) -> "Model | HubModel":
+        """An `hf:` encoder stays in `transformers`, so it may be of any family and gives its published scores."""
+        return self._unexported("embed and fill_mask")
+
+    def for_translation(self) -> "Model | ExportedTranslator":
+        if isinstance(self.native, HubModel):
+            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
+        return self.native
+
+    def for_prediction(self) -> "Model":
+        model = self._unexported("predict")
+        self.for_translation()
+        return model
+
+    def _unexported(self, purpose: str) -> Any:
+        if is_export(Path(self.spec)):
+            raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
+        return self.native
 
 
-def _their_vocabulary(name: str) -> Vocabulary:
-    _check(name, hub_config(name))
-    return vocabulary_of(hub_tokenizer(name))
-
-
-def _check(name: str, config: Any) -> None:
-    if config.model_type not in _HEADS:
-        raise UserError(f"{name} is a {config.model_type} model. mlpt imports these kinds: {', '.join(_HEADS)}.")
-    supported: dict[str, list]
-    supported = {"hidden_act": list(ACTIVATIONS), "position_embedding_type": ["absolute"], "is_decoder": [False]}
-    for key, values in supported.items():
-        if (value := getattr(config, key, values[0])) not in values:
-            raise UserError(f"{name} has {key}={value}. mlpt imports only {', '.join(map(str, values))}.")
-
-
-def _first_position(config: Any) -> int:
-    """XLM-R counts positions from after the padding id."""
-    return 0 if config.model_type == "bert" else config.pad_token_id + 1
-
-
-def _shape(config: Any, has_head: bool) -> ModelConfig:
-    return ModelConfig(
-        width=config.hidden_size,
-        heads=config.num_attention_heads,
-        ffn_width=config.intermediate_size,
-        encoder_layers=config.num_hidden_layers,
-        decoder_layers=0,
-        dropout=config.hidden_dropout_prob,
-        max_length=config.max_position_embeddings - _first_position(config),
-        norm="layer",
-        norm_first=False,
-        norm_eps=config.layer_norm_eps,
-        activation=config.hidden_act,
-        gated=False,
-        bias=True,
-        positions="learned",
-        scale_embeddings=False,
-        embedding_norm=True,
-        segments=config.type_vocab_size,
-        mlm_transform=has_head,
-    )
-
-
-def _weights(theirs: Any, pieces: int, has_head: bool) -> dict[str, Tensor]:
-    config, base = theirs.config, theirs.base_model
-    modules = {ours: base.get_submodule(name) for name, ours in _STACK.items()}
-    for number, layer in enumerate(base.encoder.layer):
-        modules |= {f"encoder.layers.{number}.{ours}": layer.get_submodule(name) for name, ours in BERT_LAYER.items()}
-    weights = {"embedding": base.embeddings.word_embeddings.weight[:pieces]}
-    if has_head:
-        dense, norm, projection = map(theirs.get_submodule, _HEADS[config.model_type])
-        modules |= {"mlm_transform.dense": dense, "mlm_transform.norm": norm}
-        weights["mlm_bias"] = projection.decoder.bias[:pieces]
-    for prefix, module in modules.items():
-        weights |= module.state_dict(prefix=f"{prefix}.")
-    weights["encoder.position_embedding.weight"] = base.embeddings.position_embeddings.weight[_first_position(config) :]
-    # Copies, since the originals may be views of one mapped file.
-    return {name: tensor.detach().clone() for name, tensor in weights.items()}
+def open_model(spec: str | Path, device: object = "cpu") -> "Model":
+    return load_model(spec, device).whole()

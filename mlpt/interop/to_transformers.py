@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.interop.loading import BERT_LAYER
+from mlpt.interop.importing import BERT_LAYER
 from mlpt.model.cached_decoder import added_positions
 from mlpt.model.config import ModelConfig
 from mlpt.model.stored import WEIGHTS, Model

@@ -10,8 +10,9 @@ import mlpt
 from mlpt.cli.main import run
 from mlpt.data.store import Store
 from mlpt.inference.encoder import ModelEncoder
-from mlpt.inference.hub_encoder import HubEncoder
-from mlpt.interop.loading import imported_vocabulary, open_model
+from mlpt.inference.hub_encoder import encoder_of
+from mlpt.interop.importing import imported_vocabulary
+from mlpt.interop.loading import load_model
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.model.vocabulary_change import change_vocabulary
@@ -54,15 +55,15 @@ def xlmr(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def imported_xlmr(xlmr):
-    return open_model(xlmr[0])
+    return load_model(xlmr[0]).whole()
 
 
 @pytest.mark.parametrize("name", ["bert", pytest.param("xlmr", marks=pytest.mark.slow)])
 @torch.no_grad()
 def test_states_and_logits_are_those_of_transformers(request, tmp_path, name):
     spec, theirs, tokenizer = request.getfixturevalue(name)
-    (request.getfixturevalue("imported_xlmr") if name == "xlmr" else open_model(spec)).save(tmp_path / "model")
-    model = open_model(tmp_path / "model")
+    (request.getfixturevalue("imported_xlmr") if name == "xlmr" else load_model(spec).whole()).save(tmp_path / "model")
+    model = load_model(tmp_path / "model").whole()
     ours, inputs = model.transformer, tokenizer(_TEXTS, padding=True, return_tensors="pt")
     expected, real = theirs(**inputs, output_hidden_states=True), inputs["attention_mask"].bool()
     states = ours.encode_layers(Sequences.of(tokenizer(_TEXTS)["input_ids"]))
@@ -72,7 +73,7 @@ def test_states_and_logits_are_those_of_transformers(request, tmp_path, name):
     symbols = model.vocabulary.bos, model.vocabulary.eos, model.vocabulary.mask
     assert symbols == (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.mask_token_id)
     assert model.vocabulary.languages == ()
-    assert ModelEncoder(model).neutral_layer == HubEncoder(spec).neutral_layer == 1
+    assert ModelEncoder(model).neutral_layer == encoder_of(load_model(spec)).neutral_layer == 1
 
 
 @pytest.mark.slow
@@ -88,7 +89,7 @@ def test_xlmr_gives_the_same_ids_in_twenty_languages(xlmr, imported_xlmr, corpor
 
 def test_bert_reads_the_same_embeddings_and_loses_no_text(bert):
     spec, theirs, tokenizer = bert
-    model, text = open_model(spec), "中文 underdog, undog , ab"
+    model, text = load_model(spec).whole(), "中文 underdog, undog , ab"
     ours, expected = model.vocabulary.encode([text])[0], tokenizer(text, add_special_tokens=False)["input_ids"]
     assert torch.equal(model.transformer.embedding[ours], theirs.get_input_embeddings().weight[expected])
     texts = [text, "[CLS] [unused1] ## ሰላም ▁ (a)"]
@@ -127,7 +128,7 @@ def test_the_api_cuts_and_embeds_text_as_the_original_does(bert):
 
 def test_a_model_without_a_head_gives_its_encoder(tmp_path):
     spec, theirs, _ = _bert(tmp_path, transformers.BertModel)
-    ours, ids = open_model(spec).transformer, [[3, 12, 17, 4]]
+    ours, ids = load_model(spec).whole().transformer, [[3, 12, 17, 4]]
     assert ours.mlm_bias is None
     torch.testing.assert_close(ours.encode(Sequences.of(ids)), theirs(torch.tensor(ids)).last_hidden_state[0])
 
@@ -147,4 +148,4 @@ def test_a_model_without_a_head_gives_its_encoder(tmp_path):
 def test_what_cannot_be_imported_is_named(tmp_path, make, message):
     make(tmp_path)
     with pytest.raises(UserError, match=message):
-        open_model(f"hf:{tmp_path}")
+        load_model(f"hf:{tmp_path}").whole()

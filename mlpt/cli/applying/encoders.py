@@ -1,15 +1,13 @@
 """What the commands that use an encoder share."""
 
-__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.hardware", "mlpt.model.stored"]
+__lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.interop.loading"]
 
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-from mlpt.hardware import default_device
-from mlpt.inference.encoder import Encoder, ModelEncoder
-from mlpt.inference.hub_encoder import HubEncoder
-from mlpt.interop.hub import is_imported
-from mlpt.model.stored import Model
+from mlpt.inference.encoder import Encoder
+from mlpt.inference.hub_encoder import encoder_of
+from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import is_encodable
 
@@ -35,9 +33,7 @@ def typed_text(text: str) -> str:
 
 
 def open_encoder(spec: str) -> Encoder:
-    if is_imported(spec):
-        return HubEncoder(spec, default_device())
-    return ModelEncoder(Model.load(Path(spec), default_device()))
+    return encoder_of(load_model(spec, device=None))
 
 
 def check_new_file(path: Path, suffix: str) -> None:

@@ -1,32 +1,26 @@
 """`mlpt predict`: a label for each line, or a tag for each word."""
 
-__lazy_modules__ = [
-    "mlpt.inference.line_batches",
-    "mlpt.inference.prediction",
-    "mlpt.hardware",
-    "mlpt.model.stored",
-]
+__lazy_modules__ = ["mlpt.inference.line_batches", "mlpt.inference.prediction", "mlpt.interop.loading"]
 
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from mlpt.hardware import default_device
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.prediction import Prediction, predict
-from mlpt.model.stored import Model
+from mlpt.interop.loading import load_model
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model or run folder from `finetune --task`")
+    parser.add_argument("model", metavar="MODEL", help="a model or run folder from `finetune --task`")
     parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="default: standard input")
     parser.add_argument("--tokenized", action="store_true", help="for tagging: words are what spaces separate")
     parser.add_argument("--json", action="store_true", help="a JSON line for each line, with probabilities")
 
 
 def run(arguments: Namespace) -> None:
-    model = Model.load(arguments.model, default_device())
+    model = load_model(arguments.model, device=None).for_prediction()
     predict(model, [])  # so that a missing head shows before any input is awaited
 
     def written(found: list[Prediction]) -> str:

@@ -1,19 +1,19 @@
 """`mlpt translate`: a line out for each line in."""
 
-__lazy_modules__ = ["mlpt.api", "mlpt.inference.line_batches", "mlpt.inference.translation.translator"]
+__lazy_modules__ = ["mlpt.inference.line_batches", "mlpt.inference.translation.translator", "mlpt.interop.loading"]
 
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.api import open_model_or_export
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.translation.translator import Translation, Translator
+from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 
 
 def add_translation_arguments(parser: ArgumentParser, beam: int) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model, run or CTranslate2 folder")
+    parser.add_argument("model", metavar="MODEL", help="a model, run or CTranslate2 folder")
     parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="default: standard input")
     parser.add_argument("--from", dest="source", required=True, metavar="LANG")
     parser.add_argument("--beam", type=int, metavar="N", help=f"1 is greedy (default: {beam})")
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def open_translator(arguments: Namespace, count: int = 1) -> Translator:
     beam = max(arguments.default_beam, count) if arguments.beam is None else arguments.beam
-    translator = Translator(open_model_or_export(arguments.model), beam)
+    translator = Translator(load_model(arguments.model, device=None).for_translation(), beam)
     # So that a mistake shows before any input is awaited.
     translator.alternatives(
         [], [] if arguments.target is None else arguments.target, arguments.source, arguments.pivot, count
