@@ -6,7 +6,8 @@ from typing import Annotated, get_args
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from mlpt.data.sources import Columns, Corpus, Dataset, Role, Treatment, corpora_of_files, split_argument
+from mlpt.data.readers.records import Dataset
+from mlpt.data.sources import Columns, Corpus, Role, Treatment, corpora_of_files, split_argument
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.yaml_files import parse_yaml
 from mlpt.text.language_names import language_of_name

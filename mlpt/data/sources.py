@@ -1,18 +1,19 @@
 """One corpus: where its text is, and how to treat it."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
 from mlpt.data.readers.files import UNREAD_SUFFIXES, File, files_in
+from mlpt.data.readers.records import Dataset
+from mlpt.data.readers.suffixes import READERS, is_table
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
-from mlpt.text.language_names import is_well_known
+from mlpt.text.language_names import is_well_known, language_of_name
 from mlpt.text.languages import canonical
 
 Role = Literal["mono", "parallel", "valid", "test"]
-TABLE_SUFFIXES = {".tsv", ".csv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".tmx", ".xml"}
 # Read as lines, their times, keys and tags would pass for sentences.
 _MARKED_UP_SUFFIXES = {".srt", ".vtt", ".ass", ".xlf", ".xliff", ".po", ".conll", ".conllu"}
 Columns = tuple[tuple[str, str], ...]  # a language, and its column's title or number from 1; "" if not given
@@ -27,18 +28,6 @@ class Treatment(Record):
     strip_html: bool = False
     join_lines: bool = False
     clean: bool = True
-
-
-class Dataset(Record):
-    """A data set on the hub or in a folder."""
-
-    name: str
-    config: str | None = None
-    split: str = "train"
-    revision: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.config}, {self.split})" if self.config else f"{self.name} ({self.split})"
 
 
 class Corpus(Record):
@@ -91,22 +80,28 @@ def _text_files(path: Path) -> list[File]:
     if not path.is_file():
         reason = "is a folder or a pipe. Name regular files" if path.exists() else "does not exist. Check the path"
         raise UserError(f"{path} {reason}.")
-    if ".tar" in map(str.lower, path.suffixes) or File(path=path).suffix in UNREAD_SUFFIXES:
+    suffix = File(path=path).suffix
+    if suffix not in READERS and (suffix in UNREAD_SUFFIXES or ".tar" in map(str.lower, path.suffixes)):
         raise UserError(f"{path} is in a format that mlpt does not read. Unpack it, or save it as text, CSV or xlsx.")
     files = files_in(path)
     if len(files) != 1:
         # Archives from OPUS hold a README, a licence and an XML index beside the text.
-        texts = [file for file in files if file.suffix not in TABLE_SUFFIXES and file.language]
-        files = texts or [file for file in files if file.suffix in TABLE_SUFFIXES]
+        texts = [file for file in files if not is_table(file) and _language_of(file)]
+        files = texts or [*filter(is_table, files)]
     if not files:
         raise UserError(f"{path} holds no table and no file named after a language. Unpack it and name its files.")
-    if marked := [file for file in files if file.suffix in _MARKED_UP_SUFFIXES]:
+    if marked := [file for file in files if file.suffix in _MARKED_UP_SUFFIXES - READERS.keys()]:
         raise UserError(f"{marked[0]} is in a format that mlpt does not read. Save its sentences as text or a table.")
     return files
 
 
 def _is_table(columns: Columns, file: File) -> bool:
-    return file.suffix in TABLE_SUFFIXES or len(columns) > 1 or any(title for _, title in columns)
+    return is_table(file) or len(columns) > 1 or any(title for _, title in columns)
+
+
+def _language_of(file: File) -> str | None:
+    """A format's suffix is no language, though most are also the code of one."""
+    return language_of_name(PurePath(file.name).stem) if file.suffix in READERS else file.language
 
 
 def _aligned_corpus(role: Role, files: list[tuple[Columns, File]], treatment: Treatment) -> Corpus:
@@ -117,7 +112,7 @@ def _aligned_corpus(role: Role, files: list[tuple[Columns, File]], treatment: Tr
         )
     languages, notes = [], []
     for columns, file in files:
-        language = columns[0][0] if columns else file.language
+        language = columns[0][0] if columns else _language_of(file)
         if language is None:
             raise UserError(f"The name of {file} shows no language. Write it as LANG={file.path}, with a code like de.")
         if not columns and not is_well_known(language):

@@ -8,6 +8,8 @@ from typing import Self
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.data.labelled.examples import Labelled, Tagged, read_labelled, read_tagged, spelled_alike
+from mlpt.data.readers.files import only_file_in
+from mlpt.data.readers.suffixes import is_table
 from mlpt.data.sources import split_argument
 from mlpt.data.store import Manifest, Role, ShardWriter, Split, Store
 from mlpt.model.config import LabelUnit
@@ -16,7 +18,6 @@ from mlpt.support.shared_work import Task, complete
 from mlpt.text.language_names import language_of_path, language_of_title
 from mlpt.text.vocabulary import Vocabulary
 
-_TABLES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
 _HELD_OUT_ONE_IN = 10
 MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
 type Example = Labelled | Tagged
@@ -100,8 +101,7 @@ def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]
     language = next(iter(named), (None,))[0] or language_of_path(path) or language_of_title(path.parent.name)
     if not language:
         raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
-    is_table = bool(_TABLES.intersection(map(str.lower, path.suffixes)))
-    return language, read_labelled(path, columns) if is_table else read_tagged(path)
+    return language, read_labelled(path, columns) if is_table(only_file_in(path)) else read_tagged(path)
 
 
 def _unit(example: Example) -> LabelUnit:

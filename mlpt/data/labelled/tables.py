@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from mlpt.data.labelled.spellings import class_key
 from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.cells import is_missing, is_number, may_be_missing, picked, says_total, unescaped
-from mlpt.data.readers.grids.delimited import DELIMITERS, delimited_rows
-from mlpt.data.readers.grids.workbooks import Sheet, check_one_split, untitled_sheet_error, workbook_sheets
-from mlpt.data.readers.lines import file_lines
-from mlpt.data.readers.records import field_of, field_text, fields_of, json_records, parquet_records
-from mlpt.data.readers.table import HEADER_WITHIN_ROWS
+from mlpt.data.readers.grids.fields import records_sheet
+from mlpt.data.readers.grids.sheets import check_one_split, sheets_of, untitled_sheet_error
+from mlpt.data.readers.suffixes import READERS, Fields
+from mlpt.data.readers.table import HEADER_WITHIN_ROWS, Sheet
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 
@@ -23,7 +22,6 @@ _TEXT_TITLES = (
     *(("texta", "textb"), ("text",), ("sentence",), ("content",), ("review",), ("tweet",)),
 )
 _LANGUAGE_TITLES = "language", "lang"
-_RECORD_READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], json_records) | {".parquet": parquet_records}
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,16 @@ class _Layout:
 
 def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
     """The rows that have a text and a label. A row that lacks one of them is refused."""
-    sheets = list(_sheets(file, columns))
+    if isinstance(reader := READERS.get(file.suffix), Fields):
+        sheets = [records_sheet(file, list(reader.read(file)))]
+    else:
+        sheets = sheets_of(file, lambda sheet: _layout(file, sheet, columns))
     layouts = [layout for sheet in sheets if (layout := _layout(file, sheet, columns))]
     if not layouts:
         first = next((sheet.sample[0] for sheet in sheets if sheet.head), [])
         wanted = ", ".join(columns) or "text and label, or premise, hypothesis and label"
         raise UserError(f"{file} needs a header with the columns {wanted}. It starts with {', '.join(first)[:120]!r}.")
-    check_one_split(file, [layout.sheet for layout in layouts])
+    check_one_split([layout.sheet for layout in layouts])
     if len({len(layout.chosen) for layout in layouts}) > 1:
         raise UserError(f"{file} has sheets of single texts and sheets of pairs. Save each task as a file of its own.")
     entries = _without_totals([entry for layout in layouts for entry in _entries(file, layout, len(layouts) > 1)])
@@ -64,21 +65,8 @@ def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
     labels = {class_key(entry.label) for entry in entries}
     for sheet in sheets:
         if all(layout.sheet is not sheet for layout in layouts) and _holds_examples(sheet, labels):
-            raise untitled_sheet_error(file, sheet, layouts[0].sheet)
+            raise untitled_sheet_error(sheet, layouts[0].sheet)
     return entries
-
-
-def _sheets(file: File, columns: Sequence[str]) -> Iterator[Sheet]:
-    if file.suffix == ".xlsx":
-        yield from workbook_sheets(file)
-    elif file.suffix in _RECORD_READERS:
-        records = list(_RECORD_READERS[file.suffix](file))
-        fields, _ = fields_of(file, records)
-        rows = [(number, [field_text(field_of(record, names)) for names in fields]) for number, record in records]
-        yield Sheet.of("", iter([(0, [names[0] for names in fields]), *rows]))
-    else:
-        readings = [Sheet.of("", delimited_rows(file_lines(file), delimiter)) for delimiter in DELIMITERS]
-        yield next((sheet for sheet in readings if _layout(file, sheet, columns)), readings[0])
 
 
 def _layout(file: File, sheet: Sheet, columns: Sequence[str]) -> _Layout | None:
@@ -102,11 +90,6 @@ def _entries(file: File, layout: _Layout, is_one_of_several: bool) -> Iterator[E
     own_language = sheet.language if is_one_of_several else None
     for number, row in sheet.rows(layout.start):
         cells = [normalize(unescaped(cell)) for cell in row]
-        if any(cells[len(header) :]) and not sheet.name:
-            raise UserError(
-                f"{file}, line {number}: {len(cells)} cells where the header has {len(header)}. "
-                "Put quotes around a cell that holds the separator, and double the quotes inside it."
-            )
         *texts, label = wanted = picked(cells, layout.chosen)
         if not any(wanted) or (_folded(label) == folded[-1] and list(map(_folded, wanted)) == folded):
             continue  # a row of other columns, or the header again where files were joined

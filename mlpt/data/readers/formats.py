@@ -1,27 +1,17 @@
 """Opens a corpus with the reader for its format."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from mlpt.data.readers.aligned import aligned_rows
-from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.cells import unescaped, without_marks
-from mlpt.data.readers.grids.sheets import read_delimited, read_workbook
-from mlpt.data.readers.records import Records, dataset_records, json_records, parquet_records, read_records
+from mlpt.data.readers.grids.fields import read_records
+from mlpt.data.readers.grids.sheets import read_sheets
+from mlpt.data.readers.records import dataset_records
+from mlpt.data.readers.suffixes import READERS, Fields
 from mlpt.data.readers.table import Table
-from mlpt.data.readers.xml import xml_records
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
-
-_RECORD_READERS: dict[str, Callable[[File], Records]] = {
-    ".json": json_records,
-    ".jsonl": json_records,
-    ".ndjson": json_records,
-    ".parquet": parquet_records,
-    ".tmx": xml_records,
-    ".xml": xml_records,
-}
 
 
 def open_table(corpus: Corpus) -> Table:
@@ -50,6 +40,6 @@ def _read(corpus: Corpus) -> Table:
     if not corpus.is_table:
         return Table([language for language, _ in corpus.columns], aligned_rows(corpus.files))
     file = corpus.files[0]
-    if file.suffix in _RECORD_READERS:
-        return read_records(corpus, partial(_RECORD_READERS[file.suffix], file), file.suffix != ".parquet")
-    return read_workbook(corpus) if file.suffix == ".xlsx" else read_delimited(corpus)
+    if isinstance(reader := READERS.get(file.suffix), Fields):
+        return read_records(corpus, partial(reader.read, file), reader.vary)
+    return read_sheets(corpus)

@@ -1,11 +1,19 @@
-"""The table that every reader gives."""
+"""What readers give: records, segments or sheets, each of which becomes a table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, Self
+
+from mlpt.data.readers.files import File
+from mlpt.support.errors import UserError
+from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_title
 
 HEADER_WITHIN_ROWS = 10  # a title may stand above it
 SAMPLE_ROWS = 100
 Row = tuple[int, Sequence[str]]  # its line or record number in the source, and its cells
+Records = Iterator[tuple[int, dict[str, Any]]]  # each with that number
+Segments = Iterator[tuple[str, str]]  # the name of a document, which may be empty, and one of its sentences
 
 
 @dataclass
@@ -13,3 +21,42 @@ class Table:
     languages: list[str]
     rows: Iterator[Row]
     notes: list[str] = field(default_factory=list)  # complete only once the rows are read
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Also a text file's one table, which has no name."""
+
+    file: File
+    name: str
+    head: list[Row]
+    rest: Iterator[Row]
+
+    @classmethod
+    def of(cls, file: File, rows: Iterator[Row], name: str = "") -> Self:
+        filled = (row for row in rows if any(map(str.strip, row[1])))
+        return cls(file, name, list(islice(filled, SAMPLE_ROWS)), filled)
+
+    @property
+    def sample(self) -> list[Sequence[str]]:
+        return [cells for _, cells in self.head]
+
+    @property
+    def language(self) -> str | None:
+        """The one that its name states."""
+        language = language_of_title(self.name) or language_of_loose_title(self.name)
+        return language if language and is_well_known(language) else None
+
+    def width(self, start: int) -> int:
+        """Of the header, which is the row before `start`, or else of the first row."""
+        return len(self.head[max(0, start - 1)][1])
+
+    def rows(self, start: int) -> Iterator[Row]:
+        width = self.width(start)
+        for number, cells in chain(self.head[start:], self.rest):
+            if len(cells) > width and not self.name and "".join(cells[width:]).strip():
+                raise UserError(
+                    f"{self.file}, line {number}: {len(cells)} cells where the {'header' if start else 'first row'} "
+                    f"has {width}. Put quotes around a cell that holds the separator, and double the quotes inside it."
+                )
+            yield number, cells

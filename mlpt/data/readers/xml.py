@@ -1,14 +1,18 @@
-"""TMX translation memories and WMT's XML test sets."""
+"""TMX translation memories, and WMT's test sets in XML and SGML."""
+
+__lazy_modules__ = ["lxml", "xml.sax.saxutils"]
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from xml.sax.saxutils import unescape
 
 import regex
 from lxml import etree
 
 from mlpt.data.readers.files import File
-from mlpt.data.readers.records import Records
+from mlpt.data.readers.lines import file_lines
+from mlpt.data.readers.table import Records, Segments
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
 from mlpt.text.scripts import UNSPACED_LETTERS
@@ -25,6 +29,9 @@ _BREAK_CODES = re.compile(
 )
 _INSIDE_WORD = re.compile(r"hyphen|&shy;|\\-|wbr|bookmark|proofErr", re.IGNORECASE)
 _WORD_EDGE = regex.compile(rf"[\w.,;:!?](?<![{UNSPACED_LETTERS}])(?![{UNSPACED_LETTERS}])\w")
+# WMT's SGML is not well-formed XML, but it keeps each segment on one line.
+_SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)</seg>", re.IGNORECASE)
+_DOCUMENT = re.compile(r"""<doc\b[^>]*\bdocid=["']?([^"'>]*)""", re.IGNORECASE)
 
 
 def xml_records(file: File) -> Records:
@@ -38,6 +45,17 @@ def xml_records(file: File) -> Records:
         number += len(records)
     if not number:
         raise UserError(f"{file} holds no TMX <tu> and no WMT <doc> with segments. Convert it to text or a table.")
+
+
+def sgml_segments(file: File) -> Segments:
+    document = ""
+    for number, line in enumerate(file_lines(file), 1):
+        if start := _DOCUMENT.search(line):
+            document = start[1]
+        texts = _SEGMENT.findall(line)
+        if len(texts) != line.lower().count("</seg>"):
+            raise UserError(f"{file}, line {number}: a <seg> spans lines. Put each on one line.")
+        yield from ((document, unescape(text, {"&quot;": '"', "&apos;": "'"})) for text in texts)
 
 
 def _units(file: File) -> Iterator[etree._Element]:

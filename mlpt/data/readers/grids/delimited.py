@@ -2,16 +2,30 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 
-from mlpt.data.readers.lines import MAX_LINE_CHARACTERS
-from mlpt.data.readers.table import Row
+from mlpt.data.readers.files import File
+from mlpt.data.readers.lines import MAX_LINE_CHARACTERS, file_lines
+from mlpt.data.readers.table import HEADER_WITHIN_ROWS, SAMPLE_ROWS, Row, Sheet
 
-DELIMITERS = "\t,;|"
 _MOST_OPEN_CELLS = 100
 _MOST_ROWS_IN_CELL = 200  # lines that look like rows, beyond which a CSV's two quotes are taken for strays
+
+
+def delimited_sheet(file: File, has_header: Callable[[Sheet], object], only_tabs: bool) -> Sheet:
+    lines = file_lines(file)
+    head = list(islice(lines, SAMPLE_ROWS))
+    filled = [line for line in head if line.strip("\t,;| ")][:HEADER_WITHIN_ROWS] or [""]
+    # A title above the header may hold any separator, so each of the first lines has its say.
+    delimiters = list(dict.fromkeys("\t" if only_tabs or "\t" in line else _likeliest(line) for line in filled))
+    titled = (mark for mark in delimiters if has_header(Sheet.of(file, delimited_rows(head, mark))))
+    return Sheet.of(file, delimited_rows(chain(head, lines), next(titled, delimiters[0])))
+
+
+def _likeliest(line: str) -> str:
+    return max(",;|", key=lambda mark: line.count(mark) - line.count(f"{mark} ") / 2)
 
 
 def delimited_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:

@@ -1,17 +1,19 @@
 """Tables of rows and columns, with or without a header: CSV, TSV and xlsx."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 
+from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.cells import is_number, is_total_row, picked
 from mlpt.data.readers.grids.columns import Choice, Sample, choose_columns, ignored_columns_note, no_columns_error
-from mlpt.data.readers.grids.delimited import DELIMITERS, delimited_rows
+from mlpt.data.readers.grids.delimited import delimited_sheet
 from mlpt.data.readers.grids.positions import columns_by_position, contradicts, is_header, is_positional
-from mlpt.data.readers.grids.workbooks import Sheet, check_one_split, untitled_sheet_error, workbook_sheets
-from mlpt.data.readers.lines import file_lines
-from mlpt.data.readers.table import HEADER_WITHIN_ROWS, SAMPLE_ROWS, Row, Table
+from mlpt.data.readers.splits import split_of_name
+from mlpt.data.readers.suffixes import READERS, Separated, Sheets
+from mlpt.data.readers.table import HEADER_WITHIN_ROWS, Row, Sheet, Table
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 
@@ -30,63 +32,67 @@ class _Layout:
     def titles(self) -> Cells:
         return self.sheet.sample[self.start - 1] if self.start else []
 
-    @property
-    def width(self) -> int:
-        return len(self.sheet.sample[max(0, self.start - 1)])
-
     def fitting_rows(self, sheet: Sheet) -> int:
         """How many of a sheet's first rows have text in the chosen columns, and nothing beyond this table's."""
         return sum(
             all(cell.strip() and not is_number(cell) for cell in picked(cells, [index for _, index in self.choice]))
-            and not "".join(cells[self.width :]).strip()
+            and not "".join(cells[self.sheet.width(self.start) :]).strip()
             for cells in sheet.sample
         )
 
 
-def read_delimited(corpus: Corpus) -> Table:
-    lines = file_lines(corpus.files[0])
-    head = list(islice(lines, SAMPLE_ROWS))
-    filled = [line for line in head if line.strip(DELIMITERS + " ")][:HEADER_WITHIN_ROWS] or [""]
-    # A title above the header may hold any separator, so each of the first lines has its say.
-    delimiters = list(dict.fromkeys(_delimiter(corpus, line) for line in filled))
-    titled = (mark for mark in delimiters if _by_title(corpus, Sheet.of("", delimited_rows(head, mark))))
-    sheet = Sheet.of("", delimited_rows(chain(head, lines), next(titled, delimiters[0])))
-    if not (layout := _by_title(corpus, sheet) or _by_position(corpus, sheet)):
-        raise _no_columns_error(corpus, sheet)
-    return _table(corpus, [layout])
+def sheets_of(file: File, has_header: Callable[[Sheet], object], may_lack_header: bool = False) -> list[Sheet]:
+    """Those that hold something. A text file is divided at the separator that gives it a header."""
+    reader = READERS.get(file.suffix)
+    if isinstance(reader, Sheets):
+        sheets = reader.read(file)
+    else:
+        only_tabs = may_lack_header and (not isinstance(reader, Separated) or reader.usual == "\t")
+        sheets = [delimited_sheet(file, has_header, only_tabs)]
+    return [sheet for sheet in sheets if sheet.head]
 
 
-def read_workbook(corpus: Corpus) -> Table:
+def read_sheets(corpus: Corpus) -> Table:
     """Every sheet that has the corpus's columns."""
     file = corpus.files[0]
-    sheets = [sheet for sheet in workbook_sheets(file) if sheet.head]
+    sheets = sheets_of(file, partial(_by_title, corpus), is_positional(corpus))
     layouts = [layout for sheet in sheets if (layout := _by_title(corpus, sheet))] or _placed(corpus, sheets)
     if not layouts:
-        raise _no_columns_error(corpus, max(sheets, key=_cell_count, default=Sheet.of("", iter(()))))
+        sample = max((sheet.sample for sheet in sheets), key=lambda rows: sum(map(_width, rows)), default=[])
+        raise no_columns_error(corpus, _fullest(sample), sample)
     model = max(layouts, key=lambda layout: len(layout.sheet.head))
     enough = max(1, min(_FEW_ROWS, len(model.sheet.head) - model.start))
     for sheet in sheets:
         if all(layout.sheet is not sheet for layout in layouts) and model.fitting_rows(sheet) >= enough:
-            raise untitled_sheet_error(file, sheet, model.sheet)
+            raise untitled_sheet_error(sheet, model.sheet)
     if len(model.choice) == 1:  # a sheet for each language
         layouts = [layout for layout in layouts if layout.sheet.language in (None, layout.choice[0][0])] or layouts
-    check_one_split(file, [layout.sheet for layout in layouts])
+    check_one_split([layout.sheet for layout in layouts])
     table = _table(corpus, layouts)
     if unread := [sheet.name for sheet in sheets if all(layout.sheet is not sheet for layout in layouts)]:
         table.notes.append(f"{file}: these sheets hold none of its text: {', '.join(unread)}.")
     return table
 
 
+def check_one_split(sheets: Sequence[Sheet]) -> None:
+    """Read as one, sheets called Train and Test would put the test set into training."""
+    splits = {split_of_name(sheet.name) or "train": sheet.name for sheet in sheets}
+    if len(splits) > 1:
+        names = " and ".join(map(repr, splits.values()))
+        raise UserError(f"{sheets[0].file}: the sheets {names} are different splits. Save each as a file of its own.")
+
+
+def untitled_sheet_error(sheet: Sheet, model: Sheet) -> UserError:
+    return UserError(
+        f"{sheet.file}: the sheet '{sheet.name}' has rows like those of '{model.name}', but not its header. "
+        "Copy the header above them, or move the sheet to another file."
+    )
+
+
 def _placed(corpus: Corpus, sheets: list[Sheet]) -> list[_Layout]:
     layouts = [layout for sheet in sheets if (layout := _by_position(corpus, sheet))]
     enough = min(_FEW_ROWS, max((len(layout.sheet.head) - layout.start for layout in layouts), default=0))
     return [layout for layout in layouts if len(layout.sheet.head) - layout.start >= enough]
-
-
-def _delimiter(corpus: Corpus, line: str) -> str:
-    if "\t" in line or (corpus.files[0].suffix != ".csv" and is_positional(corpus)):
-        return "\t"
-    return max(",;|", key=lambda mark: line.count(mark) - line.count(f"{mark} ") / 2)
 
 
 def _by_title(corpus: Corpus, sheet: Sheet) -> _Layout | None:
@@ -106,18 +112,13 @@ def _header_choice(corpus: Corpus, titles: Cells, above: Sample, below: Sample) 
 
 
 def _by_position(corpus: Corpus, sheet: Sheet) -> _Layout | None:
-    if not (sample := sheet.sample):
-        return None
+    sample = sheet.sample
     place = sample.index(fullest := _fullest(sample))
     start = place + 1 if is_header(corpus, fullest, sample[place + 1 :]) else 0
     choice = columns_by_position(corpus, sample[start:], len(fullest if start else sample[0]), bool(start))
     if not choice or contradicts(fullest, sample[place + 1 :], choice, bool(start)):
         return None
     return _Layout(sheet, choice, start)
-
-
-def _no_columns_error(corpus: Corpus, sheet: Sheet) -> UserError:
-    return no_columns_error(corpus, _fullest(sheet.sample), sheet.sample)
 
 
 def _table(corpus: Corpus, layouts: list[_Layout]) -> Table:
@@ -133,20 +134,15 @@ def _table(corpus: Corpus, layouts: list[_Layout]) -> Table:
         languages += [language for language in dict(layout.choice) if language not in languages]
         places.append([dict(reversed(layout.choice)).get(language, _ABSENT) for language in languages])
     rows = (
-        _rows(corpus, layout, own + [_ABSENT] * (len(languages) - len(own)))
+        _rows(layout, own + [_ABSENT] * (len(languages) - len(own)))
         for layout, own in zip(layouts, places, strict=True)
     )
     return Table(languages, chain.from_iterable(rows), list(dict.fromkeys(notes)))
 
 
-def _rows(corpus: Corpus, layout: _Layout, places: list[int]) -> Iterator[Row]:
-    width, titles = layout.width, picked(layout.titles, places)
+def _rows(layout: _Layout, places: list[int]) -> Iterator[Row]:
+    titles = picked(layout.titles, places)
     for number, cells in layout.sheet.rows(layout.start):
-        if len(cells) > width and not layout.sheet.name and "".join(cells[width:]).strip():
-            raise UserError(
-                f"{corpus}, line {number}: {len(cells)} cells where the first row has {width}. "
-                "Put quotes around a cell that holds the separator, and double the quotes inside it."
-            )
         # The header stands again where files were joined.
         if (chosen := picked(cells, places)) != titles and not is_total_row(cells):
             yield number, chosen
@@ -154,10 +150,6 @@ def _rows(corpus: Corpus, layout: _Layout, places: list[int]) -> Iterator[Row]:
 
 def _fullest(sample: Sample) -> Cells:
     return max(sample[:HEADER_WITHIN_ROWS], key=_width, default=[])
-
-
-def _cell_count(sheet: Sheet) -> int:
-    return sum(map(_width, sheet.sample))
 
 
 def _width(row: Cells) -> int:
