@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,21 +13,24 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
 
+from mlpt.data.batching.sampling import SamplingConfig
 from mlpt.model.config import ModelConfig
+from mlpt.objectives.base import Decay, Share
+from mlpt.objectives.mixture import OBJECTIVES
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.storage import Record
 from mlpt.support.yaml_files import parse_yaml
 
 RECIPES = Path(__file__).parent / "recipes"
 _MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"
-Share = Annotated[float, Field(ge=0, le=1)]
-Decay = Annotated[float, Field(ge=0, lt=1)]
-Part = Annotated[float, Field(gt=0, lt=1)]
 Tree = dict[str, Any]
+_SECTIONS: Tree = {name: (type(objective.defaults), objective.defaults) for name, objective in OBJECTIVES.items()}
+ObjectivesConfig = create_model("ObjectivesConfig", __base__=Record, **_SECTIONS)
 
 
 class Case(StrEnum):
@@ -35,89 +38,6 @@ class Case(StrEnum):
 
     INIT = "init"
     ENCODER_TEACHER = "encoder_teacher"
-
-
-class ObjectiveConfig(Record):
-    weight: NonNegativeFloat = 0.0
-    # Shares of train.steps. Objectives with different spans make a recipe's stages.
-    start: Share = 0.0
-    stop: Share = 1.0
-    ramp: Share = 0.0
-
-    def weight_at(self, step: int, steps: int) -> float:
-        first, last = round(self.start * steps), round(self.stop * steps)
-        if not first < step <= last:
-            return 0.0
-        return self.weight * min(1.0, (step - first) / max(1.0, self.ramp * steps))
-
-    @model_validator(mode="after")
-    def _check_span(self) -> Self:
-        if self.start >= self.stop:
-            raise ValueError("start must be less than stop; weight=0 turns an objective off")
-        return self
-
-
-class MlmConfig(ObjectiveConfig):
-    rate: float = Field(0.15, gt=0, le=1)
-
-
-class TranslationConfig(ObjectiveConfig):
-    label_smoothing: Decay = 0.1
-
-
-class DenoisingConfig(TranslationConfig):
-    rate: Share = 0.35  # of the pieces that are hidden
-    span: PositiveInt = 3
-    shuffle_words: NonNegativeInt = 2  # how far a word may move
-
-
-class BacktranslationConfig(TranslationConfig):
-    zero_shot: bool = False  # also for the directions that no pairs train
-
-
-class AdversarialConfig(ObjectiveConfig):
-    loss: Literal["confusion", "reversal"] = "confusion"
-    level: Literal["sentence", "token"] = "token"
-    layer: int = -1  # 0 is the embeddings, and -1 the last
-    ramp: Share = 0.3
-    width: PositiveInt = 128
-
-
-class ContrastiveConfig(ObjectiveConfig):
-    loss: Literal["infonce", "triplet"] = "infonce"
-    temperature: PositiveFloat = 0.1
-    margin: PositiveFloat = 0.3  # in cosine, for the triplet loss
-    group_pairs: int = Field(4096, ge=2)  # pairs that serve as each other's negatives; the cost is its square
-
-
-class ObjectivesConfig(Record):
-    mlm: MlmConfig = MlmConfig()
-    tlm: MlmConfig = MlmConfig()
-    translation: TranslationConfig = TranslationConfig()
-    denoising: DenoisingConfig = DenoisingConfig()
-    backtranslation: BacktranslationConfig = BacktranslationConfig()
-    adversarial: AdversarialConfig = AdversarialConfig()
-    contrastive: ContrastiveConfig = ContrastiveConfig()
-    distillation: ObjectiveConfig = ObjectiveConfig()
-    task: ObjectiveConfig = ObjectiveConfig()
-
-
-class SamplingConfig(Record):
-    method: Literal["temperature", "unimax"] = "temperature"
-    temperature: PositiveFloat = 3.3
-    final_temperature: PositiveFloat | None = None  # anneal to this over the run
-    max_epochs: PositiveFloat = 4.0  # UniMax's limit on repeats of one language
-    max_passes: PositiveFloat | None = 40.0  # over any one corpus; what it cannot fill goes to the others
-    # Shares of an update's tokens.
-    mono_share: Part = 0.5  # beside pairs
-    unpaired_share: Part = 0.5  # for back-translation
-    labelled_share: Part = 0.5
-    replay_share: Decay = 0.0  # of the pairs, and of the monolingual text
-
-    @property
-    def pass_limit(self) -> float | None:
-        """UniMax keeps a higher limit of its own."""
-        return self.max_passes and max(self.max_passes, self.max_epochs if self.method == "unimax" else 0)
 
 
 class TrainConfig(Record):
@@ -173,15 +93,15 @@ class ValidConfig(Record):
 
 class Config(Record):
     model: ModelConfig = ModelConfig()
-    objectives: ObjectivesConfig = ObjectivesConfig()
+    objectives: ObjectivesConfig = ObjectivesConfig()  # type: ignore[valid-type]
     sampling: SamplingConfig = SamplingConfig()
     train: TrainConfig = TrainConfig()
     valid: ValidConfig = ValidConfig()
 
     @model_validator(mode="after")
-    def _check_layer(self) -> Self:
-        if not -1 <= self.objectives.adversarial.layer <= self.model.encoder_layers:
-            raise ValueError(f"objectives.adversarial.layer must be from 0 to {self.model.encoder_layers}, or -1")
+    def _check_objectives(self) -> Self:
+        for settings in dict(self.objectives).values():
+            settings.check(self.model)
         return self
 
     def flat(self) -> dict[str, Any]:

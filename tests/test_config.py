@@ -1,6 +1,7 @@
 import pytest
 
-from mlpt.config import RECIPES, Case, ObjectiveConfig, TrainConfig, config_from, load_config, recipe_values
+from mlpt.config import RECIPES, Case, TrainConfig, config_from, load_config, recipe_values
+from mlpt.objectives.base import ObjectiveConfig
 from mlpt.support.errors import UserError
 
 
@@ -58,6 +59,7 @@ def test_auto_takes_the_value_that_suits_the_data():
         ("train.optimizer=sgd", "train.optimizer=sgd: Input should be 'muon' or 'adamw'"),
         ("objectives.mlm.weight=-1", "objectives.mlm.weight=-1"),
         ("objectives.mlm.stop=0", "objectives.mlm: start must be less than stop"),
+        ("objectives.adversarial.layer=9", "objectives.adversarial.layer must be from 0 to 3, or -1"),
         ("model.heads=3", "model.width (128) must be a multiple of model.heads (3)"),
         ("model.heads=128", "even head width"),
     ],

@@ -5,19 +5,34 @@ confident wrong answers without bound, which wrecks translation unless its weigh
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from mlpt.config import AdversarialConfig
-from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.batch import SOURCE, TARGET, Needs, View
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
-from mlpt.objectives.base import NO_TEXT, Objective, Passes, Result, Setup
+from mlpt.data.batching.streams import MONO, PAIRS
+from mlpt.model.config import ModelConfig
+from mlpt.objectives.base import NO_TEXT, Objective, ObjectiveConfig, Passes, Result, Setup, Share
+from mlpt.objectives.mlm import MaskedText
 
 _MOST_LENGTH_BANDS, _SENTENCES_PER_CELL = 4, 8
+
+
+class AdversarialConfig(ObjectiveConfig):
+    loss: Literal["confusion", "reversal"] = "confusion"
+    level: Literal["sentence", "token"] = "token"
+    layer: int = -1  # 0 is the embeddings, and -1 the last
+    ramp: Share = 0.3
+    width: PositiveInt = 128
+
+    def check(self, model: ModelConfig) -> None:
+        if not -1 <= self.layer <= model.encoder_layers:
+            raise ValueError(f"objectives.adversarial.layer must be from 0 to {model.encoder_layers}, or -1")
 
 
 class Discriminator(nn.Module):
@@ -50,22 +65,25 @@ def balanced_weights(languages: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 class Adversarial(Objective[AdversarialConfig]):
+    defaults = AdversarialConfig()
+
     def __init__(self, config: AdversarialConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.discriminator = Discriminator(setup.model.width, config.width, setup.languages)
+        self.discriminator = Discriminator(setup.model.width, config.width, self.language_count)
+        pairs, shards = setup.streams(PAIRS).languages, setup.store.split("train").values()
         offered = {
-            View.MASKED: setup.has_mono_only,
-            View.SOURCE: Kind.PAIRS in setup.kinds,
+            MaskedText(rate=setup.settings["mlm"].rate): any(len(shard.columns) == 1 for shard in shards),
+            SOURCE: len(pairs),
             # Targets cost an encoder pass, which is only worth it if they show a language that sources do not.
-            View.TARGET: setup.has_target_only,
+            TARGET: set(pairs[:, -1]) - set(pairs[:, 0]),
         }
         self._views = [view for view, present in offered.items() if present]
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        if Kind.MONO not in setup.kinds:
+    def obstacle(config: AdversarialConfig, setup: Setup) -> str | None:
+        if not setup.streams(MONO):
             return NO_TEXT
-        return None if setup.languages > 1 else "there is only one language"
+        return None if len(setup.vocabulary.languages) > 1 else "there is only one language"
 
     def needs(self) -> Needs:
         return Needs.of(*self._views)

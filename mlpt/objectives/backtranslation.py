@@ -1,38 +1,79 @@
 """On-line back-translation: the model translates text, then learns to get it back from its translation."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 
 from mlpt.data.batching.batch import Batch, View
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.sampling import odds_of
+from mlpt.data.batching.streams import Kind, Offer
+from mlpt.data.store import Role, Split, Store
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup
-from mlpt.objectives.translation import Translation
+from mlpt.objectives.translation import Translation, TranslationConfig
 
 
-class Backtranslation(Translation):
+class BacktranslationConfig(TranslationConfig):
+    zero_shot: bool = False  # also for the directions that no pairs train
+
+
+class Backtranslation(Translation[BacktranslationConfig]):
+    defaults = BacktranslationConfig()
     validates = False
-    source = View.SYNTHETIC
+
+    @property
+    def source(self) -> View:
+        """As it is read, the text stands in for its translation, which is about as long."""
+        return View("synthetic", unpaired(self.config.zero_shot), salt=6)
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        if Kind.UNPAIRED not in setup.kinds:
+    def obstacle(config: BacktranslationConfig, setup: Setup) -> str | None:
+        if not setup.streams(unpaired(config.zero_shot)):
             return "it needs --mono text in a language whose pairs train both directions"
-        return Translation.obstacle(setup)
+        return Translation.obstacle(config, setup)
+
+    def prepare(self, batches: list[Batch], model: Callable[[], Model]) -> None:
+        """Write the sources, by greedy search."""
+        translator, vocabulary, view = Translator(model(), beam=1), model().vocabulary, self.source
+        longest = model().transformer.config.max_length - 2
+        for batch in batches:
+            text = batch.views[view]
+            texts = [ids[1:-1].tolist() for ids in np.split(text.ids, text.starts[1:])]
+            tags = (vocabulary.piece_count + batch.languages(view)).tolist()
+            # A young model repeats itself without end, and one such sentence would hold up the whole batch.
+            limits = [min(longest, 3 * len(ids) // 2 + 5) for ids in texts]
+            sources = translator.translate_ids(texts, tags, limits)
+            batch.views[view] = Sequences.of([[vocabulary.bos, *ids, vocabulary.eos] for ids in sources], text.device)
 
 
-def write_sources(batches: list[Batch], model: Model) -> None:
-    """Supply the synthetic view of each micro-batch, by greedy search."""
-    translator, vocabulary = Translator(model, beam=1), model.vocabulary
-    longest = model.transformer.config.max_length - 2
-    for batch in batches:
-        inputs = batch.forced[View.SYNTHETIC].inputs
-        texts = [ids[1:].tolist() for ids in np.split(inputs.ids, inputs.starts[1:])]
-        tags = (vocabulary.piece_count + batch.languages(View.SYNTHETIC)).tolist()
-        # A young model repeats itself without end, and one such sentence would hold up the whole batch.
-        limits = [min(longest, 3 * len(text) // 2 + 5) for text in texts]
-        sources = translator.translate_ids(texts, tags, limits)
-        batch.views[View.SYNTHETIC] = Sequences.of(
-            [[vocabulary.bos, *ids, vocabulary.eos] for ids in sources], inputs.device
-        )
+def unpaired(zero_shot: bool) -> Kind:
+    """Text as the target of a source that is still to be written."""
+    offers = partial(_unpaired_text, zero_shot=zero_shot)
+    return Kind(2, "unpaired", "back-translated", offers, lambda sampling: odds_of(sampling.unpaired_share), "window")
+
+
+def _unpaired_text(store: Store, split: Split, zero_shot: bool) -> Iterator[Offer]:
+    partners, strangers = _back_translators(store)
+    for index, shard in store.split(split).items():
+        for column, code in enumerate(shard.languages if store.roles[index] is Role.OWN else ()):
+            sources = partners.get(code, []) if len(shard.columns) == 1 else []
+            sources = sources + strangers.get(code, []) if zero_shot else sources
+            yield from ((index, (column, column), [source, code], len(sources)) for source in sources)
+
+
+def _back_translators(store: Store) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """For each language, those that the run's own pairs translate it from and into, and those that they never do.
+
+    Both hold only languages that the model learns to read and to write.
+    """
+    own = (shard for index, shard in store.split("train").items() if store.roles[index] is Role.OWN)
+    directions = {(shard.columns[a].language, shard.columns[b].language) for shard in own for a, b in shard.directions}
+    partners: dict[str, list[str]] = {}
+    for source, target in sorted(directions):
+        if (target, source) in directions:
+            partners.setdefault(target, []).append(source)
+    known = directions | {(code, code) for code in partners}
+    return partners, {code: [other for other in sorted(partners) if (other, code) not in known] for code in partners}

@@ -3,25 +3,53 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor, nn
 
-from mlpt.config import ObjectiveConfig
 from mlpt.data.batching.batch import Batch, Needs, View
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import Kind, Streams
+from mlpt.data.store import Store
 from mlpt.hardware import seed_device
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
+from mlpt.support.storage import Record
+from mlpt.text.vocabulary import Vocabulary
 
 BY_LANGUAGE = "by_language"
 NO_TEXT, NO_PAIRS = "there is no text but the task's", "the data has no parallel text"
 NO_DECODER = "the model has no decoder (model.decoder_layers=0)"
+Share = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
+
+
+class ObjectiveConfig(Record):
+    weight: NonNegativeFloat = 0.0
+    # Shares of train.steps. Objectives with different spans make a recipe's stages.
+    start: Share = 0.0
+    stop: Share = 1.0
+    ramp: Share = 0.0
+
+    def weight_at(self, step: int, steps: int) -> float:
+        first, last = round(self.start * steps), round(self.stop * steps)
+        if not first < step <= last:
+            return 0.0
+        return self.weight * min(1.0, (step - first) / max(1.0, self.ramp * steps))
+
+    def check(self, model: ModelConfig) -> None:
+        """Raise a ValueError for settings that do not suit the model. It is called before any data is read."""
+
+    @model_validator(mode="after")
+    def _check_span(self) -> Self:
+        if self.start >= self.stop:
+            raise ValueError("start must be less than stop; weight=0 turns an objective off")
+        return self
 
 
 @dataclass(frozen=True)
@@ -29,11 +57,17 @@ class Setup:
     """What the model and the data offer to an objective."""
 
     model: ModelConfig
-    languages: int
-    kinds: frozenset[Kind]
-    has_mono_only: bool  # text that is no side of any pair
-    has_target_only: bool  # a language that pairs never have as their source
+    settings: Mapping[str, Any]  # of every objective, by name
+    store: Store
+    vocabulary: Vocabulary
     teacher: Model | None = None
+    _streams: dict[Kind, Streams] = field(default_factory=dict)
+
+    def streams(self, kind: Kind) -> Streams:
+        """The training examples of a kind. It is empty, and so false, where the data has none."""
+        if kind not in self._streams:
+            self._streams[kind] = Streams(self.store, "train", kind, self.vocabulary)
+        return self._streams[kind]
 
 
 @dataclass
@@ -72,7 +106,7 @@ class Passes:
             texts = [self.batch.views[member] for member in group]
             if group not in self._layers:
                 if self.model.training:  # a seed for each group, so that a survey meets the same dropout
-                    seed_device(self.model.device, self._seed + list(View).index(group[0]))
+                    seed_device(self.model.device, self._seed + group[0].salt)
                 self._layers[group] = self.model.encode_layers(Sequences.joined(texts))
             states_TD = self._layers[group][layer]
             parts = states_TD.split([len(text.ids) for text in texts]) if len(group) > 1 else [states_TD]
@@ -93,20 +127,18 @@ class Passes:
     def tensor(self, array: np.ndarray) -> Tensor:
         return to_device(array, self.model.device)
 
-    def weight(self, kind: Kind) -> float:
-        return self.batch.parts[kind].weight
-
 
 class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
-    # Whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one.
-    validates = False
+    defaults: ClassVar[ObjectiveConfig] = ObjectiveConfig()  # its section of the settings
+    validates = False  # whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one
+    trains_label_head = False
 
     def __init__(self, config: Settings, setup: Setup) -> None:
         super().__init__()
-        self.config, self.setup = config, setup
+        self.config, self.language_count = config, len(setup.vocabulary.languages)
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
+    def obstacle(config: Settings, setup: Setup) -> str | None:
         """Why this data or model cannot serve the objective, if so."""
         return None
 
@@ -122,6 +154,12 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
         """What `forward` needs to know of the whole plan, as `passes.studies[self]`. It is worked out ahead."""
         return None
 
+    def prepare(self, batches: list[Batch], model: Callable[[], Model]) -> None:
+        """Change this rank's micro-batches just before the update, with the help of the model as it is by then.
+
+        If one rank calls `model`, all must. Rehearsals and validation skip this step.
+        """
+
     def survey(self, passes: Passes) -> Tensor | None:
         """For a loss that couples examples: this micro-batch's part of a table that is summed over the update."""
         return None
@@ -135,5 +173,5 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
 
     def result_by_language(self, loss: Tensor, values_N: Tensor, languages_N: Tensor, weight: float) -> Result:
         sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])
-        tally = values_N.new_zeros(2, self.setup.languages).index_add_(1, languages_N, sums_and_counts)
+        tally = values_N.new_zeros(2, self.language_count).index_add_(1, languages_N, sums_and_counts)
         return Result(weight * loss, {BY_LANGUAGE: weight * tally})

@@ -7,38 +7,48 @@ on the surveyed vectors; each micro-batch then passes its own rows' gradient to 
 from collections.abc import Callable
 from itertools import product
 from math import ceil
+from typing import Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from mlpt.config import ContrastiveConfig
-from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.batch import SOURCE, TARGET, Needs
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.shuffle import mix
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import NO_PAIRS, Objective, Passes, Result, Setup
+from mlpt.objectives.base import NO_PAIRS, Objective, ObjectiveConfig, Passes, Result, Setup
 
-_SIDES = View.SOURCE, View.TARGET
+_SIDES = SOURCE, TARGET
 _EXACT = 1 << 24  # float32 holds the integers below this, so an identity travels as two such digits
 _IDENTITY_COLUMNS = 6  # two digits each for the source, the target and the stored row
 
 
+class ContrastiveConfig(ObjectiveConfig):
+    loss: Literal["infonce", "triplet"] = "infonce"
+    temperature: PositiveFloat = 0.1
+    margin: PositiveFloat = 0.3  # in cosine, for the triplet loss
+    group_pairs: int = Field(4096, ge=2)  # pairs that serve as each other's negatives; the cost is its square
+
+
 class Contrastive(Objective[ContrastiveConfig]):
+    defaults = ContrastiveConfig()
+
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        return None if Kind.PAIRS in setup.kinds else NO_PAIRS
+    def obstacle(config: ContrastiveConfig, setup: Setup) -> str | None:
+        return None if setup.streams(PAIRS) else NO_PAIRS
 
     def needs(self) -> Needs:
         return Needs.of(*_SIDES)
 
     def count(self, plan: Plan) -> int:
-        return len(plan[Kind.PAIRS])
+        return len(plan[PAIRS])
 
     def survey(self, passes: Passes) -> Tensor:
-        part = passes.batch.parts[Kind.PAIRS]
+        part = passes.batch.parts[PAIRS]
         texts = [_text_hashes(passes.batch.views[side]) for side in _SIDES]
         hashes = np.stack([*texts, mix(mix(part.examples.shards, 0), part.examples.rows)], 1)
         digits = np.concatenate([hashes % _EXACT, hashes // _EXACT % _EXACT], 1).astype(np.float32)
@@ -52,7 +62,7 @@ class Contrastive(Objective[ContrastiveConfig]):
         return torch.cat([self._conclude_group(group) for group in groups])
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        part = passes.batch.parts[Kind.PAIRS]
+        part = passes.batch.parts[PAIRS]
         own = surveyed()[passes.tensor(part.indexes)] * part.weight
         pull = (_vectors(passes) * own[:, 2:]).sum()
         accuracy = torch.stack([own[:, 1].sum(), own.new_full((), len(own) * part.weight)])

@@ -1,16 +1,61 @@
 """The decoder learns from monolingual text, by restoring a sentence from a shuffled copy with gaps."""
 
-from mlpt.data.batching.batch import View
-from mlpt.data.batching.streams import Kind
-from mlpt.objectives.base import NO_DECODER, NO_TEXT, Setup
-from mlpt.objectives.translation import Translation
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from mlpt.data.batching.batch import BatchReader, View
+from mlpt.data.batching.shuffle import mix, uniform
+from mlpt.data.batching.streams import MONO, Examples
+from mlpt.model.sequences import Sequences, positions_in
+from mlpt.objectives.base import NO_DECODER, NO_TEXT, Setup, Share
+from mlpt.objectives.translation import Translation, TranslationConfig
+from mlpt.text.vocabulary import Vocabulary
 
 
-class Denoising(Translation):
-    source = View.NOISED
+class DenoisingConfig(TranslationConfig):
+    rate: Share = 0.35  # of the pieces that are hidden
+    span: PositiveInt = 3
+    shuffle_words: NonNegativeInt = 2  # how far a word may move
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoisedText(View):
+    config: DenoisingConfig
+
+    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, None]:
+        return corrupt(reader.sequences(examples, 0), examples.keys, self.config, reader.vocabulary), None
+
+
+class Denoising(Translation[DenoisingConfig]):
+    defaults = DenoisingConfig()
+
+    @property
+    def source(self) -> View:
+        return NoisedText("noised", MONO, salt=4, config=self.config)
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        if Kind.MONO not in setup.kinds:
+    def obstacle(config: DenoisingConfig, setup: Setup) -> str | None:
+        if not setup.streams(MONO):
             return NO_TEXT
         return None if setup.model.decoder_layers else NO_DECODER
+
+
+def corrupt(text: Sequences, keys: np.ndarray, config: DenoisingConfig, vocabulary: Vocabulary) -> Sequences:
+    """Shuffle words locally, then put one <mask> in the place of each hidden run of pieces."""
+    owners, positions = np.repeat(np.arange(len(text)), text.lengths), positions_in(text.lengths)
+    is_edge = (positions == 0) | (positions == text.lengths[owners] - 1)
+
+    words = np.cumsum(vocabulary.starts_word[text.ids])
+    words -= words[text.starts][owners]
+    places = words + (config.shuffle_words + 1) * uniform(mix(keys[owners], words), 3)
+    places[is_edge] = np.where(positions[is_edge], np.inf, -np.inf)
+    ids = text.ids[np.lexsort((places, owners))]
+
+    # Spans lie on a grid that is shifted at random for each example.
+    spans = (positions + (mix(keys, 4) % config.span).astype(np.int64)[owners]) // config.span
+    hidden = (uniform(mix(keys[owners], spans), 5) < config.rate) & ~is_edge
+    ids[hidden] = vocabulary.mask
+    kept = ~(hidden & np.roll(hidden, 1))
+    return replace(text, ids=ids[kept], lengths=np.bincount(owners[kept]))

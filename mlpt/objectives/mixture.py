@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from torch import Tensor, nn
 
 from mlpt.data.batching.batch import Batch, Needs, View
 from mlpt.data.batching.plan import Plan
+from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 from mlpt.objectives.adversarial import Adversarial
 from mlpt.objectives.backtranslation import Backtranslation
@@ -66,6 +67,11 @@ class Update:
         for name in self.weights:
             if (objective := objectives[name]) not in self.studies:
                 self.counts[name], self.studies[objective] = objective.count(self.plan), objective.study(self.plan)
+
+    def prepare(self, objectives: Objectives, model: Callable[[], Model]) -> None:
+        shared = cache(model)
+        for name in self.weights:
+            objectives[name].prepare(self.batches, shared)
 
 
 class Mixture(nn.Module):

@@ -1,37 +1,57 @@
 """Masked language modelling. Only the chosen positions reach the vocabulary."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 from torch import Tensor
 
-from mlpt.config import MlmConfig
-from mlpt.data.batching.batch import Needs, View
-from mlpt.data.batching.masking import mask_counts
+from mlpt.data.batching.batch import BatchReader, Needs, View
+from mlpt.data.batching.masking import Masked, mask, mask_counts
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO, Examples, Kind
 from mlpt.model.kernels.loss import chunked_cross_entropy
-from mlpt.objectives.base import NO_TEXT, Objective, Passes, Result, Setup
+from mlpt.model.sequences import Sequences
+from mlpt.objectives.base import NO_TEXT, Objective, ObjectiveConfig, Passes, Result, Setup
+
+
+class MlmConfig(ObjectiveConfig):
+    rate: float = Field(0.15, gt=0, le=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskedText(View):
+    name: str = "masked"
+    kind: Kind = MONO
+    rate: float
+
+    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
+        masked = mask(reader.sequences(examples, 0), examples.keys, self.rate, reader.vocabulary)
+        return masked.sequences, masked
 
 
 class Mlm(Objective[MlmConfig]):
+    defaults = MlmConfig()
     validates = True
-    view: ClassVar[View] = View.MASKED
+
+    @property
+    def view(self) -> View:
+        return MaskedText(rate=self.config.rate)
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        return None if Kind.MONO in setup.kinds else NO_TEXT
+    def obstacle(config: MlmConfig, setup: Setup) -> str | None:
+        return None if setup.streams(MONO) else NO_TEXT
 
     def needs(self) -> Needs:
         return Needs.of(self.view)
 
     def count(self, plan: Plan) -> int:
-        examples = plan[Kind.MONO]
+        examples = plan[MONO]
         return int(mask_counts(examples.lengths[:, 0], examples.keys, self.config.rate).sum())
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        model, masked, part = passes.model, passes.batch.masked[self.view], passes.batch.parts[self.view.kind]
+        model, masked, part = passes.model, passes.batch.answers[self.view], passes.batch.parts[self.view.kind]
         hidden_TD = model.mlm_transform(passes.encoded(self.view).index_select(0, passes.tensor(masked.positions)))
         loss, nll_T = chunked_cross_entropy(hidden_TD, model.embedding, passes.tensor(masked.targets), model.mlm_bias)
         languages = np.repeat(part.examples.languages.ravel(), part.examples.lengths.ravel() + 2)[masked.positions]

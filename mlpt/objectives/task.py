@@ -1,6 +1,6 @@
 """Classifies sentences, or tags words, with the head that the model keeps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +8,34 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.config import ObjectiveConfig
-from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.batch import BatchReader, Needs, View
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.sampling import odds_of
+from mlpt.data.batching.streams import Examples, Kind, Offer
+from mlpt.data.store import Role, Split, Store
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import Objective, Passes, Result, Setup
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result, Setup
+
+
+def _labelled(store: Store, split: Split) -> Iterator[Offer]:
+    """Text, and its labels as a second side."""
+    for index, shard in store.split(split).items():
+        if store.roles[index] is Role.TASK:
+            yield index, (0, 1), shard.languages, 1
+
+
+class LabelledText(View):
+    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, tuple[np.ndarray, np.ndarray]]:
+        """With the labels end to end, and whether each piece starts a word."""
+        vocabulary, texts = reader.vocabulary, reader.pieces(examples, 0)
+        parts = (part for ids in texts for part in vocabulary.split(ids.tolist(), reader.max_length - 2))
+        text = Sequences.of([[vocabulary.bos, *part, vocabulary.eos] for part in parts], reader.device)
+        labels = np.concatenate(reader.pieces(examples, 1)).astype(np.int64)
+        return text, (labels, vocabulary.starts_word[np.concatenate(texts)])
+
+
+LABELLED = Kind(3, "labelled", "with labels", _labelled, lambda sampling: odds_of(sampling.labelled_share), "split")
+_TEXT = LabelledText("labelled", LABELLED, salt=7)
 
 
 class Task(Objective[ObjectiveConfig]):
@@ -22,27 +44,27 @@ class Task(Objective[ObjectiveConfig]):
     A long text comes in several parts, and its state is the mean over all of them.
     """
 
-    validates = True
+    validates = trains_label_head = True
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        return None if Kind.LABELLED in setup.kinds else "there is no --task"
+    def obstacle(config: ObjectiveConfig, setup: Setup) -> str | None:
+        return None if setup.streams(LABELLED) else "there is no --task"
 
     def needs(self) -> Needs:
-        return Needs.of(View.LABELLED)
+        return Needs.of(_TEXT)
 
     def count(self, plan: Plan) -> int:
-        return int(plan[Kind.LABELLED].lengths[:, 1].sum())
+        return int(plan[LABELLED].lengths[:, 1].sum())
 
     def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
-        head, batch, states_TD = passes.model.label_head, passes.batch, passes.encoded(View.LABELLED)
-        part, view, labels = batch.parts[Kind.LABELLED], batch.views[View.LABELLED], batch.labels
-        assert head is not None and labels is not None and batch.starts_word is not None
+        head, batch, states_TD = passes.model.label_head, passes.batch, passes.encoded(_TEXT)
+        part, view, (labels, starts_word) = batch.parts[LABELLED], batch.views[_TEXT], batch.answers[_TEXT]
+        assert head is not None
         lengths, counts = part.examples.lengths.T
-        if self.setup.model.label_unit == "words":
+        if passes.model.config.label_unit == "words":
             pieces = np.repeat(view.starts + 1, view.lengths - 2) + positions_in(view.lengths - 2)
             states_ND = states_TD.index_select(0, passes.tensor(pieces))
-            firsts = np.flatnonzero(batch.starts_word | (positions_in(counts) == 0))
+            firsts = np.flatnonzero(starts_word | (positions_in(counts) == 0))
         else:
             last_parts = np.searchsorted((view.lengths - 2).cumsum(), lengths.cumsum())
             texts = replace(view, lengths=np.diff(view.lengths.cumsum()[last_parts], prepend=0))

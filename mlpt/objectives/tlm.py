@@ -1,20 +1,49 @@
 """Translation language modelling: MLM on a joined pair, so that a word can be read off its translation."""
 
-from mlpt.data.batching.batch import View
-from mlpt.data.batching.masking import mask_counts, side_keys
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlpt.data.batching.batch import BatchReader, View
+from mlpt.data.batching.masking import Masked, mask, mask_counts
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.shuffle import mix
+from mlpt.data.batching.streams import PAIRS, Examples
+from mlpt.model.sequences import Sequences
 from mlpt.objectives.base import NO_PAIRS, Setup
-from mlpt.objectives.mlm import Mlm
+from mlpt.objectives.mlm import Mlm, MlmConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class JoinedPair(View):
+    rate: float
+
+    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
+        """Mask both sides of each pair, and join them: <s> source </s> <s> target </s>."""
+        source, target = reader.sequences(examples, 0), reader.sequences(examples, 1)
+        lengths = np.stack([source.lengths, target.lengths], 1)
+        in_source = np.repeat(np.tile([True, False], len(examples)), lengths.ravel())
+        ids = np.empty(lengths.sum(), np.int64)
+        ids[in_source], ids[~in_source] = source.ids, target.ids
+        sides = replace(source, ids=ids, lengths=lengths.ravel())
+        masked = mask(sides, _side_keys(examples.keys), self.rate, reader.vocabulary)
+        return replace(masked.sequences, lengths=lengths.sum(1)), masked
 
 
 class Tlm(Mlm):
-    view = View.JOINED
+    @property
+    def view(self) -> View:
+        return JoinedPair("joined", PAIRS, salt=5, rate=self.config.rate)
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        return None if Kind.PAIRS in setup.kinds else NO_PAIRS
+    def obstacle(config: MlmConfig, setup: Setup) -> str | None:
+        return None if setup.streams(PAIRS) else NO_PAIRS
 
     def count(self, plan: Plan) -> int:
-        examples = plan[Kind.PAIRS]
-        return int(mask_counts(examples.lengths.ravel(), side_keys(examples.keys), self.config.rate).sum())
+        examples = plan[PAIRS]
+        return int(mask_counts(examples.lengths.ravel(), _side_keys(examples.keys), self.config.rate).sum())
+
+
+def _side_keys(keys: np.ndarray) -> np.ndarray:
+    """A key for each side of each pair, in the order of `lengths.ravel()`."""
+    return mix(np.repeat(keys, 2), np.tile([0, 1], len(keys)))

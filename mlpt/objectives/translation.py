@@ -1,26 +1,32 @@
 """Translation in any direction. The decoder's first token names the target language."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
 from torch import Tensor
 
-from mlpt.config import TranslationConfig
-from mlpt.data.batching.batch import Needs, View
+from mlpt.data.batching.batch import SOURCE, Needs, View
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.model.kernels.loss import chunked_cross_entropy
-from mlpt.objectives.base import NO_DECODER, NO_PAIRS, Objective, Passes, Result, Setup
+from mlpt.objectives.base import NO_DECODER, NO_PAIRS, Decay, Objective, ObjectiveConfig, Passes, Result, Setup
 
 
-class Translation(Objective[TranslationConfig]):
+class TranslationConfig(ObjectiveConfig):
+    label_smoothing: Decay = 0.1
+
+
+class Translation[Settings: TranslationConfig](Objective[Settings]):
+    defaults = TranslationConfig()
     validates = True
-    source: ClassVar[View] = View.SOURCE
+
+    @property
+    def source(self) -> View:
+        return SOURCE
 
     @staticmethod
-    def obstacle(setup: Setup) -> str | None:
-        if Kind.PAIRS not in setup.kinds:
+    def obstacle(config: Settings, setup: Setup) -> str | None:
+        if not setup.streams(PAIRS):
             return NO_PAIRS
         return None if setup.model.decoder_layers else NO_DECODER
 

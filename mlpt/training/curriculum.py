@@ -9,9 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from mlpt.config import Config
-from mlpt.data.batching.batch import BatchReader, Needs, View
+from mlpt.data.batching.batch import SOURCE, BatchReader, Needs
 from mlpt.data.batching.plan import Cursors, Planner, share_out
-from mlpt.data.batching.streams import Kind, Streams
+from mlpt.data.batching.streams import MONO, PAIRS, Kind
 from mlpt.data.store import Role, Store
 from mlpt.hardware import work_on
 from mlpt.model.stored import Model
@@ -25,53 +25,47 @@ from mlpt.training.distributed.world import World
 class Curriculum:
     def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
         self.config, self.store, self.vocabulary, self.teacher = config, store, vocabulary, teacher
-        zero_shot = config.objectives.backtranslation.zero_shot
-        self.streams = {kind: Streams(store, "train", kind, vocabulary, zero_shot) for kind in Kind}
-        if not any(self.streams.values()):
-            raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
-        self.micro_batch_tokens = config.train.micro_batch_tokens  # a job lowers it to fit its GPUs
+        setup, train = Setup(config.model, dict(config.objectives), store, vocabulary, teacher), config.train
+        self.micro_batch_tokens = train.micro_batch_tokens  # a job lowers it to fit its GPUs
         self.notes: list[str] = []
-        self.objectives = self._choose_objectives(teacher)
+        if not store.split("train"):
+            raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
+        self.objectives = self._choose_objectives(setup)
+        kinds = {MONO, PAIRS, *needs_of(self.objectives, self.objectives).kinds}
+        self.streams = {kind: setup.streams(kind) for kind in sorted(kinds)}
         self._check_own_text_is_read()
         self.steps_by_kind = Counter[Kind]()
         for stage in self.stages:
             self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
-        self.planner = Planner(self.streams, config, self.steps_by_kind)
+        self.planner = Planner(
+            self.streams,
+            self.steps_by_kind,
+            config.sampling,
+            train.steps,
+            train.batch_tokens,
+            config.model.max_length,
+            train.seed,
+        )
         if config.model.labels and not self.has_sound_head(config.train.steps):
             self.notes.append(
                 "The encoder trains without the task head, so this model will not have it. "
                 "To keep a head, train it to the end with --task."
             )
-        paired = self.streams[Kind.PAIRS].shards if self.steps_by_kind[Kind.PAIRS] else ()
+        paired = self.streams[PAIRS].shards if self.steps_by_kind[PAIRS] else ()
         longest = max((store.shards[index].longest for index in paired), default=0)
         if longest + 2 > config.model.max_length:
             self.notes.append(
                 f"Pairs with a side over model.max_length are skipped; the longest has {longest + 2} tokens."
             )
 
-    def _choose_objectives(self, teacher: Model | None) -> Objectives:
-        sources, targets = self.streams[Kind.PAIRS].languages[:, 0], self.streams[Kind.PAIRS].languages[:, -1]
-        setup = Setup(
-            self.config.model,
-            len(self.vocabulary.languages),
-            kinds=frozenset(kind for kind, streams in self.streams.items() if len(streams)),
-            has_mono_only=any(len(shard.columns) == 1 for shard in self.store.split("train").values()),
-            has_target_only=bool(set(targets) - set(sources)),
-            teacher=teacher,
-        )
+    def _choose_objectives(self, setup: Setup) -> Objectives:
         chosen = {}
         for name, objective in OBJECTIVES.items():
-            if (settings := getattr(self.config.objectives, name)).weight:
-                if obstacle := objective.obstacle(setup):
+            if (settings := setup.settings[name]).weight:
+                if obstacle := objective.obstacle(settings, setup):
                     self.notes.append(f"The {name} objective is off: {obstacle}.")
                 else:
                     chosen[name] = objective(settings, setup)
-        if teacher and "distillation" in chosen and chosen["distillation"].needs().decoded:
-            own = targets[~self.streams[Kind.PAIRS].replayed]
-            if untaught := sorted({self.vocabulary.languages[index] for index in own} - {*teacher.target_languages}):
-                raise UserError(
-                    f"The --teacher cannot write {' '.join(untaught)}. Leave those pairs out, or tune it first."
-                )
         steps = self.config.train.steps
         for first in _stage_starts(chosen, steps):
             if not weights_at(chosen, first, steps):
@@ -105,24 +99,25 @@ class Curriculum:
     def needs(self, step: int) -> Needs:
         return needs_of(self.objectives, self.weights(step))
 
+    def _trained_by(self, step: int) -> set[str]:
+        return {name for stage in self.stages if stage.start <= step for name in self.weights(stage.start)}
+
     def target_languages(self, step: int) -> set[str]:
         """The languages that the decoder has been taught to write by this step."""
-        if not any(View.SOURCE in self.needs(stage.start).decoded for stage in self.stages if stage.start <= step):
+        if SOURCE not in needs_of(self.objectives, self._trained_by(step)).decoded:
             return set()
-        return {self.vocabulary.languages[index] for index in self.streams[Kind.PAIRS].languages[:, 1]}
+        return {self.vocabulary.languages[index] for index in self.streams[PAIRS].languages[:, 1]}
 
     def has_sound_head(self, step: int) -> bool:
         """Whether the task head has learned from the encoder as it is after this step."""
-        if "task" in self.weights(step):
+        own = {name for name, objective in self.objectives.items() if objective.trains_label_head}
+        if own & self.weights(step).keys():
             return True
-        is_to_come = "task" in self.objectives and not any(
-            "task" in self.weights(stage.start) for stage in self.stages if stage.start <= step
-        )
+        is_to_come = own and not own & self._trained_by(step)
         return {"embedding", "encoder"} <= {*self.config.train.freeze} and not is_to_come
 
     def reader(self, world: World) -> BatchReader:
-        config = self.config
-        return BatchReader(self.store, self.vocabulary, config.objectives, world.device, config.model.max_length)
+        return BatchReader(self.store, self.vocabulary, world.device, self.config.model.max_length)
 
     def update(self, step: int, cursors: Cursors, world: World) -> tuple[Update, Cursors]:
         """This rank's part of a step, and the cursors after it."""

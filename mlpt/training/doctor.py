@@ -120,8 +120,6 @@ def _training(job: Job, world: World) -> str:
 
         def is_applied(step: int) -> bool:
             update, _ = curriculum.update(step, curriculum.planner.first_cursors(), world)
-            for batch in update.batches:
-                batch.pretend_back_translation()
             return engine.train(update, train.lr_at(1))
 
         tries = _FP16_TRIES if zero.precision == "fp16" else 1

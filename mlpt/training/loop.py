@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from mlpt.data.batching.batch import View
 from mlpt.model.stored import Model, transformer_from
-from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.mixture import Update
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
@@ -50,15 +48,14 @@ class Loop:
     def _run(self, mark_update: Callable[[], None]) -> int:
         config, world = self.curriculum.config, self.world
         train, stage_ends = config.train, {stage[-1] for stage in self.curriculum.stages}
-        cursors = {kind: np.array(counts, np.int64) for kind, counts in self.progress.cursors.items()}
-        if self.progress.step == 0:
-            cursors = self.curriculum.planner.first_cursors()
+        cursors = self.curriculum.planner.first_cursors()
+        if self.progress.step:
+            cursors = {kind: np.array(self.progress.cursors[kind.name], np.int64) for kind in cursors}
+        else:
             self._validate()
         saved_at = began = time.monotonic()
         for step, update, after in self.curriculum.updates(self.progress.step + 1, cursors, world):
-            if View.SYNTHETIC in self.curriculum.needs(step).encoded:
-                working = self._model(self.engine.working_weights(), world.device, self.engine.inference_dtype)
-                write_sources(update.batches, working)
+            update.prepare(self.curriculum.objectives, self._working_model)
             applied = self.engine.train(update, train.lr_at(step))
             self._advance(step, update, applied, time.monotonic() - began)
             mark_update()
@@ -72,7 +69,7 @@ class Loop:
             # While updates fail, the newest checkpoints are the way back, and must not be pushed out.
             is_routine = applied and (is_due or step % train.save_every == 0)
             if finished or signal or is_routine or self.progress.best_step == step:
-                self._change(cursors={kind: counts.tolist() for kind, counts in after.items()})
+                self._change(cursors={kind.name: counts.tolist() for kind, counts in after.items()})
                 self.checkpoints.save(self.engine, self.progress)
                 world.on_main(lambda: publish_best(self.folder, self.progress.best_step))
                 saved_at = time.monotonic()
@@ -147,6 +144,9 @@ class Loop:
     def _current_model(self, device: torch.device, dtype: torch.dtype) -> Model:
         """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
         return self._model(self.engine.model_weights(), device, dtype)
+
+    def _working_model(self) -> Model:
+        return self._model(self.engine.working_weights(), self.world.device, self.engine.inference_dtype)
 
     def _model(self, named: Iterable[tuple[str, torch.Tensor]], device: torch.device, dtype: torch.dtype) -> Model:
         curriculum = self.curriculum

@@ -13,7 +13,7 @@ import torch
 
 from mlpt.data.batching.plan import Plan, share_out
 from mlpt.data.batching.shuffle import mix, shuffled_rows
-from mlpt.data.batching.streams import Examples, Kind, Streams
+from mlpt.data.batching.streams import PAIRS, Examples, Kind, Streams
 from mlpt.evaluation.metrics.translation import bleu
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
@@ -40,7 +40,8 @@ class Validator:
         self._config, self._languages = curriculum.config.valid, curriculum.vocabulary.languages
         self._reader = curriculum.reader(world)
         self.plan: Plan = {}
-        for kind in (Kind.MONO, Kind.PAIRS, Kind.LABELLED):
+        measured = (name for name, objective in curriculum.objectives.items() if objective.validates)
+        for kind in sorted({PAIRS, *needs_of(curriculum.objectives, measured).kinds}):
             streams = Streams(curriculum.store, "valid", kind, curriculum.vocabulary)
             if len(streams) and len(examples := self._sample(streams, kind)):
                 self.plan[kind] = examples
@@ -52,7 +53,7 @@ class Validator:
             if streams.replayed[stream] == self._replayed:
                 groups[tuple(languages)].append(stream)
         drawn, positions = [np.empty(0, int)], [np.empty(0, int)]
-        for group in self._directions(list(groups)) if kind is Kind.PAIRS else groups:
+        for group in self._directions(list(groups)) if kind == PAIRS else groups:
             for stream in groups[group]:
                 count = min(streams.rows[stream], -(-self._config.sentences // len(groups[group])))
                 drawn.append(np.full(count, stream))
@@ -65,7 +66,7 @@ class Validator:
 
     def _directions(self, offered: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """At most valid.directions: each trained target in turn, from its largest sources first."""
-        pairs = self._curriculum.streams[Kind.PAIRS]
+        pairs = self._curriculum.streams[PAIRS]
         sizes, targets = pairs.language_sizes, set(pairs.languages[:, -1].tolist())
         turns, seen = {}, Counter[int]()
         for source, target in sorted(offered, key=lambda pair: (-sizes[pair[0]], -sizes[pair[1]])):
@@ -122,9 +123,9 @@ class Validator:
 
     def _translate(self, model: Model) -> dict[str, tuple[float, tuple[str, str, str]]]:
         """Greedy BLEU and one sample for each direction. The ranks share the directions out."""
-        if Kind.PAIRS not in self.plan:
+        if PAIRS not in self.plan:
             return {}
-        examples, vocabulary, found = self.plan[Kind.PAIRS], model.vocabulary, {}
+        examples, vocabulary, found = self.plan[PAIRS], model.vocabulary, {}
         directions = [
             pair for pair in np.unique(examples.languages, axis=0) if self._languages[pair[1]] in model.target_languages
         ]

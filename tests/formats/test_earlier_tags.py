@@ -8,7 +8,7 @@ import torch
 
 import mlpt
 from mlpt.cli.main import run
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.data.inputs import Inputs
 from mlpt.data.store import Store
 from mlpt.model.stored import Model
@@ -63,7 +63,7 @@ def start_of(model, code):
 )
 def test_finetuning_goes_on_from_what_the_model_knew_of_a_language(tmp_path, stored, code, options, tags):
     opened = open_job(finetuning(tmp_path, stored, code, **options))
-    vocabulary, pairs = opened.curriculum.vocabulary, opened.curriculum.streams[Kind.PAIRS]
+    vocabulary, pairs = opened.curriculum.vocabulary, opened.curriculum.streams[PAIRS]
     assert set(vocabulary.languages) == tags
     assert torch.equal(start_of(opened.parent, code), start_of(Model.load(DIGITS_RUN), "de"))
     assert vocabulary.languages[vocabulary.language_index(code)] in opened.parent.target_languages
@@ -78,8 +78,8 @@ def test_replayed_data_shares_the_tag_and_keeps_test_sentences_out(tmp_path):
     (tmp_path / "test.ko").write_text("\n".join(texts))
     job = finetuning(tmp_path, "ko-Hang", "ko", [[str(tmp_path / "test.ko")]], replay=(manifest.parent,))
     curriculum = open_job(job).curriculum
-    plan, _ = curriculum.planner.plan(1, [Kind.PAIRS], curriculum.planner.first_cursors())
-    pairs, korean = plan[Kind.PAIRS], curriculum.vocabulary.language_index("ko")
+    plan, _ = curriculum.planner.plan(1, [PAIRS], curriculum.planner.first_cursors())
+    pairs, korean = plan[PAIRS], curriculum.vocabulary.language_index("ko")
     assert len(curriculum.vocabulary.languages) == 3
     assert {curriculum.store.roles[shard] for shard in pairs.shards[(pairs.languages == korean).any(1)]} == {"own"}
 

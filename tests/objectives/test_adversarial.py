@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.data.batching.batch import View
+from mlpt.data.batching.batch import SOURCE, TARGET
 from mlpt.objectives.adversarial import balanced_weights
+from mlpt.objectives.mlm import MaskedText
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients
@@ -18,12 +19,14 @@ def part(gradients, prefix):
 
 @pytest.mark.parametrize("has_target_only", [False, True])
 @pytest.mark.parametrize("loss", ["confusion", "reversal"])
-def test_the_discriminator_learns_the_language_and_the_encoder_learns_to_hide_it(store, has_target_only, loss):
+def test_the_discriminator_learns_the_language_and_the_encoder_learns_to_hide_it(
+    store, one_way_store, has_target_only, loss
+):
     bench = Bench(
-        store, has_target_only=has_target_only, objectives={"adversarial": {"loss": loss, "level": "sentence"}}
+        one_way_store if has_target_only else store, objectives={"adversarial": {"loss": loss, "level": "sentence"}}
     )
     update, gradients = bench.run({"adversarial": 1})
-    (batch,), views = update.batches, [View.MASKED, View.SOURCE, *[View.TARGET] * has_target_only]
+    (batch,), views = update.batches, [MaskedText(rate=0.15), SOURCE, *[TARGET] * has_target_only]
     languages = torch.tensor([language for view in views for language in batch.languages(view)])
     sentences = [ids for view in views for ids in unpack(batch.views[view])]
     weights = torch.tensor(balanced_weights(languages.numpy(), np.array(list(map(len, sentences))))).float()

@@ -2,14 +2,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from tests.model.padded import Padded
 from tests.objectives.updates import Bench
 from tests.toy import Table, assert_same_gradients, random_sentences, random_table, toy_store
 
 
 def similarities(bench, temperature=0.1):
-    sources, targets = (Padded(bench.model).pooled(bench.sentences(Kind.PAIRS, side)) for side in (0, 1))
+    sources, targets = (Padded(bench.model).pooled(bench.sentences(PAIRS, side)) for side in (0, 1))
     return F.cosine_similarity(sources[:, None], targets[None], dim=2) / temperature
 
 
@@ -57,7 +57,7 @@ def test_a_sentence_that_recurs_on_either_side_or_in_another_corpus_is_no_negati
     english[1] = english[0][::-1]  # the same pieces in another order are another sentence
     tables = Table(["en", "de"], [*zip(english, german, strict=True)]), Table(["en", "fr"], [[english[0], french[0]]])
     bench = Bench(toy_store(tmp_path, *tables))
-    sides = (map(tuple, bench.sentences(Kind.PAIRS, side)) for side in (0, 1))
+    sides = (map(tuple, bench.sentences(PAIRS, side)) for side in (0, 1))
     pairs = [set(pair) for pair in zip(*sides, strict=True)]
     repeats = torch.tensor([[one is not other and bool(one & other) for other in pairs] for one in pairs])
     assert repeats.any()

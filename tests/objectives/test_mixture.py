@@ -10,8 +10,8 @@ EVERY = WEIGHTS | {"tlm": 0.4, "denoising": 0.6, "distillation": 0.8}
 
 @pytest.mark.parametrize("block", ["default", "bert"])
 @pytest.mark.parametrize(("micro_batch_tokens", "has_stand_ins"), [(250, False), (30, True)])
-def test_micro_batches_add_up_to_the_whole_update(store, block, micro_batch_tokens, has_stand_ins):
-    bench = Bench(store, block, has_target_only=True)
+def test_micro_batches_add_up_to_the_whole_update(one_way_store, block, micro_batch_tokens, has_stand_ins):
+    bench = Bench(one_way_store, block)
     (whole, expected), (split, gradients) = bench.run(EVERY), bench.run(EVERY, micro_batch_tokens)
     assert len(whole.batches) == 1 < len(split.batches)
     assert any(not part.weight for batch in split.batches for part in batch.parts.values()) == has_stand_ins

@@ -4,12 +4,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.data.batching.batch import View
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.objectives.base import BY_LANGUAGE
+from mlpt.objectives.mlm import MaskedText
 from tests.model.padded import Padded, pad, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients
+
+MASKED = MaskedText(rate=0.15)
 
 
 @pytest.mark.parametrize("block", ["default", "bert"])
@@ -18,14 +20,12 @@ def test_it_equals_the_mean_loss_at_the_chosen_positions_of_full_logits(store, b
     update, gradients = bench.run({"mlm": 1})
 
     (batch,), reference = update.batches, Padded(bench.model)
-    ids, real = pad(unpack(batch.masked[View.MASKED].sequences))
-    logits = reference.mlm_logits(reference.encode(ids, real))[real][batch.masked[View.MASKED].positions]
-    losses = F.cross_entropy(logits, torch.tensor(batch.masked[View.MASKED].targets), reduction="none")
+    ids, real = pad(unpack(batch.masked[MASKED].sequences))
+    logits = reference.mlm_logits(reference.encode(ids, real))[real][batch.masked[MASKED].positions]
+    losses = F.cross_entropy(logits, torch.tensor(batch.masked[MASKED].targets), reduction="none")
     torch.testing.assert_close(update.losses["mlm"], losses.mean())
     assert_same_gradients(gradients, bench.gradients_of(losses.mean()))
-    languages = torch.tensor(batch.languages(View.MASKED))[:, None].expand_as(ids)[real][
-        batch.masked[View.MASKED].positions
-    ]
+    languages = torch.tensor(batch.languages(MASKED))[:, None].expand_as(ids)[real][batch.masked[MASKED].positions]
     expected = torch.stack([languages.bincount(losses.detach(), 4), languages.bincount(minlength=4)])
     torch.testing.assert_close(update.tallies["mlm", BY_LANGUAGE], expected)
 
@@ -40,15 +40,14 @@ def test_tlm_predicts_on_both_sides_of_a_joined_pair(store):
     bench = Bench(store, objectives={"tlm": {"rate": 0.3}})
     update, gradients = bench.run({"tlm": 1})
 
-    masked, reference = update.batches[0].masked[View.JOINED], Padded(bench.model)
-    restored = masked.sequences.ids.copy()
+    (batch,), view, reference = update.batches, bench.objectives["tlm"].view, Padded(bench.model)
+    masked, joined = batch.masked[view], batch.views[view]
+    restored = joined.ids.copy()
     restored[masked.positions] = masked.targets
-    pairs = zip(*(bench.sentences(Kind.PAIRS, side) for side in (0, 1)), strict=True)
-    assert sorted(unpack(replace(masked.sequences, ids=restored))) == sorted(
-        source + target for source, target in pairs
-    )
+    pairs = zip(*(bench.sentences(PAIRS, side) for side in (0, 1)), strict=True)
+    assert sorted(unpack(replace(joined, ids=restored))) == sorted(source + target for source, target in pairs)
     assert min(masked.targets) > store.vocabulary.mask  # no control symbol
-    ids, real = pad(unpack(masked.sequences))
+    ids, real = pad(unpack(joined))
     logits = reference.mlm_logits(reference.encode(ids, real))[real][masked.positions]
     loss = F.cross_entropy(logits, torch.tensor(masked.targets))
     torch.testing.assert_close(update.losses["tlm"], loss)

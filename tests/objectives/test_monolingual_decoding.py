@@ -5,12 +5,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.data.batching.batch import View
-from mlpt.data.batching.streams import Kind, Streams
+from mlpt.data.batching.streams import MONO, Streams
 from mlpt.inference.translation.translator import Translator
+from mlpt.objectives.backtranslation import unpaired
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients, random_table, toy_store
+
+UNPAIRED = unpaired(zero_shot=False)
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +26,14 @@ def originals(bench, batch, kind):
     return [sentences[index][1:-1] for index in batch.parts[kind].indexes]
 
 
-@pytest.mark.parametrize(("name", "view"), [("denoising", View.NOISED), ("backtranslation", View.SYNTHETIC)])
-def test_the_decoder_learns_the_original_in_its_own_language(store, name, view):
-    bench, vocabulary = Bench(store, kinds=[view.kind], tokens=200), store.vocabulary
+@pytest.mark.parametrize(("name", "kind"), [("denoising", MONO), ("backtranslation", UNPAIRED)])
+def test_the_decoder_learns_the_original_in_its_own_language(store, name, kind):
+    bench, vocabulary = Bench(store, kinds=[kind], tokens=200), store.vocabulary
     update, gradients = bench.run({name: 1})
     (batch,) = update.batches
-    texts, languages = originals(bench, batch, view.kind), batch.parts[view.kind].examples.languages[:, -1]
+    texts, languages = originals(bench, batch, kind), batch.parts[kind].examples.languages[:, -1]
     prefixes = [[vocabulary.piece_count + code, *ids] for code, ids in zip(languages, texts, strict=True)]
-    logits = Padded(bench.model).translation_logits(unpack(batch.views[view]), prefixes)
+    logits = Padded(bench.model).translation_logits(unpack(batch.views[bench.objectives[name].source]), prefixes)
     wanted = torch.tensor([index for ids in texts for index in [*ids, vocabulary.eos]])
     loss = F.cross_entropy(logits, wanted, label_smoothing=0.1)
     torch.testing.assert_close(update.losses[name], loss)
@@ -39,12 +41,12 @@ def test_the_decoder_learns_the_original_in_its_own_language(store, name, view):
 
 
 def test_only_unpaired_text_with_a_way_back_is_back_translated_and_into_its_partner(store):
-    bench, vocabulary = Bench(store, kinds=[Kind.UNPAIRED], tokens=200), store.vocabulary
+    bench, vocabulary = Bench(store, kinds=[UNPAIRED], tokens=200), store.vocabulary
     (batch,) = bench.update({"backtranslation": 1}).batches
-    assert set(bench.plan[Kind.UNPAIRED].shards) == {0}
-    texts = originals(bench, batch, Kind.UNPAIRED)
+    assert set(bench.plan[UNPAIRED].shards) == {0}
+    texts = originals(bench, batch, UNPAIRED)
     english = Translator(bench.teacher, beam=1).translate_ids(texts, [vocabulary.tag("en")] * len(texts))
-    sources = [ids[1:-1] for ids in unpack(batch.views[View.SYNTHETIC])]
+    sources = [ids[1:-1] for ids in unpack(batch.views[bench.objectives["backtranslation"].source])]
     assert sources == [whole[: 3 * len(text) // 2 + 5] for whole, text in zip(english, texts, strict=True)]
 
 
@@ -52,7 +54,7 @@ def test_zero_shot_back_translation_serves_just_the_directions_without_pairs(tmp
     store = toy_store(tmp_path, random_table("en de", 20), random_table("en sw", 20), random_table("sw", 20))
 
     def directions(zero_shot):
-        streams = Streams(store, "train", Kind.UNPAIRED, store.vocabulary, zero_shot)
+        streams = Streams(store, "train", unpaired(zero_shot), store.vocabulary)
         examples = streams.examples(np.arange(len(streams)), *np.zeros((2, len(streams)), int))
         named = np.array(store.vocabulary.languages)[examples.languages].tolist()
         stored = [

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from mlpt.config import config_from, recipe_values
-from mlpt.data.batching.streams import Kind
 from mlpt.data.labelled.encoding import TaskData
 from mlpt.inference.prediction import predict
 from mlpt.model.stored import Model
+from mlpt.objectives.task import LABELLED
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from mlpt.training.validation import Validator
@@ -47,8 +47,8 @@ def test_every_text_is_drawn_once_in_an_epoch(job):
     task, curriculum, _ = job
     count, rows, cursors = len(task.examples["train", "en"]), [], curriculum.planner.first_cursors()
     for step in range(1, count):
-        plan, cursors = curriculum.planner.plan(step, [Kind.LABELLED], cursors)
-        rows += plan[Kind.LABELLED].rows.tolist()
+        plan, cursors = curriculum.planner.plan(step, [LABELLED], cursors)
+        rows += plan[LABELLED].rows.tolist()
     assert sorted(rows[:count]) == list(range(count))
     assert not [note for note in curriculum.notes if "skipped" in note]
 

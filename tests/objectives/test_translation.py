@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.objectives.base import BY_LANGUAGE
 from tests.model.padded import Padded
 from tests.objectives.updates import Bench
@@ -14,8 +14,8 @@ def test_it_equals_teacher_forcing_on_padded_pairs(store, smoothing):
     bench = Bench(store, objectives={"translation": {"label_smoothing": smoothing}})
     update, gradients = bench.run({"translation": 1})
 
-    sources, targets = (bench.sentences(Kind.PAIRS, side) for side in (0, 1))
-    languages = bench.plan[Kind.PAIRS].languages[:, 1].tolist()
+    sources, targets = (bench.sentences(PAIRS, side) for side in (0, 1))
+    languages = bench.plan[PAIRS].languages[:, 1].tolist()
     tags = [store.vocabulary.tag(store.vocabulary.languages[language]) for language in languages]
     prefixes = [[tag, *ids[1:-1]] for tag, ids in zip(tags, targets, strict=True)]
     logits = Padded(bench.model).translation_logits(sources, prefixes)

@@ -3,14 +3,14 @@
 import torch
 
 from mlpt.config import ObjectivesConfig
-from mlpt.data.batching.batch import BatchReader, View
+from mlpt.data.batching.batch import BatchReader
 from mlpt.data.batching.plan import share_out
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.model.stored import Model
-from mlpt.objectives.backtranslation import write_sources
 from mlpt.objectives.base import Setup
 from mlpt.objectives.mixture import OBJECTIVES, Mixture, Update, needs_of
-from tests.toy import take_gradients, toy_planner, toy_transformer
+from tests.data.batching.planners import toy_planner
+from tests.toy import take_gradients, toy_transformer
 
 
 class Bench:
@@ -20,8 +20,7 @@ class Bench:
         block="default",
         tokens=600,
         objectives=None,
-        has_target_only=False,
-        kinds=(Kind.MONO, Kind.PAIRS),
+        kinds=(MONO, PAIRS),
         **shape,
     ):
         self.store, self.model = store, toy_transformer(block, len(store.vocabulary), **shape)
@@ -29,21 +28,20 @@ class Bench:
         self.teacher = Model(
             toy_transformer(block, len(store.vocabulary), seed=1).requires_grad_(False), store.vocabulary, languages
         )
-        planner = toy_planner(store, f"train.batch_tokens={tokens}")
-        kinds = frozenset(kinds)
-        setup = Setup(self.model.config, len(languages), kinds, True, has_target_only, self.teacher)
-        self.config = config = ObjectivesConfig.model_validate(objectives or {})
+        planner = toy_planner(store, f"train.batch_tokens={tokens}", kinds=kinds)
+        config = ObjectivesConfig.model_validate(objectives or {})
+        setup = Setup(self.model.config, dict(config), store, store.vocabulary, self.teacher)
         self.objectives = {name: objective(getattr(config, name), setup) for name, objective in OBJECTIVES.items()}
         self.mixture = Mixture(self.model, self.objectives, lambda table: table)
         self.plan, _ = planner.plan(1, kinds, planner.first_cursors())
 
     def update(self, weights, micro_batch_tokens=10**6):
-        reader = BatchReader(self.store, self.store.vocabulary, self.config, self.model.device)
+        reader = BatchReader(self.store, self.store.vocabulary, self.model.device)
         needs = needs_of(self.objectives, weights)
         batches = [reader.read(self.plan, dealt, needs) for dealt in share_out(self.plan, 0, 1, micro_batch_tokens)]
-        if View.SYNTHETIC in needs.encoded:
-            write_sources(batches, self.teacher)
-        return Update(self.plan, weights, batches, [100 * number for number in range(len(batches))])
+        update = Update(self.plan, weights, batches, [100 * number for number in range(len(batches))])
+        update.prepare(self.objectives, lambda: self.teacher)
+        return update
 
     def run(self, weights, micro_batch_tokens=10**6):
         """The finished update, and its gradients."""

@@ -6,7 +6,7 @@ import pytest
 
 from mlpt.cli.main import run
 from mlpt.config import RECIPES
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
 from mlpt.data.inputs import Inputs
 from mlpt.data.labelled.encoding import TaskData
 from mlpt.data.store import Store
@@ -31,8 +31,8 @@ def test_test_sentences_are_not_replayed(tmp_path):
     curriculum = open_job(Job(tmp_path / "run", data, "finetune", init=DIGITS_RUN, replay=(PARENTS_DATA,))).curriculum
     cursors, seen = curriculum.planner.first_cursors(), set()
     for step in range(1, 20):
-        plan, cursors = curriculum.planner.plan(step, [Kind.PAIRS], cursors)
-        for shard, cells in zip(plan[Kind.PAIRS].shards, plan[Kind.PAIRS].cells, strict=True):
+        plan, cursors = curriculum.planner.plan(step, [PAIRS], cursors)
+        for shard, cells in zip(plan[PAIRS].shards, plan[PAIRS].cells, strict=True):
             seen |= {curriculum.vocabulary.decode(curriculum.store.cell(shard, cell).tolist()) for cell in cells}
     assert not seen & {*texts[::2]} and len(seen & {*texts[1::2]}) > 250
 
@@ -77,14 +77,14 @@ def test_a_default_run_passes_over_its_pairs_often_in_spite_of_replay(tmp_path):
         return open_job(Job(tmp_path / name, data, "finetune", settings, DIGITS_RUN, replay=(PARENTS_DATA,))).curriculum
 
     alone = opened("alone", "sampling.max_passes=null")  # a real parent's data is larger than its child's
-    pairs, train = alone.streams[Kind.PAIRS], alone.config.train
-    own_share = alone.planner.token_shares(Kind.PAIRS, 1, [Kind.PAIRS])[~pairs.replayed].sum()
+    pairs, train = alone.streams[PAIRS], alone.config.train
+    own_share = alone.planner.token_shares(PAIRS, 1, [PAIRS])[~pairs.replayed].sum()
     own_tokens = (pairs.rows * pairs.tokens_per_row)[~pairs.replayed].sum()
     assert own_share == pytest.approx(0.33)
     assert own_share * train.steps * train.batch_tokens / own_tokens > 10  # passes in each direction
     with_text = opened("text", mono=list(map(str, write_numbers(tmp_path, "text", ["sw"], 50, seed=3))))
     assert (with_text.config.sampling.replay_share, with_text.config.train.steps) == (0.8, train.steps)
-    assert not opened("plain", "sampling.replay_share=0").streams[Kind.PAIRS].replayed.any()
+    assert not opened("plain", "sampling.replay_share=0").streams[PAIRS].replayed.any()
 
 
 def test_a_run_keeps_the_related_language_that_it_began_with(tmp_path):

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.data.inputs import Inputs
 from mlpt.support.errors import UserError
 from mlpt.training.run.checkpoints import CheckpointDescription
@@ -80,7 +80,9 @@ def test_version_1_is_planned_as_it_was_when_it_was_stored(tmp_path):
     for step in range(1, 901):
         _, cursors = curriculum.planner.plan(step, curriculum.needs(step).kinds, cursors)
     stored = CheckpointDescription.read(out / "checkpoints/step-00000900").progress.cursors
-    assert {kind: counts.tolist() for kind, counts in cursors.items()} == stored
+    assert {kind.name: counts.tolist() for kind, counts in cursors.items()} == {
+        kind: stored[kind] for kind in ("mono", "pairs")
+    }
 
 
 def test_version_1_keeps_its_unlimited_sampler_when_it_is_stored_anew(tmp_path):
@@ -91,7 +93,7 @@ def test_version_1_keeps_its_unlimited_sampler_when_it_is_stored_anew(tmp_path):
     for version in (1, 2):
         assert json.loads((out / "run.json").read_text())["version"] == version
         opened = open_job(Job(out, DIGITS, "tiny"))
-        assert np.isclose(opened.curriculum.planner.budgets([Kind.MONO, Kind.PAIRS])[Kind.MONO], 0.99 * 700)
+        assert np.isclose(opened.curriculum.planner.budgets([MONO, PAIRS])[MONO], 0.99 * 700)
         opened.description.write(out)
 
 

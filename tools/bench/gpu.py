@@ -31,7 +31,7 @@ from mlm import PEERS, compare_speed
 
 from mlpt.api import load
 from mlpt.config import load_config
-from mlpt.data.batching.batch import View
+from mlpt.data.batching.batch import SOURCE
 from mlpt.data.store import Store
 from mlpt.evaluation.metrics.translation import bleu
 from mlpt.hardware import CARDS, acting_as, default_device, hardware_of
@@ -97,7 +97,7 @@ def gradients(scratch: Path, data: Path) -> Checks:
     model, states = Transformer(shape, len(store.vocabulary)).to(DEVICE, HARDWARE.decoding_dtype), []
     for has_gradients, seed in ((True, 1), (False, 1), (True, 2)):
         with fusing(Fusion.LAYERS * model.uses_flash_attention), torch.set_grad_enabled(has_gradients):
-            states.append(Passes(model, update.plan, update.batches[0], seed).encoded(View.SOURCE).detach().float())
+            states.append(Passes(model, update.plan, update.batches[0], seed).encoded(SOURCE).detach().float())
     same, other = (float(torch.dist(states[0], each) / each.norm()) for each in states[1:])
     yield same < other / 20, f"a survey meets training's dropout: states differ by {same:.1e}, and {other:.1e} by seed"
 

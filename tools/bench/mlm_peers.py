@@ -22,8 +22,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from mlpt.config import Config
-from mlpt.data.batching.batch import Batch, Needs, View
+from mlpt.data.batching.batch import Batch
 from mlpt.data.batching.plan import share_out
+from mlpt.data.batching.streams import MONO
 from mlpt.data.store import Store
 from mlpt.hardware import default_device, hardware_of
 from mlpt.training.curriculum import Curriculum
@@ -50,13 +51,13 @@ def build(name: str, config: Config, vocab_size: int) -> nn.Module:
 
 
 def sentences_of(batch: Batch) -> list[Sentence]:
-    masked = batch.masked[View.MASKED]
+    ((view, masked),) = batch.masked.items()
     labels = np.full_like(masked.sequences.ids, IGNORED)
     labels[masked.positions] = masked.targets
     ids, wanted = (
         torch.from_numpy(flat).split(list(masked.sequences.lengths)) for flat in (masked.sequences.ids, labels)
     )
-    return list(zip(ids, wanted, batch.languages(View.MASKED), strict=True))
+    return list(zip(ids, wanted, batch.languages(view), strict=True))
 
 
 def grouped(sentences: list[Sentence], tokens: int) -> list[list[Sentence]]:
@@ -87,8 +88,8 @@ def micro_batches(curriculum: Curriculum, tokens: int) -> Iterator[list[Sentence
 @torch.no_grad()
 def validation_loss(model: nn.Module, curriculum: Curriculum) -> float:
     """On mlpt's own sample and masks, and as there, the mean over languages."""
-    plan = {View.MASKED.kind: Validator(curriculum, ALONE, lambda: None).plan[View.MASKED.kind]}
-    batch = curriculum.reader(ALONE).read(plan, *share_out(plan, 0, 1, 10**9), Needs.of(View.MASKED))
+    plan = {MONO: Validator(curriculum, ALONE, lambda: None).plan[MONO]}
+    batch = curriculum.reader(ALONE).read(plan, *share_out(plan, 0, 1, 10**9), curriculum.objectives["mlm"].needs())
     sums, counts = np.zeros((2, len(curriculum.vocabulary.languages)))
     for group in grouped(sentences_of(batch), 2048):
         inputs = padded(group)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpt.config import SamplingConfig
-from mlpt.data.batching.sampling import language_shares
+from mlpt.data.batching.sampling import SamplingConfig, language_shares
 from mlpt.data.store import Store
 from mlpt.support.console import print_table, say
 

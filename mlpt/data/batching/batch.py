@@ -1,43 +1,38 @@
 """A micro-batch: one rank's part of an update, read from the store and laid out for the model."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import torch
 
-from mlpt.config import ObjectivesConfig
-from mlpt.data.batching.masking import Masked, mask, mask_joined
-from mlpt.data.batching.noise import corrupt
+from mlpt.data.batching.masking import Masked
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import Examples, Kind
+from mlpt.data.batching.streams import PAIRS, Examples, Kind
 from mlpt.data.store import Store
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import Sequences
 from mlpt.text.vocabulary import Vocabulary
 
 
-class View(StrEnum):
-    """A text that the encoder can read. Objectives that name the same view share one pass over it."""
+@dataclass(frozen=True)
+class View:
+    """A text that the encoder can read. Objectives that need equal views share one pass over it."""
 
-    MASKED = "masked"
-    SOURCE = "source"
-    TARGET = "target"
-    PLAIN = "plain"
-    NOISED = "noised"
-    JOINED = "joined"  # a masked pair as one sequence
-    SYNTHETIC = "synthetic"  # the model's own translation of unpaired text, which the reader cannot supply
-    LABELLED = "labelled"
+    name: str
+    kind: Kind
+    side: int = 0
+    salt: int = 0  # of dropout, in a pass that begins with this view
 
-    @property
-    def kind(self) -> Kind:
-        if self in (View.SOURCE, View.TARGET, View.JOINED):
-            return Kind.PAIRS
-        return {View.SYNTHETIC: Kind.UNPAIRED, View.LABELLED: Kind.LABELLED}.get(self, Kind.MONO)
+    def read(self, reader: "BatchReader", examples: Examples) -> tuple[Sequences, Any]:
+        """The text, and what to keep as `batch.answers[self]`. Only the examples' keys may decide what is random."""
+        return reader.sequences(examples, self.side), None
 
-    @property
-    def side(self) -> int:
-        return int(self is View.TARGET)
+    def __lt__(self, other: "View") -> bool:
+        return (self.name, repr(self)) < (other.name, repr(other))
+
+
+SOURCE, TARGET = View("source", PAIRS, salt=1), View("target", PAIRS, side=1, salt=2)
 
 
 @dataclass(frozen=True)
@@ -81,25 +76,21 @@ class Forced:
 class Batch:
     parts: dict[Kind, Part]
     views: dict[View, Sequences] = field(default_factory=dict)
-    masked: dict[View, Masked] = field(default_factory=dict)
+    answers: dict[View, Any] = field(default_factory=dict)
     forced: dict[View, Forced] = field(default_factory=dict)
-    labels: np.ndarray | None = None  # of the labelled view, end to end
-    starts_word: np.ndarray | None = None  # for each piece of the labelled texts
+
+    @property
+    def masked(self) -> dict[View, Masked]:
+        return {view: answers for view, answers in self.answers.items() if isinstance(answers, Masked)}
 
     def languages(self, view: View) -> np.ndarray:
         return self.parts[view.kind].examples.languages[:, view.side]
-
-    def pretend_back_translation(self) -> None:
-        """For a check or an estimate, the text stands in for its translation, which is about as long."""
-        if View.SYNTHETIC in self.forced:
-            self.views[View.SYNTHETIC] = self.forced[View.SYNTHETIC].inputs
 
 
 @dataclass(frozen=True)
 class BatchReader:
     store: Store
     vocabulary: Vocabulary
-    objectives: ObjectivesConfig
     device: torch.device
     max_length: int = ModelConfig().max_length
 
@@ -108,8 +99,8 @@ class BatchReader:
         for kind, indexes in dealt.items():
             read = indexes if len(indexes) else plan[kind].tokens.argmin(0, keepdims=True)
             batch.parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
-        for view in needs.encoded - {View.SYNTHETIC}:
-            batch.views[view] = self._view(batch, view)
+        for view in needs.encoded:
+            batch.views[view], batch.answers[view] = view.read(self, batch.parts[view.kind].examples)
         for view in needs.decoded:
             batch.forced[view] = self._forced(batch.parts[view.kind].examples)
         return batch
@@ -118,32 +109,13 @@ class BatchReader:
         cells = map(self.store.cell, examples.shards.tolist(), examples.cells[:, side].tolist())
         return list(map(_window, cells, examples.lengths[:, side].tolist(), examples.keys.tolist()))
 
-    def _view(self, batch: Batch, view: View) -> Sequences:
-        examples, objectives, vocabulary = batch.parts[view.kind].examples, self.objectives, self.vocabulary
-        text = self._sequences(examples, view.side)
-        match view:
-            case View.MASKED:
-                batch.masked[view] = mask(text, examples.keys, objectives.mlm.rate, vocabulary)
-            case View.JOINED:
-                target = self._sequences(examples, 1)
-                batch.masked[view] = mask_joined(text, target, examples.keys, objectives.tlm.rate, vocabulary)
-            case View.NOISED:
-                return corrupt(text, examples.keys, objectives.denoising, vocabulary)
-            case View.LABELLED:
-                batch.labels = np.concatenate(self.pieces(examples, 1)).astype(np.int64)
-                texts = self.pieces(examples, 0)
-                batch.starts_word = vocabulary.starts_word[np.concatenate(texts)]
-                parts = (part for ids in texts for part in vocabulary.split(ids.tolist(), self.max_length - 2))
-                return Sequences.of([[vocabulary.bos, *part, vocabulary.eos] for part in parts], self.device)
-        return batch.masked[view].sequences if view in batch.masked else text
-
     def _forced(self, examples: Examples) -> Forced:
-        text = self._sequences(examples, -1)
+        text = self.sequences(examples, -1)
         text.ids[text.starts] = self.vocabulary.piece_count + examples.languages[:, -1]
         inputs = replace(text, ids=np.delete(text.ids, text.starts + text.lengths - 1), lengths=text.lengths - 1)
         return Forced(inputs.prefetch(), np.delete(text.ids, text.starts))
 
-    def _sequences(self, examples: Examples, side: int) -> Sequences:
+    def sequences(self, examples: Examples, side: int) -> Sequences:
         lengths = examples.lengths[:, side] + 2
         ends = lengths.cumsum()
         ids = np.full(ends[-1], -1, np.int64)

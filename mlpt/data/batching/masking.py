@@ -35,18 +35,3 @@ def mask(sequences: Sequences, keys: np.ndarray, rate: float, vocabulary: Vocabu
     ids = sequences.ids.copy()
     ids[positions] = np.select([fate < 0.8, fate < 0.9], [vocabulary.mask, random_pieces], targets)
     return Masked(replace(sequences, ids=ids), positions, targets)
-
-
-def side_keys(keys: np.ndarray) -> np.ndarray:
-    """A key for each side of each pair, in the order of `lengths.ravel()`."""
-    return mix(np.repeat(keys, 2), np.tile([0, 1], len(keys)))
-
-
-def mask_joined(source: Sequences, target: Sequences, keys: np.ndarray, rate: float, vocabulary: Vocabulary) -> Masked:
-    """Mask both sides of each pair, and join them: <s> source </s> <s> target </s>."""
-    lengths = np.stack([source.lengths, target.lengths], 1)
-    in_source = np.repeat(np.tile([True, False], len(keys)), lengths.ravel())
-    ids = np.empty(lengths.sum(), np.int64)
-    ids[in_source], ids[~in_source] = source.ids, target.ids
-    apart = mask(replace(source, ids=ids, lengths=lengths.ravel()), side_keys(keys), rate, vocabulary)
-    return replace(apart, sequences=replace(apart.sequences, lengths=lengths.sum(1)))

@@ -1,12 +1,12 @@
 """Which examples each update holds. The seed, the step and the cursors decide; the hardware has no say."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
 
-from mlpt.config import Config
-from mlpt.data.batching.sampling import within_limits
+from mlpt.data.batching.sampling import SamplingConfig, within_limits
 from mlpt.data.batching.shuffle import mix, shuffled_rows
 from mlpt.data.batching.streams import Examples, Kind, Streams
 from mlpt.support.errors import UserError
@@ -18,27 +18,30 @@ _MOST_DRAWS = 1 << 22
 _MOST_TIMES_MEAN = 2
 
 
+@dataclass
 class Planner:
-    def __init__(
-        self, streams: Mapping[Kind, Streams], config: Config, steps_by_kind: Mapping[Kind, int] | None = None
-    ) -> None:
-        """`steps_by_kind` is how many updates hold each kind, where that is not all of them."""
-        self._streams, self._config = streams, config
-        steps = dict.fromkeys(streams, config.train.steps) | dict(steps_by_kind or {})
+    streams: Mapping[Kind, Streams]
+    steps_by_kind: Mapping[Kind, int]  # how many updates hold each kind
+    sampling: SamplingConfig
+    steps: int
+    batch_tokens: int
+    max_length: int
+    seed: int
+
+    def __post_init__(self) -> None:
         # The tokens of an update at which the run would make one pass. A corpus's weight counts as size.
-        self._paces = {kind: each.pass_tokens * each.weights / steps[kind] for kind, each in streams.items()}
+        self._paces = {
+            kind: each.pass_tokens * each.weights / self.steps_by_kind.get(kind, self.steps)
+            for kind, each in self.streams.items()
+        }
 
     def first_cursors(self) -> Cursors:
-        return {kind: np.zeros(len(streams), np.int64) for kind, streams in self._streams.items()}
+        return {kind: np.zeros(len(streams), np.int64) for kind, streams in self.streams.items()}
 
     def wanted_budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
         """The tokens of each kind in an update that holds `kinds`, by the settings' shares alone."""
-        sampling = self._config.sampling
-        odds = {Kind.UNPAIRED: sampling.unpaired_share, Kind.LABELLED: sampling.labelled_share}
-        shares = {Kind.MONO: sampling.mono_share, Kind.PAIRS: 1 - sampling.mono_share}
-        shares |= {kind: share / (1 - share) for kind, share in odds.items()}
-        shares = {kind: share for kind, share in shares.items() if kind in kinds}
-        return {kind: self._config.train.batch_tokens * share / sum(shares.values()) for kind, share in shares.items()}
+        odds = {kind: kind.odds(self.sampling) for kind in sorted(kinds)}  # in an order that all ranks share
+        return {kind: self.batch_tokens * own / sum(odds.values()) for kind, own in odds.items()}
 
     def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
         """The same, once the tokens that a kind has too little data for have gone to the others."""
@@ -50,8 +53,8 @@ class Planner:
 
     def token_shares(self, kind: Kind, step: int, kinds: Collection[Kind]) -> np.ndarray:
         """Each stream's share of its kind's budget, in an update that holds `kinds`."""
-        streams, steps, budget = self._streams[kind], self._config.train.steps, self.budgets(kinds)[kind]
-        shares = streams.token_shares(self._config.sampling, step / steps, budget * steps)
+        streams, steps, budget = self.streams[kind], self.steps, self.budgets(kinds)[kind]
+        shares = streams.token_shares(self.sampling, step / steps, budget * steps)
         return streams.shares_within(shares, self._most_passes(kinds) * self._paces[kind] / budget)
 
     def plan(self, step: int, kinds: Collection[Kind], cursors: Cursors) -> tuple[Plan, Cursors]:
@@ -63,16 +66,15 @@ class Planner:
         return plan, cursors
 
     def _most_passes(self, kinds: Collection[Kind]) -> float:
-        if (limit := self._config.sampling.pass_limit) is None:
+        if (limit := self.sampling.pass_limit) is None:
             return np.inf
-        pace = sum(self._paces[kind].sum() for kind in Kind if kind in kinds)  # in an order that all ranks share
-        return max(limit, _MOST_TIMES_MEAN * self._config.train.batch_tokens / pace)
+        pace = sum(self._paces[kind].sum() for kind in sorted(kinds))
+        return max(limit, _MOST_TIMES_MEAN * self.batch_tokens / pace)
 
     def _draw(
         self, kind: Kind, step: int, budget: float, shares: np.ndarray, cursors: np.ndarray
     ) -> tuple[Examples, np.ndarray]:
-        streams, seed, max_length = self._streams[kind], self._config.train.seed, self._config.model.max_length
-        salt = list(Kind).index(kind)
+        streams, seed, salt, max_length = self.streams[kind], self.seed, kind.salt, self.max_length
         expected_rows = budget * shares / streams.tokens_per_row
         count = ceil(expected_rows.sum() * 1.1) + 8
         while True:
@@ -86,7 +88,7 @@ class Planner:
             if spent[-1] > budget or (count > _MOST_DRAWS and readable.any()):
                 break
             if count > _MOST_DRAWS:
-                raise UserError(f"No {kind} example fits model.max_length={max_length}. Raise it.")
+                raise UserError(f"No {kind.name} example fits model.max_length={max_length}. Raise it.")
             count *= 2
         taken = max(int(np.searchsorted(spent, budget, side="right")), int(readable.argmax()) + 1)
         return examples[np.flatnonzero(readable[:taken])], cursors + np.bincount(drawn[:taken], minlength=len(streams))

@@ -1,8 +1,35 @@
 """How often each language is drawn, and how a limit on repeats moves tokens from one corpus to the others."""
 
-import numpy as np
+from typing import Annotated, Literal
 
-from mlpt.config import SamplingConfig
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from mlpt.support.storage import Record
+
+Part = Annotated[float, Field(gt=0, lt=1)]
+
+
+class SamplingConfig(Record):
+    method: Literal["temperature", "unimax"] = "temperature"
+    temperature: PositiveFloat = 3.3
+    final_temperature: PositiveFloat | None = None  # anneal to this over the run
+    max_epochs: PositiveFloat = 4.0  # UniMax's limit on repeats of one language
+    max_passes: PositiveFloat | None = 40.0  # over any one corpus; what it cannot fill goes to the others
+    # Shares of an update's tokens.
+    mono_share: Part = 0.5  # beside pairs
+    unpaired_share: Part = 0.5  # for back-translation
+    labelled_share: Part = 0.5
+    replay_share: float = Field(0.0, ge=0, lt=1)  # of the pairs, and of the monolingual text
+
+    @property
+    def pass_limit(self) -> float | None:
+        """UniMax keeps a higher limit of its own."""
+        return self.max_passes and max(self.max_passes, self.max_epochs if self.method == "unimax" else 0)
+
+
+def odds_of(share: float) -> float:
+    return share / (1 - share)
 
 
 def language_shares(

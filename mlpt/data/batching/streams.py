@@ -1,23 +1,49 @@
 """The corpus as endless streams of examples: one for each column of a shard, and one for each direction."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from enum import StrEnum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
-from mlpt.config import SamplingConfig
-from mlpt.data.batching.sampling import language_shares, within_limits
-from mlpt.data.store import Role, Shard, Split, Store
+from mlpt.data.batching.sampling import SamplingConfig, language_shares, within_limits
+from mlpt.data.store import Role, Split, Store
 from mlpt.text.vocabulary import Vocabulary
 
+# A stream's shard, columns and languages, and how many streams share its text, which counts only once.
+Offer = tuple[int, tuple[int, ...], list[str], int]
 
-class Kind(StrEnum):
-    MONO = "mono"  # every stored sentence, also each side of a pair
-    PAIRS = "pairs"
-    UNPAIRED = "unpaired"  # text as the target of a source that is still to be written
-    LABELLED = "labelled"  # text, and its labels as a second side
+
+@dataclass(frozen=True, order=True)
+class Kind:
+    """A way to take examples from the store. Each kind in an update has its own share of the tokens."""
+
+    salt: int  # of its random draws, so no two kinds should have the same
+    name: str  # of its cursors in a checkpoint
+    title: str  # in the table of passes
+    offers: Callable[[Store, Split], Iterator[Offer]] = field(compare=False, repr=False)
+    odds: Callable[[SamplingConfig], float] = field(compare=False, repr=False)  # text and pairs together have 1
+    # A text that is too long for the model is skipped, read one window at a time, or split by its view.
+    if_long: Literal["skip", "window", "split"] = "skip"
+
+
+def _sentences(store: Store, split: Split) -> Iterator[Offer]:
+    """Every stored sentence, also each side of a pair."""
+    for index, shard in store.split(split).items():
+        if store.roles[index] is not Role.TASK:
+            yield from ((index, (column,), [code], 1) for column, code in enumerate(shard.languages))
+
+
+def _pairs(store: Store, split: Split) -> Iterator[Offer]:
+    for index, shard in store.split(split).items():
+        if store.roles[index] is not Role.TASK:
+            codes = shard.languages
+            yield from ((index, (a, b), [codes[a], codes[b]], len(codes) - 1) for a, b in shard.directions)
+
+
+MONO = Kind(0, "mono", "as text", _sentences, lambda sampling: sampling.mono_share, "window")
+PAIRS = Kind(1, "pairs", "as pairs", _pairs, lambda sampling: 1 - sampling.mono_share)
 
 
 @dataclass(frozen=True)
@@ -35,7 +61,7 @@ class Examples:
         return len(self.shards)
 
     def __getitem__(self, selection: np.ndarray | slice) -> "Examples":
-        return Examples(*(getattr(self, field.name)[selection] for field in fields(self)))
+        return Examples(*(getattr(self, each.name)[selection] for each in fields(self)))
 
     @property
     def tokens(self) -> np.ndarray:
@@ -43,24 +69,22 @@ class Examples:
         return self.lengths.sum(1) + 1 + self.lengths.shape[1]
 
     def fitted(self, kind: Kind, max_length: int) -> "Examples":
-        """Text with no translation or label to match is read one window at a time, where it is too long."""
-        if kind not in (Kind.MONO, Kind.UNPAIRED):
-            return self
-        return replace(self, lengths=np.minimum(self.lengths, max_length - 2))
+        return replace(self, lengths=np.minimum(self.lengths, max_length - 2)) if kind.if_long == "window" else self
 
     def readable(self, kind: Kind, max_length: int) -> np.ndarray:
-        """Whether each example has all its sides, and fits the model. Labelled text always fits, in parts."""
-        return ((self.lengths > 0) & ((self.lengths + 2 <= max_length) | (kind is Kind.LABELLED))).all(1)
+        """Whether each example has all its sides, and fits the model."""
+        return ((self.lengths > 0) & ((self.lengths + 2 <= max_length) | (kind.if_long == "split"))).all(1)
 
 
 class Streams:
     """The streams of one kind, as parallel arrays, since a 128-way corpus has 16,256 directions."""
 
-    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary, zero_shot: bool = False) -> None:
+    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary) -> None:
         self._store = store
         index_of = cache(vocabulary.language_index)
         described = []
-        for index, shard, columns, languages, readers in _offers(store, split, kind, zero_shot):
+        for index, columns, languages, readers in kind.offers(store, split):
+            shard = store.shards[index]
             sides = [shard.columns[column] for column in columns]
             if filled := min(side.sentences for side in sides):
                 pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
@@ -117,38 +141,3 @@ class Streams:
         shards = self.shards[streams]
         cells = (rows * self._widths[streams])[:, None] + self._columns[streams]
         return Examples(shards, rows, cells, self._store.lengths(shards, cells), self.languages[streams], keys)
-
-
-def _offers(
-    store: Store, split: Split, kind: Kind, zero_shot: bool
-) -> Iterator[tuple[int, Shard, tuple[int, ...], list[str], int]]:
-    """Each stream's shard, columns and languages, and how many streams share its text, which counts only once."""
-    partners, strangers = _back_translators(store) if kind is Kind.UNPAIRED else ({}, {})
-    for index, shard in store.split(split).items():
-        role, codes = store.roles[index], shard.languages
-        if kind is Kind.LABELLED and role is Role.TASK:
-            yield index, shard, (0, 1), codes, 1
-        elif kind is Kind.MONO and role is not Role.TASK:
-            yield from ((index, shard, (column,), [code], 1) for column, code in enumerate(codes))
-        elif kind is Kind.PAIRS and role is not Role.TASK:
-            yield from ((index, shard, (a, b), [codes[a], codes[b]], len(codes) - 1) for a, b in shard.directions)
-        elif kind is Kind.UNPAIRED and role is Role.OWN:
-            for column, code in enumerate(codes):
-                sources = partners.get(code, []) if len(codes) == 1 else []
-                sources = sources + strangers.get(code, []) if zero_shot else sources
-                yield from ((index, shard, (column, column), [source, code], len(sources)) for source in sources)
-
-
-def _back_translators(store: Store) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """For each language, those that the run's own pairs translate it from and into, and those that they never do.
-
-    Both hold only languages that the model learns to read and to write.
-    """
-    own = (shard for index, shard in store.split("train").items() if store.roles[index] is Role.OWN)
-    directions = {(shard.columns[a].language, shard.columns[b].language) for shard in own for a, b in shard.directions}
-    partners: dict[str, list[str]] = {}
-    for source, target in sorted(directions):
-        if (target, source) in directions:
-            partners.setdefault(target, []).append(source)
-    known = directions | {(code, code) for code in partners}
-    return partners, {code: [other for other in sorted(partners) if (other, code) not in known] for code in partners}

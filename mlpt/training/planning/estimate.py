@@ -31,9 +31,7 @@ def estimate(curriculum: Curriculum) -> Estimate:
     with torch.device("meta"):
         shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
     under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
-    reader = BatchReader(
-        curriculum.store, curriculum.vocabulary, config.objectives, torch.device("cpu"), config.model.max_length
-    )
+    reader = BatchReader(curriculum.store, curriculum.vocabulary, torch.device("cpu"), config.model.max_length)
     languages = len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
     for stage in curriculum.stages:
@@ -41,7 +39,6 @@ def estimate(curriculum: Curriculum) -> Estimate:
         needs = curriculum.needs(step)
         plan, _ = planner.plan(step, needs.kinds, planner.first_cursors())
         batch = reader.read(plan, share_out(plan, 0, 1, sys.maxsize)[0], needs)
-        batch.pretend_back_translation()
         tokens += len(stage) * sum(examples.tokens.sum() for examples in plan.values())
         flops += len(stage) * batch_flops(config.model, vocab_size, batch)
         for kind in plan:

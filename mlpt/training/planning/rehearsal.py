@@ -124,9 +124,6 @@ def _measure(opened: Opened, zero: ZeroConfig, tokens: int, world: World, hardwa
 
 
 def _count(engine: Engine, meter: Meter, update: Update, lr: float) -> tuple[int, int, int]:
-    for batch in update.batches:
-        batch.pretend_back_translation()
-
     def run(micro_batches: int) -> tuple[int, int]:
         meter.restart()
         engine.train(Update(update.plan, update.weights, update.batches[:micro_batches], update.seeds), lr)

@@ -8,7 +8,6 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from mlpt.data.batching.streams import Kind
 from mlpt.model.tensor_files import save_tensors
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
@@ -22,7 +21,7 @@ class Progress(Record):
     """Where a run stands. The schedule and all randomness follow from the seed and the step."""
 
     step: int = 0
-    cursors: dict[Kind, list[int]] = {}
+    cursors: dict[str, list[int]] = {}  # by the name of each kind of examples
     tokens: int = 0
     skipped: int = 0
     skipped_in_a_row: int = 0

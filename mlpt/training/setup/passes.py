@@ -15,7 +15,6 @@ from mlpt.training.curriculum import Curriculum
 _FEWEST_STEPS = 500  # in fewer, a new model learns next to nothing from any data
 _SAMPLED_STEPS = 8  # of each stage, in which the temperature may change
 _MOST_BRIEF_ROWS = 8
-_TITLES = {Kind.MONO: "as text", Kind.PAIRS: "as pairs", Kind.UNPAIRED: "back-translated", Kind.LABELLED: "with labels"}
 
 
 @dataclass(frozen=True)
@@ -64,15 +63,13 @@ def passes_by_corpus(curriculum: Curriculum) -> list[CorpusPasses]:
 def print_passes(curriculum: Curriculum, briefly: bool) -> None:
     """Briefly, it is a message with the most read corpora. In full, it is a result."""
     corpora = passes_by_corpus(curriculum)
-    kinds = [kind for kind in Kind if any(kind in corpus.passes for corpus in corpora)]
+    kinds = sorted({kind for corpus in corpora for kind in corpus.passes})
     shown = corpora[:_MOST_BRIEF_ROWS] if briefly else corpora
     rows = [
         [each.languages, each.source, each.examples, *(_figure(each.passes.get(kind)) for kind in kinds)]
         for each in shown
     ]
-    print_table(
-        ["corpus", "from", "examples", *(f"passes {_TITLES[kind]}" for kind in kinds)], rows, result=not briefly
-    )
+    print_table(["corpus", "from", "examples", *(f"passes {kind.title}" for kind in kinds)], rows, result=not briefly)
     if rest := corpora[len(shown) :]:
         span = f"{_figure(rest[-1].most)} to {_figure(rest[0].most)}"
         say(f"{len(rest):,} more, with {span} passes. --dry-run lists every corpus.")

@@ -1,17 +1,18 @@
 import torch
 
-from mlpt.config import ObjectivesConfig
-from mlpt.data.batching.batch import BatchReader, Needs, View
+from mlpt.data.batching.batch import SOURCE, TARGET, BatchReader, Needs
 from mlpt.data.batching.plan import share_out
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import PAIRS
+from mlpt.objectives.mlm import MaskedText
+from tests.data.batching.planners import toy_planner
 from tests.model.padded import unpack
-from tests.toy import random_table, toy_planner, toy_store
+from tests.toy import random_table, toy_store
 
 
 def batches(store, needs, steps, *settings):
     planner, reader = (
         toy_planner(store, *settings),
-        BatchReader(store, store.vocabulary, ObjectivesConfig(), torch.device("cpu")),
+        BatchReader(store, store.vocabulary, torch.device("cpu")),
     )
     cursors = planner.first_cursors()
     for step in range(1, steps + 1):
@@ -24,24 +25,24 @@ def test_a_pair_is_laid_out_for_teacher_forcing_with_the_language_on_the_decoder
     store = toy_store(tmp_path, table)
     vocabulary, (batch,) = (
         store.vocabulary,
-        batches(store, Needs.of(View.SOURCE, decoded=True) | Needs.of(View.TARGET), 1, "train.batch_tokens=1000"),
+        batches(store, Needs.of(SOURCE, decoded=True) | Needs.of(TARGET), 1, "train.batch_tokens=1000"),
     )
-    examples = batch.parts[Kind.PAIRS].examples
+    examples = batch.parts[PAIRS].examples
     sources, targets = (
         [table.rows[row][column] for row, column in zip(examples.rows, batch.languages(view), strict=True)]
-        for view in (View.SOURCE, View.TARGET)
+        for view in (SOURCE, TARGET)
     )
-    tags = [vocabulary.tag(table.languages[column]) for column in batch.languages(View.TARGET)]
+    tags = [vocabulary.tag(table.languages[column]) for column in batch.languages(TARGET)]
     assert len(set(tags)) == 3
-    assert unpack(batch.views[View.SOURCE]) == [[vocabulary.bos, *ids, vocabulary.eos] for ids in sources]
-    assert unpack(batch.views[View.TARGET]) == [[vocabulary.bos, *ids, vocabulary.eos] for ids in targets]
-    assert unpack(batch.forced[View.SOURCE].inputs) == [[tag, *ids] for tag, ids in zip(tags, targets, strict=True)]
-    assert batch.forced[View.SOURCE].targets.tolist() == [index for ids in targets for index in [*ids, vocabulary.eos]]
-    assert examples.tokens.sum() == len(batch.views[View.SOURCE].ids) + len(batch.forced[View.SOURCE].targets)
+    assert unpack(batch.views[SOURCE]) == [[vocabulary.bos, *ids, vocabulary.eos] for ids in sources]
+    assert unpack(batch.views[TARGET]) == [[vocabulary.bos, *ids, vocabulary.eos] for ids in targets]
+    assert unpack(batch.forced[SOURCE].inputs) == [[tag, *ids] for tag, ids in zip(tags, targets, strict=True)]
+    assert batch.forced[SOURCE].targets.tolist() == [index for ids in targets for index in [*ids, vocabulary.eos]]
+    assert examples.tokens.sum() == len(batch.views[SOURCE].ids) + len(batch.forced[SOURCE].targets)
 
 
 def test_a_sentence_is_masked_afresh_each_time_it_is_read(tmp_path):
     store = toy_store(tmp_path, random_table("en", 1, lengths=(60, 60)))
-    read = batches(store, Needs.of(View.MASKED), 5, "train.batch_tokens=250")
-    shown = [tuple(ids) for batch in read for ids in unpack(batch.views[View.MASKED])]
+    read = batches(store, Needs.of(MaskedText(rate=0.15)), 5, "train.batch_tokens=250")
+    shown = [tuple(ids) for batch in read for ids in unpack(batch.views[MaskedText(rate=0.15)])]
     assert len(set(shown)) == len(shown) == 20

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from mlpt.config import Config
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO
+from mlpt.objectives.backtranslation import unpaired
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from mlpt.training.validation import Validator
@@ -26,7 +27,7 @@ def curriculum_of(store):
     return Curriculum(config, store, store.vocabulary)
 
 
-@pytest.mark.parametrize("kind", [Kind.MONO, Kind.UNPAIRED])
+@pytest.mark.parametrize("kind", [MONO, unpaired(zero_shot=False)])
 def test_every_piece_of_long_monolingual_text_is_trained_on(tmp_path, kind):
     text = list(range(270, 310))
     curriculum = curriculum_of(toy_store(tmp_path, Table(["de"], [[text]] * 20), random_table("en de", 20)))
@@ -40,5 +41,5 @@ def test_every_piece_of_long_monolingual_text_is_trained_on(tmp_path, kind):
 def test_long_monolingual_text_is_validated_on(tmp_path):
     store = toy_store(tmp_path, random_table("de", 5), random_table("de", 5, (30, 40)))
     store.shards = store.shards[0], store.shards[1].model_copy(update={"split": "valid"})
-    examples = Validator(curriculum_of(store), ALONE, lambda: None).plan[Kind.MONO]
+    examples = Validator(curriculum_of(store), ALONE, lambda: None).plan[MONO]
     assert examples.lengths.ravel().tolist() == [MAX_LENGTH - 2] * 5

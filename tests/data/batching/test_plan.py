@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from mlpt.data.batching import plan as plan_module
 from mlpt.data.batching.plan import share_out
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.support.errors import UserError
-from tests.toy import Table, random_sentences, random_table, toy_planner, toy_store
+from tests.data.batching.planners import toy_planner
+from tests.toy import Table, random_sentences, random_table, toy_store
 
-KINDS = {Kind.MONO, Kind.PAIRS}
+KINDS = {MONO, PAIRS}
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +35,10 @@ def contents(plan):
 def test_an_update_fills_its_budget_and_never_exceeds_it(store):
     planner = toy_planner(store, "train.batch_tokens=2000", "sampling.mono_share=0.3")
     for plan, _ in plans(planner, range(1, 20)):
-        assert 600 - 42 < plan[Kind.MONO].tokens.sum() <= 600
-        assert 1400 - 83 < plan[Kind.PAIRS].tokens.sum() <= 1400
-    alone, _ = planner.plan(1, {Kind.PAIRS}, planner.first_cursors())
-    assert alone.keys() == {Kind.PAIRS} and alone[Kind.PAIRS].tokens.sum() > 2000 - 83
+        assert 600 - 42 < plan[MONO].tokens.sum() <= 600
+        assert 1400 - 83 < plan[PAIRS].tokens.sum() <= 1400
+    alone, _ = planner.plan(1, {PAIRS}, planner.first_cursors())
+    assert alone.keys() == {PAIRS} and alone[PAIRS].tokens.sum() > 2000 - 83
 
 
 def test_a_budget_below_one_example_still_gives_one(store):
@@ -46,7 +47,7 @@ def test_a_budget_below_one_example_still_gives_one(store):
 
 
 def test_no_row_of_a_direction_repeats_before_all_are_read(store):
-    drawn = [plan[Kind.PAIRS] for plan, _ in plans(toy_planner(store, "train.batch_tokens=2000"), range(1, 60))]
+    drawn = [plan[PAIRS] for plan, _ in plans(toy_planner(store, "train.batch_tokens=2000"), range(1, 60))]
     german = [store.vocabulary.language_index(code) for code in ("en", "de")]
     rows = np.concatenate([examples.rows[(examples.languages == german).all(1)] for examples in drawn])
     first, second = rows[:150].tolist(), rows[150:300].tolist()
@@ -65,8 +66,8 @@ def test_empty_cells_and_long_pairs_are_skipped(tmp_path):
     short, long = random_sentences([6, 7])
     store = toy_store(tmp_path, Table(["en", "de"], [[short, short], [short, []], [long, short], [[], short]]))
     ((plan, _),) = plans(toy_planner(store, "model.max_length=8", "train.batch_tokens=400"), [1])
-    assert set(plan[Kind.PAIRS].rows) == {0} and plan[Kind.PAIRS].tokens.sum() == 300
-    assert set(plan[Kind.MONO].cells[:, 0]) == {0, 1, 2, 4, 5, 7}
+    assert set(plan[PAIRS].rows) == {0} and plan[PAIRS].tokens.sum() == 300
+    assert set(plan[MONO].cells[:, 0]) == {0, 1, 2, 4, 5, 7}
 
 
 def test_a_corpus_of_which_nothing_fits_is_explained(tmp_path, monkeypatch):
@@ -78,7 +79,7 @@ def test_a_corpus_of_which_nothing_fits_is_explained(tmp_path, monkeypatch):
 
 def test_one_way_pairs_train_one_direction(tmp_path):
     ((plan, _),) = plans(toy_planner(toy_store(tmp_path, random_table("en de fr", 9, one_way=True))), [1])
-    assert np.unique(plan[Kind.PAIRS].languages, axis=0).tolist() == [[0, 1], [0, 2]]
+    assert np.unique(plan[PAIRS].languages, axis=0).tolist() == [[0, 1], [0, 2]]
 
 
 @settings(max_examples=30)

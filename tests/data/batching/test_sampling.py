@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.config import SamplingConfig
-from mlpt.data.batching.sampling import language_shares, within_limits
-from mlpt.data.batching.streams import Kind
-from tests.toy import Table, random_sentences, random_table, toy_planner, toy_store
+from mlpt.data.batching.sampling import SamplingConfig, language_shares, within_limits
+from mlpt.data.batching.streams import MONO, PAIRS
+from tests.data.batching.planners import toy_planner
+from tests.toy import Table, random_sentences, random_table, toy_store
 
 UNLIMITED = "sampling.max_passes=null"
 ROWS = {"de": 2000, "fr": 400, "sw": 30}
@@ -59,20 +59,20 @@ TEMPERATURES = pytest.mark.parametrize(
 
 @TEMPERATURES
 def test_monolingual_text_follows_the_temperature(mono, step, settings, temperature):
-    examples = drawn(mono, Kind.MONO, step, *settings)
+    examples = drawn(mono, MONO, step, *settings)
     assert shares(examples, examples.languages[:, 0]) == tempered(sizes(mono), temperature)
 
 
 @TEMPERATURES
 def test_english_centric_pairs_follow_their_other_language(english_centric, step, settings, temperature):
-    examples = drawn(english_centric, Kind.PAIRS, step, *settings)
+    examples = drawn(english_centric, PAIRS, step, *settings)
     assert shares(examples, examples.languages.max(1))[1:] == tempered(sizes(english_centric), temperature)
     assert (examples.languages[:, 0] == 0).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_multi_way_corpus_trains_each_direction_and_counts_each_sentence_once(tmp_path):
     store = toy_store(tmp_path, random_table("en de fr ru", 200, (9, 9)), random_table("sw zu", 200, (9, 9)))
-    examples = drawn(store, Kind.PAIRS, 1)
+    examples = drawn(store, PAIRS, 1)
     directions, counts = np.unique(examples.languages, axis=0, return_counts=True)
     assert counts[directions[:, 0] < 4] / len(examples) == pytest.approx([1 / 18] * 12, abs=0.005)
     assert shares(examples, examples.languages[:, 1]) == tempered([1] * 6, 1)
@@ -81,13 +81,13 @@ def test_a_multi_way_corpus_trains_each_direction_and_counts_each_sentence_once(
 def test_a_language_that_fills_few_rows_of_a_multi_way_corpus_gets_its_share(tmp_path):
     (ids,) = random_sentences([9])
     store = toy_store(tmp_path, Table(["en", "de", "sw"], [[ids, ids, ids * (row < 50)] for row in range(500)]))
-    examples = drawn(store, Kind.MONO, 1, "sampling.temperature=2")
+    examples = drawn(store, MONO, 1, "sampling.temperature=2")
     assert shares(examples, examples.languages[:, 0]) == tempered([500, 500, 50], 2)
 
 
 def test_a_corpus_weight_counts_as_size(tmp_path):
     store = toy_store(tmp_path, random_table("de", 50, (9, 9), weight=9), random_table("fr", 50, (9, 9)))
-    examples = drawn(store, Kind.MONO, 1, "sampling.temperature=2")
+    examples = drawn(store, MONO, 1, "sampling.temperature=2")
     assert shares(examples, examples.languages[:, 0]) == tempered([9, 1], 2)
 
 
@@ -98,9 +98,9 @@ def test_unimax_spends_evenly_up_to_each_limit():
     assert language_shares([1000, 3000], config, budget_tokens=10**6) == pytest.approx([0.25, 0.75])
 
 
-@pytest.mark.parametrize("kind", [Kind.MONO, Kind.PAIRS])
+@pytest.mark.parametrize("kind", [MONO, PAIRS])
 def test_unimax_reads_small_languages_max_epochs_times_and_gives_the_rest_to_the_large(mono, english_centric, kind):
-    store, tokens = (mono, 160_000) if kind is Kind.MONO else (english_centric, 600_000)
+    store, tokens = (mono, 160_000) if kind is MONO else (english_centric, 600_000)
     examples = drawn(store, kind, 1, "sampling.method=unimax", "sampling.max_epochs=20", "train.steps=1", tokens=tokens)
     # A pair is read in two directions, and an epoch reads both.
     epochs = np.bincount(examples.shards) / list(ROWS.values()) / examples.languages.shape[1]

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import torch
 
-from mlpt.config import ObjectivesConfig
-from mlpt.data.batching.batch import BatchReader, Needs, View
+from mlpt.data.batching.batch import SOURCE, BatchReader, Needs
 from mlpt.data.batching.plan import share_out
-from mlpt.data.batching.streams import Kind
+from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.data.store import Column, Manifest, Shard, Store
-from tests.toy import toy_planner, toy_vocabulary
+from mlpt.objectives.mlm import MaskedText
+from tests.data.batching.planners import toy_planner
+from tests.toy import toy_vocabulary
 
 LANGUAGES = ["".join(letters) for letters in product("q", "abcd", "abcdefghijklmnopqrstuvwxy")]
 SHARDS, ROWS, LENGTH = 200, 50_000_000, 30
@@ -62,16 +63,16 @@ def test_a_batch_comes_within_10_seconds_and_1_gb(folder, step, rows_read):
     tracemalloc.start()
     store = StretchedStore(folder)
     planner = toy_planner(store, "train.steps=200000", f"train.batch_tokens={BATCH_TOKENS}")
-    needs = Needs.of(View.MASKED) | Needs.of(View.SOURCE, decoded=True)
+    needs = Needs.of(MaskedText(rate=0.15)) | Needs.of(SOURCE, decoded=True)
     plan, _ = planner.plan(
         step, needs.kinds, {kind: zeros + rows_read for kind, zeros in planner.first_cursors().items()}
     )
-    reader = BatchReader(store, store.vocabulary, ObjectivesConfig(), torch.device("cpu"))
+    reader = BatchReader(store, store.vocabulary, torch.device("cpu"))
     batches = [reader.read(plan, dealt, needs) for dealt in share_out(plan, 0, RANKS, 16384)]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert time.process_time() - began < 10
     assert peak + resident_bytes() - resident < 10**9
     assert sum(shard.rows for shard in store.shards) == 10**10
-    assert len(np.unique(plan[Kind.MONO].languages)) == 100 and plan[Kind.PAIRS].rows.max() > 0.9 * ROWS
-    assert sum(len(batch.forced[View.SOURCE].targets) for batch in batches) > 0.2 * BATCH_TOKENS / RANKS
+    assert len(np.unique(plan[MONO].languages)) == 100 and plan[PAIRS].rows.max() > 0.9 * ROWS
+    assert sum(len(batch.forced[SOURCE].targets) for batch in batches) > 0.2 * BATCH_TOKENS / RANKS

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.config import DenoisingConfig
-from mlpt.data.batching.noise import corrupt
 from mlpt.model.sequences import Sequences
+from mlpt.objectives.denoising import DenoisingConfig, corrupt
 from tests.model.padded import unpack
 from tests.toy import random_sentences, toy_vocabulary
 

@@ -1,0 +1,9 @@
+from mlpt.config import load_config
+from mlpt.data.batching.plan import Planner
+from mlpt.data.batching.streams import MONO, PAIRS, Streams
+
+
+def toy_planner(store, *settings, kinds=(MONO, PAIRS)):
+    config = load_config("tiny", ["sampling.mono_share=0.25", *settings])
+    streams, train = {kind: Streams(store, "train", kind, store.vocabulary) for kind in kinds}, config.train
+    return Planner(streams, {}, config.sampling, train.steps, train.batch_tokens, config.model.max_length, train.seed)
