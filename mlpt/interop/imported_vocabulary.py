@@ -43,7 +43,9 @@ def vocabulary_of(tokenizer: Any) -> Vocabulary:
     symbols = {"<s>": "cls", "</s>": "sep", "<pad>": "pad", "<unk>": "unk", MASK: "mask"}
     for text, role in symbols.items():
         kind = Piece.UNKNOWN if role == "unk" else Piece.CONTROL
-        model.pieces[getattr(tokenizer, f"{role}_token_id")].CopyFrom(Piece(piece=text, score=0, type=kind))
+        if (index := getattr(tokenizer, f"{role}_token_id")) is None:
+            raise UserError(f"The tokeniser of {tokenizer.name_or_path} has no {role} token, so mlpt cannot import it.")
+        model.pieces[index].CopyFrom(Piece(piece=text, score=0, type=kind))
     spec = model.trainer_spec
     spec.bos_id, spec.eos_id = tokenizer.cls_token_id, tokenizer.sep_token_id
     spec.pad_id, spec.unk_id = tokenizer.pad_token_id, tokenizer.unk_token_id

@@ -1,145 +1,85 @@
-"""The encoder as a EuroBERT or a BERT of `transformers`, in a folder that `sentence-transformers` loads too."""
+"""The encoder as one of families/, in a folder that `transformers` and `sentence-transformers` load."""
 
 import json
-from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
-from mlpt.interop.importing import BERT_LAYER
-from mlpt.model.cached_decoder import added_positions
+from mlpt.interop.families import FAMILIES
+from mlpt.interop.families.family import Family, Weights, tensor_shapes
 from mlpt.model.config import ModelConfig
+from mlpt.model.layers import sinusoids
 from mlpt.model.stored import WEIGHTS, Model
 from mlpt.model.tensor_files import save_tensors
-from mlpt.model.transformer import Transformer
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 
-_BLOCKS = {
-    "EuroBERT": {"norm": "rms", "norm_first": True, "gated": True, "embedding_norm": False, "segments": 0},
-    "BERT": {"norm": "layer", "norm_first": False, "gated": False, "embedding_norm": True},
-}
-_EUROBERT_LAYER = {
-    "input_layernorm": "self_attention_norm",
-    "self_attn.q_proj": "self_attention.query",
-    "self_attn.k_proj": "self_attention.key",
-    "self_attn.v_proj": "self_attention.value",
-    "self_attn.o_proj": "self_attention.output",
-    "post_attention_layernorm": "ffn_norm",
-    "mlp.gate_proj": "ffn.gate",
-    "mlp.up_proj": "ffn.up",
-    "mlp.down_proj": "ffn.output",
-}
+# A field, our value and theirs, where `_weights` can make up for the difference.
+_CONVERTIBLE = ("scale_embeddings", True, False), ("bias", False, True), ("positions", "sinusoidal", "learned")
+_POSITIONS = "encoder.position_embedding.weight"
 
 
 def write_transformers(model: Model, folder: Path) -> None:
-    transformer, config = model.transformer, model.transformer.config
-    kind = _kind(config)
-    transformers = import_extra("transformers")
+    model_type, config = _nearest_family(model.transformer.config)
+    family, transformers = FAMILIES[model_type], import_extra("transformers")
     from mlpt.interop.to_tokenizers import as_tokenizer  # needs the extra, and Python 3.12 has no lazy imports
 
     tokenizer = as_tokenizer(model.vocabulary, config.max_length)
-    # The encoder never reads a language's tag.
-    embedding = transformer.embedding[: model.vocabulary.piece_count] * config.width ** (config.scale_embeddings / 2)
-    common = {
-        "vocab_size": len(embedding),
-        "hidden_size": config.width,
-        "intermediate_size": config.ffn_width,
-        "num_hidden_layers": config.encoder_layers,
-        "hidden_act": config.activation,
-        "max_position_embeddings": config.max_length,
-        "dtype": "float32",
-    } | {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad", "mask")}
-    settings, weights = (_eurobert if kind == "EuroBERT" else _bert)(transformer, embedding)
-    transformers.AutoConfig.for_model(kind.lower(), **common, **settings).save_pretrained(folder)
-    save_tensors(
-        {name: weight.detach().float().cpu().contiguous() for name, weight in weights.items()}, folder / WEIGHTS
-    )
+    settings = {key: getattr(config, ours) for ours, key in family.settings.items()} | family.implied(config)
+    settings |= {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad", "mask")}
+    settings |= {"architectures": [family.architecture], "vocab_size": model.vocabulary.piece_count, "dtype": "float32"}
+    theirs = transformers.AutoConfig.for_model(model_type, **settings)
+    first_position = family.first_position(theirs)
+    theirs.update({family.settings["max_length"]: first_position + config.max_length})
+    theirs.save_pretrained(folder)
+    weights = {family.their_name(name): tensor for name, tensor in _weights(model, config, first_position).items()}
+    save_tensors(family.on_export(weights, config), folder / WEIGHTS)
     tokenizer.save_pretrained(folder)
     _write_pooling(folder, config)
 
 
-def _kind(config: ModelConfig) -> str:
-    kind = "EuroBERT" if config.positions == "rotary" else "BERT"
-    needs = [
-        f"model.{key}={str(value).lower()}" for key, value in _BLOCKS[kind].items() if getattr(config, key) != value
-    ]
-    can_fill = config.attention_width <= config.width and config.width * config.heads % config.attention_width == 0
-    if kind == "BERT" and not can_fill:
-        needs.append("heads that can be filled up to model.width")
-    if needs:
+def _nearest_family(own: ModelConfig) -> tuple[str, ModelConfig]:
+    """Its model type, and the shape that the encoder has there."""
+    needs = {model_type: _needs(family, own) for model_type, family in FAMILIES.items()}
+    model_type = min(needs, key=lambda each: ("model.positions" in "".join(needs[each]), len(needs[each])))
+    family, head_width = FAMILIES[model_type], own.attention_width // own.heads
+    if needs[model_type]:
         raise UserError(
-            f"transformers has no encoder of this shape. With {config.positions} positions the nearest is {kind}, "
-            f"which needs {', '.join(needs)}. A translator of any shape can use --format ctranslate2."
+            f"transformers has no encoder of this shape. With {own.positions} positions the nearest is {family.title}, "
+            f"which needs {', '.join(needs[model_type])}. A translator of any shape can use --format ctranslate2."
         )
-    return kind
+    # Their number of heads divides the width. Without a setting for a head's width, the heads must also fill it.
+    least = own.heads if "head_width" in family.settings else own.width // head_width
+    heads = next(heads for heads in count(least) if own.width % heads == 0)
+    shape = {"heads": heads, "head_width": head_width, "segments": own.segments or int("segments" in family.settings)}
+    encoder_only = {"decoder_layers": 0, "mlm_transform": False, "labels": ()}
+    return model_type, own.model_copy(update={**shape, **encoder_only, **family.block})
 
 
-def _eurobert(model: Transformer, embedding: Tensor) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    config, own = model.config, model.encoder.state_dict()
-    # It wants a number of heads that divides the width.
-    heads = next(heads for heads in count(config.heads) if config.width % heads == 0)
-    for name, weight in own.items():
-        if ".query." in name or ".key." in name:  # rotary pairs are neighbours here, and half a head apart there
-            own[name] = weight.unflatten(0, (config.heads, -1, 2)).transpose(1, 2).flatten(0, 2)
-    settings = {
-        "architectures": ["EuroBertModel"],
-        "num_attention_heads": heads,
-        "head_dim": config.attention_width // config.heads,
-        "rms_norm_eps": config.norm_eps,
-        "attention_bias": config.bias,
-        "mlp_bias": config.bias,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0},
-    }
-    weights = {"embed_tokens.weight": embedding, "norm.weight": own["final_norm.weight"]}
-    return settings, weights | _layers(own, config, heads, "layers", _EUROBERT_LAYER)
+def _needs(family: Family, own: ModelConfig) -> list[str]:
+    needs = [
+        f"model.{key}={str(value).lower()}"
+        for key, value in family.block.items()
+        if getattr(own, key) != value and (key, getattr(own, key), value) not in _CONVERTIBLE
+    ]
+    can_fill = own.attention_width <= own.width and own.width * own.heads % own.attention_width == 0
+    return (
+        needs if can_fill or "head_width" in family.settings else [*needs, "heads that can be filled up to model.width"]
+    )
 
 
-def _bert(model: Transformer, embedding: Tensor) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    config, own = model.config, model.encoder.state_dict()
-    heads = config.width * config.heads // config.attention_width
-    if not config.bias:
-        own |= {name.removesuffix("weight") + "bias": weight.new_zeros(len(weight)) for name, weight in own.items()}
-    segments = own.get("segment_embedding.weight", embedding.new_zeros(1, config.width))
-    settings = {
-        "architectures": ["BertModel"],
-        "num_attention_heads": heads,
-        "layer_norm_eps": config.norm_eps,
-        "type_vocab_size": len(segments),
-        "hidden_dropout_prob": config.dropout,
-    }
-    weights = {
-        "embeddings.word_embeddings.weight": embedding,
-        "embeddings.position_embeddings.weight": added_positions(model.encoder) - segments[0],
-        "embeddings.token_type_embeddings.weight": segments,
-        "embeddings.LayerNorm.weight": own["input_norm.weight"],
-        "embeddings.LayerNorm.bias": own["input_norm.bias"],
-        # mlpt has no pooler. Without these, transformers would draw one at random and warn of it.
-        "pooler.dense.weight": torch.eye(config.width),
-        "pooler.dense.bias": torch.zeros(config.width),
-    }
-    return settings, weights | _layers(own, config, heads, "encoder.layer", BERT_LAYER)
-
-
-def _layers(
-    own: Mapping[str, Tensor], config: ModelConfig, heads: int, prefix: str, names: Mapping[str, str]
-) -> dict[str, Tensor]:
-    """The layers' weights under their names, with heads of zeros in the place of pruned ones."""
-    theirs, weights = {ours: name for name, ours in names.items()}, {}
-    spare = (heads - config.heads) * config.attention_width // config.heads
-    for name, weight in own.items():
-        if not name.startswith("layers."):
-            continue
-        _, number, *path, kind = name.split(".")
-        if path[-1] in ("query", "key", "value"):
-            weight = torch.cat([weight, weight.new_zeros(spare, *weight.shape[1:])])
-        elif name.endswith("self_attention.output.weight"):
-            weight = F.pad(weight, (0, spare))
-        weights[f"{prefix}.{number}.{theirs['.'.join(path)]}.{kind}"] = weight
+def _weights(model: Model, config: ModelConfig, first_position: int) -> Weights:
+    """The same encoder in the shape of `config`. Zeros stand for the heads, biases and segments that it lacks."""
+    own, pieces = model.transformer.state_dict(), model.vocabulary.piece_count  # the encoder reads no language's tag
+    own["embedding"] = own["embedding"][:pieces] * config.width ** (model.transformer.config.scale_embeddings / 2)
+    own.setdefault(_POSITIONS, sinusoids(torch.arange(config.max_length), config.width))
+    weights = {name: torch.zeros(shape) for name, shape in tensor_shapes(config, pieces).items()}
+    for name in weights.keys() & own.keys():
+        weights[name][tuple(map(slice, own[name].shape))] = own[name]
+    if first_position:
+        weights[_POSITIONS] = F.pad(weights[_POSITIONS], (0, 0, first_position, 0))
     return weights
 
 

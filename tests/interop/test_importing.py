@@ -11,6 +11,7 @@ from mlpt.cli.main import run
 from mlpt.data.store import Store
 from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.hub_encoder import encoder_of
+from mlpt.interop.exporting import export
 from mlpt.interop.importing import imported_vocabulary
 from mlpt.interop.loading import load_model
 from mlpt.model.sequences import Sequences
@@ -18,39 +19,21 @@ from mlpt.model.stored import Model
 from mlpt.model.vocabulary_change import change_vocabulary
 from mlpt.support.errors import UserError
 from tests.data.helpers import write
+from tests.interop.hub_models import bert_tokenizer, save_hub_model
 
-_SHAPE = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 12, "num_hidden_layers": 2}
-_WORDS = "[PAD] [unused1] [UNK] [CLS] [SEP] [MASK] , ( # 中 ##中 文 a b un under ##a ##b ##der ##do ##dog ##g dog"
 _TEXTS = ["The underdog, a dog", "中文 (ab)", "Habari za asubuhi, rafiki yangu"]
 _NTREX = "ces deu ell fas fin fra heb ind ita khm kor pol rus spa swa tha tur ukr amh zho-CN"
 
 
-def _save(folder, model, tokenizer):
-    torch.manual_seed(0)
-    with torch.no_grad():
-        for parameter in model.parameters():  # also norms and biases, so that none can be left out
-            parameter.normal_(std=0.5)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return f"hf:{folder}", model.eval(), tokenizer
-
-
-def _bert(folder, kind=transformers.BertForMaskedLM, lower=False, **changes):
-    ids = {word: index for index, word in enumerate(_WORDS.split())}
-    config = transformers.BertConfig(**{"vocab_size": len(ids)} | _SHAPE | changes)
-    return _save(folder, kind(config), transformers.BertTokenizer(vocab=ids, do_lower_case=lower))
-
-
 @pytest.fixture(scope="module")
 def bert(tmp_path_factory):
-    return _bert(tmp_path_factory.mktemp("bert"))
+    return save_hub_model(tmp_path_factory.mktemp("bert"))
 
 
 @pytest.fixture(scope="module")
 def xlmr(tmp_path_factory):
     tokenizer = transformers.AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base")
-    config = transformers.XLMRobertaConfig(vocab_size=len(tokenizer), type_vocab_size=1, **_SHAPE)
-    return _save(tmp_path_factory.mktemp("xlmr"), transformers.XLMRobertaForMaskedLM(config), tokenizer)
+    return save_hub_model(tmp_path_factory.mktemp("xlmr"), "xlm-roberta", tokenizer, type_vocab_size=1)
 
 
 @pytest.fixture(scope="module")
@@ -127,10 +110,14 @@ def test_the_api_cuts_and_embeds_text_as_the_original_does(bert):
 
 
 def test_a_model_without_a_head_gives_its_encoder(tmp_path):
-    spec, theirs, _ = _bert(tmp_path, transformers.BertModel)
+    spec, theirs, _ = save_hub_model(tmp_path, kind=transformers.AutoModel)
     ours, ids = load_model(spec).whole().transformer, [[3, 12, 17, 4]]
     assert ours.mlm_bias is None
     torch.testing.assert_close(ours.encode(Sequences.of(ids)), theirs(torch.tensor(ids)).last_hidden_state[0])
+
+
+def _export_a_bert(folder):
+    export(load_model(save_hub_model(folder.with_suffix(".bert"))[0]).whole(), folder)
 
 
 @pytest.mark.parametrize(
@@ -138,11 +125,12 @@ def test_a_model_without_a_head_gives_its_encoder(tmp_path):
     [
         (lambda folder: None, "Cannot load"),
         (lambda folder: transformers.GPT2Config().save_pretrained(folder), "is a gpt2 model"),
-        (lambda folder: _bert(folder, lower=True), "Use a cased model"),
-        (lambda folder: _bert(folder, hidden_act="mish"), "hidden_act=mish"),
-        (lambda folder: _bert(folder, vocab_size=10), "not that of its weights"),
-        (lambda folder: (_bert(folder), (folder / "tokenizer.json").unlink()), "has no tokeniser"),
-        (lambda folder: (_bert(folder), (folder / "model.safetensors").write_text("cut")), "Cannot load"),
+        (lambda folder: save_hub_model(folder, tokenizer=bert_tokenizer(lower=True)), "Use a cased model"),
+        (lambda folder: save_hub_model(folder, hidden_act="mish"), "hidden_act=mish"),
+        (lambda folder: save_hub_model(folder, vocab_size=10), "not that of its weights"),
+        (_export_a_bert, "has no cls token"),
+        (lambda folder: (save_hub_model(folder), (folder / "tokenizer.json").unlink()), "has no tokeniser"),
+        (lambda folder: (save_hub_model(folder), (folder / "model.safetensors").write_text("cut")), "Cannot load"),
     ],
 )
 def test_what_cannot_be_imported_is_named(tmp_path, make, message):

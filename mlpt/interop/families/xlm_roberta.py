@@ -1,0 +1,17 @@
+"""XLM-R: a BERT that names its head differently, and counts positions from after the padding id."""
+
+from dataclasses import replace
+
+from mlpt.interop.families.bert import BERT
+
+XLM_ROBERTA = replace(
+    BERT,
+    title="XLM-R",
+    architecture="XLMRobertaModel",
+    head={
+        "mlm_transform.dense": "lm_head.dense",
+        "mlm_transform.norm": "lm_head.layer_norm",
+        "mlm_bias": "lm_head.decoder.bias",
+    },
+    first_position=lambda their_config: their_config.pad_token_id + 1,
+)

@@ -1,0 +1,72 @@
+"""A family's one mapping holds in both directions, beside the classes of transformers."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+
+from mlpt.interop.exporting import export
+from mlpt.interop.families import FAMILIES
+from mlpt.interop.families.bert import BERT
+from mlpt.interop.loading import load_model
+from mlpt.model.sequences import Sequences
+from mlpt.support.errors import UserError
+from tests.interop.hub_models import save_hub_model
+
+IDS = [3, 12, 17, 9, 15, 4]
+# All that its file would hold. It is a BERT with the norms first, and so with one at the end.
+MEGATRON = replace(
+    BERT,
+    title="Megatron-BERT",
+    architecture="MegatronBertModel",
+    block={**BERT.block, "norm_first": True, "embedding_norm": False},
+    tensors={
+        **BERT.tensors,
+        "encoder.layers.{}.self_attention_norm": "encoder.layer.{}.attention.ln",
+        "encoder.layers.{}.ffn_norm": "encoder.layer.{}.ln",
+        "encoder.final_norm": "encoder.ln",
+    },
+)
+
+
+@torch.no_grad()
+def assert_same_there_and_back(model_type, folder):
+    spec, original, _ = save_hub_model(folder / "original", model_type)
+    expected = original.base_model(torch.tensor([IDS])).last_hidden_state[0]
+    model = load_model(spec).whole()
+    torch.testing.assert_close(model.transformer.encode(Sequences.of([IDS])), expected, atol=1e-4, rtol=0)
+    export(model, folder / "export")
+    again, report = transformers.AutoModel.from_pretrained(folder / "export", output_loading_info=True)
+    assert type(again) is type(original.base_model) and not any(report.values())
+    torch.testing.assert_close(again(torch.tensor([IDS])).last_hidden_state[0], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("model_type", FAMILIES)
+def test_every_family_gives_the_same_states_imported_and_exported_again(model_type, tmp_path, monkeypatch):
+    for other in FAMILIES.keys() - {model_type}:  # or XLM-R would leave as a BERT
+        monkeypatch.setitem(FAMILIES, other, replace(BERT, block={"positions": None}))
+    assert_same_there_and_back(model_type, tmp_path)
+
+
+def test_a_new_family_is_one_file_and_one_entry(tmp_path, monkeypatch):
+    with pytest.raises(UserError, match="is a megatron-bert model"):
+        assert_same_there_and_back("megatron-bert", tmp_path)
+    monkeypatch.setitem(FAMILIES, "megatron-bert", MEGATRON)
+    assert_same_there_and_back("megatron-bert", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "setting"),
+    [
+        ("bert", {"is_decoder": True}),
+        ("xlm-roberta", {"position_embedding_type": "relative_key"}),
+        ("eurobert", {"num_key_value_heads": 1}),
+        ("eurobert", {"mlp_bias": True}),
+        ("eurobert", {"rope_parameters": {"rope_type": "default", "rope_theta": 250000.0}}),
+    ],
+)
+def test_a_setting_that_mlpt_lacks_is_refused_by_name(model_type, setting, tmp_path):
+    spec, _, _ = save_hub_model(tmp_path, model_type, **setting)
+    with pytest.raises(UserError, match=f"has {next(iter(setting))}=.*mlpt imports only"):
+        load_model(spec).whole()
