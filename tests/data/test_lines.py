@@ -74,8 +74,8 @@ def test_other_encodings_are_named(content, message):
 
 
 def test_an_endless_line_is_refused_quickly():
-    class Endless:
-        def read(self, size):
+    class Endless(io.BytesIO):
+        def read1(self, size):
             return b"a" * size
 
     start = time.process_time()

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import time
 import unicodedata
 import zipfile
 
@@ -97,6 +98,17 @@ def test_odd_cells_never_shift_or_swallow_other_rows(tmp_path, suffix, mark, odd
     assert found == [{"en": " ".join(en.split()), "de": " ".join(de.split())} for en, de in rows]
 
 
+def test_a_quoted_cell_is_read_after_a_stray_quote_and_beside_one(tmp_path):
+    lines = ["en,de", '"Open,Offen', "One,Eins", 'Two,"Zwei', 'Zeilen"', '"Hi" she said,"Ja, ""so"""']
+    assert [row["de"] for row in read(write(tmp_path / "a.csv", lines))] == ["Offen", "Eins", "Zwei Zeilen", 'Ja, "so"']
+
+
+def test_lines_that_each_close_a_quote_and_open_one_are_read_in_linear_time():
+    start = time.process_time()
+    assert [cells for _, cells in delimited_rows(['a",b,"c'] * 20_000, ",")] == [['a"', "b", '"c']] * 20_000
+    assert time.process_time() - start < 3
+
+
 def test_a_tsv_keeps_quotes_that_no_writer_would_add(tmp_path):
     path = write(tmp_path / "a.tsv", ["en\tde", '"Hello."\t"Er sagt ""ja""."', '"a\tb"\tc'])
     assert read(path) == [{"en": '"Hello."', "de": 'Er sagt "ja".'}, {"en": "a b", "de": "c"}]
@@ -159,6 +171,11 @@ def test_a_workbook_without_languages_is_explained_by_its_fullest_sheet(tmp_path
 def test_a_row_with_too_many_cells_is_refused_by_line(tmp_path):
     with pytest.raises(UserError, match=r"a\.csv, line 3: 3 cells"):
         read(write(tmp_path / "a.csv", ["en,de", "One,Eins", "Yes, please,Ja"]))
+
+
+def test_a_refusal_counts_the_lines_inside_cells(tmp_path):
+    with pytest.raises(UserError, match="line 5: 3 cells where the header has 2"):
+        read(write(tmp_path / "a.csv", ["en,de", '"One', 'more",Eins', 'Two,"Zwei', '"Yes, please,Ja']))
 
 
 def test_id_and_no_are_languages_only_above_text(tmp_path):

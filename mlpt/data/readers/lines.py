@@ -1,8 +1,11 @@
 """Lines of text. Beside line feeds nothing else ends one: CR, U+0085 and U+2028 occur inside real sentences."""
 
-from collections.abc import Iterable, Iterator
+import select
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -12,33 +15,40 @@ from mlpt.support.errors import UserError
 MAX_LINE_CHARACTERS = 10_000_000
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, before_waiting: Callable[[], object] = lambda: None) -> Iterator[str]:
     """The lines of a pipe or a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
     if path.suffix.lower() in (".xlsx", ".parquet", *UNREAD_SUFFIXES):
         raise UserError(f"{path} is not plain text. Save it as text, with a sentence or paragraph on each line.")
-    return _piped_lines(path) if path.is_fifo() else file_lines(only_file_in(path))
+    is_pipe = path.is_fifo() or path.is_char_device()
+    return _piped_lines(path, before_waiting) if is_pipe else file_lines(only_file_in(path))
 
 
 def file_lines(file: File) -> Iterator[str]:
     return _lines(file.blocks(), str(file))
 
 
-def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
+def stream_lines(stream: BinaryIO, name: str, before_waiting: Callable[[], object] = lambda: None) -> Iterator[str]:
     """Each line as soon as the stream delivers it."""
-    read = getattr(stream, "read1", stream.read)  # a buffered `read` would wait for a whole block
-    return _lines(iter(lambda: read(BLOCK_BYTES), b""), name)
+
+    def read() -> bytes:
+        if not stream.seekable() and not select.select([stream], [], [], 0)[0]:
+            before_waiting()
+        return cast(BufferedIOBase, stream).read1(BLOCK_BYTES)  # `read` would wait for a whole block
+
+    return _lines(iter(read, b""), name)
 
 
-def _piped_lines(path: Path) -> Iterator[str]:
+def _piped_lines(path: Path, before_waiting: Callable[[], object]) -> Iterator[str]:
     with path.open("rb") as pipe:
-        yield from stream_lines(pipe, str(path))
+        yield from stream_lines(pipe, str(path), before_waiting)
 
 
 def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:
-    count, rest = 0, ""
+    count, rest, decoder = 0, "", webencodings.IncrementalDecoder("utf-8", errors="strict")
     try:
-        texts, _ = webencodings.iter_decode(blocks, "utf-8", errors="strict")
-        for text in texts:
+        for block in chain(blocks, [b""]):
+            # The decoder would hold back a pipe's first bytes until there are three. ASCII starts no byte order mark.
+            text = decoder.decode(block, final=not block or (not decoder.encoding and block.isascii()))
             if count == 0 and text.count("\0") > 1 + len(text) // 200:
                 raise UserError(f"{name} is binary, or UTF-16 with no byte order mark. Save it as UTF-8 text.")
             lines = text.split("\n")
