@@ -30,7 +30,7 @@ class HubEncoder(Encoder):
         unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
         self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2
         enclosing = tokenizer("")["input_ids"]
-        if len(enclosing) != 2 or config.is_encoder_decoder or tokenizer.mask_token_id is None:
+        if len(enclosing) != 2 or tokenizer.mask_token_id is None:
             raise UserError(f"{hub.spec} is not an encoder like BERT, with a mask and a token at each end of a text.")
         self.bos, self.eos = enclosing
         self.mask = tokenizer.mask_token_id

@@ -1,8 +1,7 @@
 """Loads `hf:NAME` with `transformers`, from the hub or a folder. Neither code nor a pickle is run."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
@@ -10,12 +9,11 @@ from mlpt.support.extras import import_extra
 _PREFIX = "hf:"
 
 
-@dataclass(frozen=True)
-class HubModel:
+class HubModel(NamedTuple):
     """An encoder as `transformers` runs it, with its own tokeniser."""
 
     spec: str
-    model: Any
+    model: Any  # in float32
     has_head: bool  # for masked words
     tokenizer: Any
 
@@ -35,12 +33,11 @@ def hub_tokenizer(spec: str) -> Any:
     return tokenizer
 
 
-def hub_model(spec: str) -> tuple[Any, bool]:
-    """The model in float32, and whether it came with its head for masked words."""
+def hub_model(spec: str, tokenizer: Any, device: str = "cpu") -> HubModel:
     model, report = _load(spec, "AutoModelForMaskedLM", dtype="float32", use_safetensors=True, output_loading_info=True)
     if lost := sorted(key for key in report["missing_keys"] if key.startswith(f"{model.base_model_prefix}.")):
         raise UserError(f"{spec} has no weights for {lost[0]}. Check that its config.json belongs to them.")
-    return model, not report["missing_keys"]
+    return HubModel(spec, model.to(device).eval(), not report["missing_keys"], tokenizer)
 
 
 def _load(spec: str, auto_class: str, **options: Any) -> Any:

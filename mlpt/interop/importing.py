@@ -15,7 +15,8 @@ from mlpt.text.vocabulary import Vocabulary
 
 def import_model(spec: str, device: str) -> Model:
     family, config = _family_and_config(spec)
-    vocabulary, (theirs, has_head) = vocabulary_of(hub_tokenizer(spec)), hub_model(spec)
+    vocabulary = vocabulary_of(tokenizer := hub_tokenizer(spec))  # it may be refused, so before the weights are fetched
+    _, theirs, has_head, _ = hub_model(spec, tokenizer)
     if len(vocabulary) > theirs.config.vocab_size:
         raise UserError(f"The tokeniser of {spec} is not that of its weights. Save the two together.")
     has_head = bool(has_head and theirs.config.tie_word_embeddings and family.head)

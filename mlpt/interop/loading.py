@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from mlpt.hardware import usable_device
 from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
-from mlpt.interop.hub import HubModel, hub_model, hub_tokenizer, is_imported
+from mlpt.interop.hub import HubModel, hub_config, hub_model, hub_tokenizer, is_imported
 from mlpt.interop.importing import import_model, imported_vocabulary  # noqa: F401
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
@@ -43,38 +43,38 @@ class OpenedModel:
 
     @cached_property
     def native(self) -> "Model | ExportedTranslator | HubModel":
-        """In the library that it was stored for."""
+        """An export in CTranslate2, an `hf:` encoder in `transformers`, and any other model on mlpt's layers."""
         if is_export(Path(self.spec)):
             return ExportedTranslator(Path(self.spec), self.device)
-        device = usable_device(self.device)
-        if is_imported(self.spec):
-            model, has_head = hub_model(self.spec)
-            return HubModel(self.spec, model.to(device).eval(), has_head, hub_tokenizer(self.spec))
-        return Model.load(Path(self.spec), device)
+        if is_imported(self.spec) and not hub_config(self.spec).is_encoder_decoder:
+            return hub_model(self.spec, hub_tokenizer(self.spec), usable_device(self.device))
+        return self.whole()
 
     def whole(self) -> "Model":
-        """On mlpt's own layers, to which an `hf:` model is converted."""
-        if is_imported(self.spec):
-            return import_model(self.spec, usable_device(self.device))
-        return self._unexported("anything else")
+        """On mlpt's own layers, to which an `hf:` model is converted. Each call gives a new one."""
+        self._refuse_export("anything else")
+        device = usable_device(self.device)
+        return import_model(self.spec, device) if is_imported(self.spec) else Model.load(Path(self.spec), device)
 
     def for_encoding(self) -> "Model | HubModel":
         """An `hf:` encoder stays in `transformers`, so it may be of any family and gives its published scores."""
-        return self._unexported("embed and fill_mask")
+        self._refuse_export("embed and fill_mask")
+        return cast("Model | HubModel", self.native)
 
     def for_translation(self) -> "Model | ExportedTranslator":
-        if isinstance(self.native, HubModel):
-            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
-        return self.native
+        return self._more_than_a_hub_encoder()
 
     def for_prediction(self) -> "Model":
-        model = self._unexported("predict")
-        self.for_translation()
-        return model
+        self._refuse_export("predict")
+        return cast("Model", self._more_than_a_hub_encoder())
 
-    def _unexported(self, purpose: str) -> Any:
+    def _refuse_export(self, purpose: str) -> None:
         if is_export(Path(self.spec)):
             raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
+
+    def _more_than_a_hub_encoder(self) -> "Model | ExportedTranslator":
+        if isinstance(self.native, HubModel):
+            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
         return self.native
 
 

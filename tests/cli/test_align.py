@@ -2,8 +2,8 @@ import io
 
 import pytest
 
-from mlpt.cli.applying.align import MAX_WORDS
 from mlpt.cli.main import run
+from mlpt.workflows.applying.word_pairs import MAX_WORDS
 from tests.data.helpers import write
 from tests.training.jobs import DIGITS_RUN
 

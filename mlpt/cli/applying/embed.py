@@ -5,24 +5,21 @@ __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.line_batches",
     "mlpt.inference.neighbours",
-    "mlpt.support.outputs",
+    "mlpt.workflows.applying.vectors",
     "numpy",
-    "numpy.lib.format",
 ]
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.format import write_array_header_1_0
 
 from mlpt.cli.applying.encoders import add_model_and_layer, check_new_file, open_encoder
 from mlpt.inference.embedding import embed
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.neighbours import unit_vectors
 from mlpt.support.console import say
-from mlpt.support.outputs import new_output
+from mlpt.workflows.applying.vectors import save_vectors
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -46,20 +43,7 @@ def run(arguments: Namespace) -> None:
         write_lines(" ".join(f"{value:.9g}" for value in vector) for vector in vectors(texts).tolist())
 
     if arguments.out:
-        _save(arguments.file, vectors, encoder.width, arguments.out)
+        rows = save_vectors(arguments.file, vectors, encoder.width, arguments.out)
+        say(f"Wrote {rows:,} vectors of width {encoder.width} to {arguments.out}.")
     else:
         feed_lines(arguments.file, print_vectors)
-
-
-def _save(source: Path | None, vectors: Callable[[list[str]], np.ndarray], width: int, path: Path) -> None:
-    """Holds one batch at a time: NumPy's header leaves room for the count of rows, which comes last."""
-
-    header = {"descr": "<f4", "fortran_order": False}
-    with new_output(path) as draft, draft.open("wb") as file:
-        write_array_header_1_0(file, header | {"shape": (0, width)})
-        start = file.tell()
-        feed_lines(source, lambda texts, _: file.write(vectors(texts).astype("<f4").tobytes()))
-        rows = (file.tell() - start) // (4 * width)
-        file.seek(0)
-        write_array_header_1_0(file, header | {"shape": (rows, width)})
-    say(f"Wrote {rows:,} vectors of width {width} to {path}.")

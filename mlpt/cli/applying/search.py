@@ -2,9 +2,9 @@
 
 __lazy_modules__ = [
     "mlpt.data.readers.lines",
-    "mlpt.inference.embedding",
     "mlpt.inference.line_batches",
-    "mlpt.inference.neighbours",
+    "mlpt.interop.loading",
+    "mlpt.workflows.applying.vectors",
 ]
 
 import json
@@ -12,13 +12,13 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, open_encoder, positive, typed_text
-from mlpt.data.readers.lines import read_lines, stream_lines
-from mlpt.inference.embedding import embed
+from mlpt.cli.applying.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, positive, typed_text
+from mlpt.data.readers.lines import stream_lines
 from mlpt.inference.line_batches import feed_lines, write_lines
-from mlpt.inference.neighbours import nearest
+from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize, on_one_line
+from mlpt.workflows.applying.vectors import LineIndex
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -38,24 +38,13 @@ def run(arguments: Namespace) -> None:
         raise UserError("The query is empty. Give a text, or - to read queries from standard input.")
     if arguments.margin and not is_streamed:
         raise UserError("--margin compares many queries with each other. Give - as QUERY, and pipe them in.")
-    documents = [
-        {"file": str(path), "line": number, "text": text}
-        for path in dict.fromkeys(arguments.files)
-        for number, line in enumerate(read_lines(path), 1)
-        if (text := normalize(line))
-    ]
-    if not documents:
-        raise UserError(f"There is no text in {', '.join(map(str, arguments.files))}. Put a document on each line.")
-    encoder = open_encoder(arguments.model)
-    layer = encoder.neutral_layer if arguments.layer is None else arguments.layer
-    vectors = embed(encoder, [str(document["text"]) for document in documents], layer)
+    index = LineIndex(load_model(arguments.model, device=None), arguments.files, arguments.layer)
 
     def answer(lines: list[str], first: int) -> None:
         if not (queries := {number: text for number, line in enumerate(lines, first) if (text := normalize(line))}):
             return
-        found = nearest(embed(encoder, list(queries.values()), layer), vectors, arguments.top, arguments.margin)
-        for (number, query), scores, indexes in zip(queries.items(), *(each.tolist() for each in found), strict=True):
-            hits = [{"score": score} | documents[index] for score, index in zip(scores, indexes, strict=True)]
+        found = index.search(list(queries.values()), arguments.top, arguments.margin)
+        for (number, query), hits in zip(queries.items(), found, strict=True):
             if arguments.json:
                 write_lines([json.dumps({"query": query, "line": number, "hits": hits}, ensure_ascii=False)])
             else:

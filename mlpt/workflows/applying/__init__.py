@@ -1,0 +1,1 @@
+"""The work on whole files behind the commands that apply a model."""
