@@ -1,6 +1,6 @@
 """The entry point: picks the command, and turns a user's mistake into one message and exit status 2."""
 
-__lazy_modules__ = ["mlpt.support.outputs"]
+__lazy_modules__ = ["mlpt.support.console", "mlpt.support.outputs"]
 
 import argparse
 import re
@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from mlpt import __version__
 from mlpt.cli.standard_output import guard_standard_output
+from mlpt.support.console import reporting
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import no_empty_folders_on_failure
 from mlpt.text.normalize import on_one_line
@@ -59,7 +60,7 @@ def run(argv: Sequence[str]) -> int:
     arguments = _parse(argv)
     out = getattr(arguments, "out", None)
     try:
-        with no_empty_folders_on_failure(out) if out else nullcontext():
+        with reporting(), no_empty_folders_on_failure(out) if out else nullcontext():
             status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status
@@ -70,8 +71,8 @@ def run(argv: Sequence[str]) -> int:
         message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and is_file_error else error
         print(f"mlpt: error: {on_one_line(str(message))}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as interrupt:  # a stopped training gives the number of its signal
+        return 128 + (interrupt.args or [signal.SIGINT])[0]
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -90,5 +91,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     # Settings may stand anywhere, also right after a list of files.
     settings = [word for word in words if _SETTING.match(word)] if command.get_default("settings") is not None else []
     arguments = command.parse_intermixed_args([word for word in words if word not in settings])
-    arguments.command, arguments.settings = argv[0], settings
+    if settings:
+        arguments.settings = settings
     return arguments

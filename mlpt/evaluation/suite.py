@@ -43,7 +43,7 @@ class Suite:
         return [text_set.sample() for text_set in (*self.texts, *tatoeba)]
 
 
-def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> None:
+def measure_all(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> None:
     suite = _with_distinct_names(suite)
     measures, results = findings.settings.measures, findings.results
     for task in suite.tasks():
@@ -67,7 +67,9 @@ def evaluate(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> N
             if "mlm" in measures:
                 measure_masked_loss(subject, sample, findings)
     if not any(getattr(results, measure) for measure in MEASURES):
-        raise UserError("These models and this data allow none of the measures. See the notes above, and --only.")
+        error = UserError("These models and this data allow none of the measures. See the notes above, and --only.")
+        error.add_note("\n".join(results.notes))  # for a caller who has not been shown them
+        raise error
 
 
 def write(findings: Findings, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""A model's size, speed and quality by language, and the tables that compare two models."""
+"""A model's size, speed and quality by language."""
 
 import time
 from collections import defaultdict
@@ -19,7 +19,7 @@ from mlpt.inference.encoder import as_encoder
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.pruning.excerpt import Stream, Table, streams_of
-from mlpt.support.console import print_table, say
+from mlpt.support.console import say
 
 _SENTENCES, _FEWEST_SENTENCES = 1000, 100  # in all, and of each language or direction
 _Examples = dict[tuple[str, ...], list[list[str]]]  # by language or direction, the sentences of each side
@@ -83,19 +83,6 @@ class Yardstick:
             right = [documents[index] == document for index, document in zip(found, documents, strict=True)]
             scores["retrieval", "-".join(direction)] = 100 * float(np.mean(right))
         return speed, scores
-
-
-def print_comparison(before: Measured, after: Measured) -> None:
-    facts = [(key, old, after.facts[key], f"{after.facts[key] / old - 1:+.1%}") for key, old in before.facts.items()]
-    print_table(["size and speed", "before", "after", "change"], facts)
-    scores = [
-        (*key, f"{old:.1f}", f"{new:.1f}", f"{new - old:+.1f}")
-        for key, old in before.scores.items()
-        if (new := after.scores.get(key)) is not None
-    ]
-    if scores:
-        print()
-        print_table(["quality", "language", "before", "after", "change"], scores)
 
 
 def _examples(streams: list[Stream]) -> _Examples:

@@ -1,1 +1,31 @@
-"""The whole jobs, as Python functions."""
+"""The whole jobs, as Python functions.
+
+    data = prepare("data", parallel=["train.en", "train.de"])
+    run = train("run", data=data, recipe="tiny-mt", settings={"train.steps": 2000})
+    results = evaluate(run, parallel=["test.en", "test.de"])
+    small = prune(run, "small", data=data, amount=0.3)
+    export(small, "for-ctranslate2", int8=True)
+
+Keywords are the commands' flags, with `_` for `-`. What one function returns is a path to the next, and to `mlpt.load`.
+Nothing is printed without `verbose=True`. A mistake raises `mlpt.UserError`, whose message names the flag.
+"""
+
+__lazy_modules__ = [
+    "mlpt.workflows.demonstration.tour",
+    "mlpt.workflows.describing",
+    "mlpt.workflows.evaluating",
+    "mlpt.workflows.exporting",
+    "mlpt.workflows.preparing",
+    "mlpt.workflows.pruning",
+    "mlpt.workflows.training",
+]
+
+from mlpt.workflows.demonstration.tour import demo
+from mlpt.workflows.describing import describe
+from mlpt.workflows.evaluating import evaluate
+from mlpt.workflows.exporting import export
+from mlpt.workflows.preparing import prepare
+from mlpt.workflows.pruning import prune
+from mlpt.workflows.training import train
+
+__all__ = ["demo", "describe", "evaluate", "export", "prepare", "prune", "train"]

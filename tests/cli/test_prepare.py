@@ -1,8 +1,8 @@
 import pytest
 
-from mlpt.cli.building.data_summary import summarize
 from mlpt.cli.main import run
 from mlpt.data.store import Store
+from mlpt.workflows.data_summary import summarize
 from tests.data.helpers import pairs, prepared, vocabulary, write, write_pairs
 
 
@@ -16,7 +16,7 @@ def test_prepare_prints_a_row_for_each_language(tmp_path, capsys):
 
 def test_the_summary_counts_words_bytes_shares_and_repeats(tmp_path):
     files = [write(tmp_path / "a.en", ["the red dog " * 40]), write(tmp_path / "a.el", ["αβ"])]
-    summary = summarize(prepared(tmp_path, mono=files))["by_language"]
+    summary = summarize(prepared(tmp_path, mono=files)).by_language
     english, greek = summary["en"], summary["el"]
     assert english["pieces_per_word"] == len(vocabulary().encode(["the red dog"])[0]) / 3
     assert (english["byte_fallback_share"], greek["byte_fallback_share"]) == (0, 4 / 5)

@@ -1,12 +1,18 @@
 """`mlpt demo`: the whole job on a CPU, with nothing to download."""
 
-__lazy_modules__ = ["mlpt.workflows.demo.tour"]
+__lazy_modules__ = ["mlpt.support.console", "mlpt.workflows.demonstration.tour"]
 
+import shlex
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 
-from mlpt.cli import main
-from mlpt.workflows.demo.tour import run_demo
+from mlpt.cli.keywords import keywords
+from mlpt.support.console import print_table
+from mlpt.workflows.demonstration.tour import Trial, demo
+
+_SHOWN = 8  # the first of each test file, so none is picked for being right
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -18,5 +24,28 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--languages", type=int, default=24, metavar="N", help="to pretrain on (default: %(default)s)")
 
 
-def run(arguments: Namespace) -> int:
-    return run_demo(arguments.out, arguments.languages, arguments.settings, main.run)
+def run(arguments: Namespace) -> None:
+    with redirect_stdout(sys.stderr):  # what a step prints is progress here
+        done = demo(**keywords(arguments), in_process=True)
+    for trial in done.trials:
+        if trial.is_tuned:
+            print(f"\nHeld-out translations, {trial.source} to {trial.target}, after fine-tuning:")
+            rows = trial.rows[:_SHOWN]
+            print_table(
+                ["source", "translation", "reference"],
+                [(source, output, "the same" if output == wanted else wanted) for source, output, wanted in rows],
+            )
+    print("\nScores on phrases that no training file holds:")
+    print_table(["direction", "fine-tuning", "exactly right", "BLEU", "chrF"], map(_scores, done.trials))
+    print(
+        "\nBefore fine-tuning, the model had read Swahili, but had seen no translation of it"
+        "\nand could not write it. The corpus is formulaic (dates, durations, quantities, lists"
+        "\nof places): the scores show whether the system works, not how it translates free text."
+        f"\n\nSee the training curves with: tensorboard --logdir {shlex.quote(str(done.folder))}"
+    )
+
+
+def _scores(trial: Trial) -> tuple[str, ...]:
+    right = f"{sum(output == reference for _, output, reference in trial.rows)} of {len(trial.rows)}"
+    when = "after" if trial.is_tuned else "before"
+    return f"{trial.source}-{trial.target}", when, right, f"{trial.bleu:.1f}", f"{trial.chrf:.1f}"

@@ -2,11 +2,9 @@
 
 __lazy_modules__ = [
     "mlpt.cli.building.plan",
-    "mlpt.training.planning.corpus_size",
     "mlpt.training.doctor",
-    "mlpt.training.planning.estimate",
     "mlpt.training.setup.opening",
-    "mlpt.training.planning.stand_in",
+    "mlpt.workflows.planning",
 ]
 
 import json
@@ -21,12 +19,8 @@ from mlpt.support.errors import UserError
 from mlpt.support.shipped import ds_config
 from mlpt.training.distributed.slurm import adopt_slurm_ranks
 from mlpt.training.doctor import examine
-from mlpt.training.planning.corpus_size import corpus_size
-from mlpt.training.planning.estimate import estimate
-from mlpt.training.planning.stand_in import with_stand_ins
-from mlpt.training.setup.opening import Job, open_job
-
-_ASSUMED_LANGUAGES = 100
+from mlpt.training.setup.opening import Job
+from mlpt.workflows.planning import plan_ahead
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -64,12 +58,8 @@ def run(arguments: Namespace) -> None:
 def _plan(job: Job, arguments: Namespace) -> None:
     if arguments.out:
         raise UserError("--out is checked on the machine that trains. Leave out --as, or --out.")
-    if (arguments.data and arguments.manifest) or (arguments.vocab_size and (arguments.data or arguments.init)):
-        raise UserError("--data brings its own corpus and vocabulary, and --init its vocabulary. Name each only once.")
-    corpus = arguments.manifest and corpus_size(arguments.manifest)
-    with with_stand_ins(job, corpus.languages if corpus else _ASSUMED_LANGUAGES, arguments.vocab_size) as job:
-        opened, gpus = open_job(job), 1 if arguments.gpus is None else arguments.gpus
-        print_plan(job, opened, estimate(opened.curriculum), CARDS[arguments.card], gpus, corpus, arguments.json)
+    gpus = 1 if arguments.gpus is None else arguments.gpus
+    print_plan(plan_ahead(job, CARDS[arguments.card], gpus, arguments.manifest, arguments.vocab_size), arguments.json)
 
 
 def _examine(job: Job, arguments: Namespace) -> None:

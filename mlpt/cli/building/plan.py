@@ -4,12 +4,11 @@ import json
 from dataclasses import asdict
 from math import ceil
 
-from mlpt.hardware import Hardware
-from mlpt.support.errors import UserError
+from mlpt.support.console import print_table, say
 from mlpt.training.planning.corpus_size import PAGE_BYTES, PAIR_BYTES, UNBOUNDED_EXAMPLES, CorpusSize
-from mlpt.training.planning.estimate import SHARE_OF_PEAK, Estimate
-from mlpt.training.planning.rehearsal import rehearse
-from mlpt.training.setup.opening import Job, Opened
+from mlpt.training.planning.estimate import SHARE_OF_PEAK
+from mlpt.training.setup.passes import print_passes
+from mlpt.workflows.planning import Forecast
 
 _GPUS_PER_NODE, _MOST_HOURS = 8, 24
 _UNSEEN = (
@@ -18,21 +17,25 @@ _UNSEEN = (
 )
 
 
-def print_plan(
-    job: Job,
-    opened: Opened,
-    cost: Estimate,
-    card: Hardware,
-    gpus: int,
-    corpus: CorpusSize | None = None,
-    as_json: bool = False,
-) -> None:
-    if gpus < 1:
-        raise UserError("--gpus must be at least 1.")
-    found, curriculum = rehearse(job, card, gpus), opened.curriculum
-    gpu_hours = cost.flops / (SHARE_OF_PEAK * card.peak_flops) / 3600
-    # One more checkpoint stands while the newest is written.
-    run_bytes = (curriculum.config.train.keep_checkpoints + 1) * cost.checkpoint_bytes + 4 * cost.parameters
+def print_dry_run(plan: Forecast) -> None:
+    for note in plan.notes:
+        say(note)
+    languages = zip(plan.curriculum.vocabulary.languages, plan.cost.sizes, plan.cost.drawn, strict=True)
+    rows = [
+        (code, int(size), f"{drawn / plan.cost.drawn.sum():.2%}", f"{drawn / size:,.2f}")
+        for code, size, drawn in languages
+        if size
+    ]
+    print_table(["language", "tokens in the data", "share", "repeats"], rows)
+    print()
+    print_passes(plan.curriculum, briefly=False)
+    print()
+    print_plan(plan)
+
+
+def print_plan(plan: Forecast, as_json: bool = False) -> None:
+    card, gpus, gpu_hours, run_bytes = plan.card, plan.gpus, plan.gpu_hours, plan.run_bytes
+    found, cost, curriculum, corpus = plan.rehearsal, plan.cost, plan.curriculum, plan.corpus
     if as_json:
         cards = {"card": card.name, "gpus": gpus, "memory_bytes": card.memory_bytes}
         sizes = {"parameters": cost.parameters, "vocab_size": len(curriculum.vocabulary), "tokens": round(cost.tokens)}

@@ -1,42 +1,23 @@
 """`mlpt evaluate`: how well models transfer across languages, side by side."""
 
 __lazy_modules__ = [
-    "mlpt.cli.shipping.run_history",
-    "mlpt.support.console",
-    "mlpt.data.labelled.examples",
-    "mlpt.evaluation.labelled_sets",
     "mlpt.evaluation.report.page",
-    "mlpt.evaluation.subject",
-    "mlpt.evaluation.suite",
     "mlpt.evaluation.report.tables",
-    "mlpt.evaluation.text_sets",
-    "mlpt.support.outputs",
-    "mlpt.text.languages",
+    "mlpt.support.console",
+    "mlpt.workflows.evaluating",
 ]
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import MODEL_HELP, NEUTRAL_LAYER_HELP, open_encoder, positive
-from mlpt.cli.shipping.run_history import read_history
-from mlpt.data.labelled.examples import read_labelled, read_tagged
-from mlpt.evaluation.labelled_sets import labelled_set, language_label
+from mlpt.cli.applying.encoders import MODEL_HELP, NEUTRAL_LAYER_HELP, positive
+from mlpt.cli.keywords import keywords
 from mlpt.evaluation.report.page import REPORT, signatures
 from mlpt.evaluation.report.tables import details, summary
-from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
-from mlpt.evaluation.subject import History, Subject
-from mlpt.evaluation.suite import Suite, evaluate, write
-from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
-from mlpt.interop.hub import is_imported
+from mlpt.evaluation.results import MEASURES, Results
 from mlpt.support.console import print_table, say
-from mlpt.support.errors import UserError
-from mlpt.support.outputs import new_output
-from mlpt.text.languages import canonical
-
-_DATA_FLAGS = "parallel", "mono", "tatoeba", "classification", "tagging"
+from mlpt.workflows.evaluating import evaluate
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -68,79 +49,12 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if not any(getattr(arguments, flag) for flag in _DATA_FLAGS):
-        raise UserError(f"There is no test data. Name some with {', '.join(f'--{flag}' for flag in _DATA_FLAGS)}.")
-    settings = Settings(
-        measures=arguments.only or MEASURES,
-        directions=tuple(dict.fromkeys(map(_direction, arguments.directions))),
-        pivot=canonical(arguments.pivot),
-        beam=arguments.beam,
-        seeds=arguments.seeds,
-        limit=arguments.limit,
-    )
-    findings = Findings(settings)
-    with new_output(arguments.out) as draft:
-        suite, subjects = _suite(arguments, findings), _subjects(arguments)
-        evaluate(subjects, suite, findings)
-        write(findings, draft)
+    results = evaluate(**keywords(arguments, "json"))
     if arguments.json:
-        print(findings.results.model_dump_json())
+        print(results.model_dump_json())
     else:
-        _print_tables(findings.results)
+        _print_tables(results)
     say(f"Wrote {arguments.out / Results.FILE} and {arguments.out / REPORT}.")
-
-
-def _suite(arguments: Namespace, findings: Findings) -> Suite:
-    chosen, measures = set(map(language_label, arguments.languages)), findings.settings.measures
-    with_pivot = chosen and chosen | {findings.settings.pivot}
-    suite = Suite()
-    for files in arguments.parallel:
-        suite.texts.extend(parallel_sets(files, with_pivot, findings))
-    if arguments.mono:
-        suite.texts.append(mono_set(arguments.mono, with_pivot, findings))
-    if arguments.tatoeba:
-        suite.tatoeba.extend(tatoeba_sets(arguments.tatoeba, chosen, findings))
-    sources = [language_label(code) for code in arguments.train_language or ["en"]]
-    read_table = partial(read_labelled, columns=arguments.columns)
-    for paths in arguments.classification if "classification" in measures else ():
-        suite.classification.append(labelled_set(paths, read_table, sources, chosen, findings))
-    for paths in arguments.tagging if "tagging" in measures else ():
-        suite.tagging.append(labelled_set(paths, read_tagged, sources, chosen, findings))
-    if absent := sorted(chosen - suite.languages()):
-        raise UserError(f"No test set has '{absent[0]}'. Check its code, or remove it from --languages.")
-    return suite
-
-
-def _subjects(arguments: Namespace) -> list[Subject]:
-    """All are opened before the work starts, so that a mistake in the last does not show after hours."""
-
-    specs, layers = arguments.models, arguments.layer or [None]
-    if len(layers) not in (1, len(specs)):
-        raise UserError(f"--layer has {len(layers)} numbers for {len(specs)} models. Give one, or one for each.")
-    supervised, subjects = frozenset(map(_direction, arguments.supervised)), []
-    for place, spec in enumerate(specs):
-        encoder, layer = open_encoder(spec), layers[place % len(layers)]
-        try:
-            layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
-        except UserError as error:
-            raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
-        history = History() if is_imported(spec) else read_history(Path(spec))
-        if supervised and not history.is_complete:
-            history = replace(history, directions=history.directions | supervised, is_complete=True)
-        name = f"{spec} ({place + 1})" if specs.count(spec) > 1 else spec
-        subjects.append(Subject(name, encoder, layer, history))
-    return subjects
-
-
-def _direction(text: str) -> tuple[str, str]:
-    """`de-fr`, `deu_Latn-fra` or `zh-Hant-en`. A script has four letters, so only one cut gives two languages."""
-
-    words = text.split("-")
-    for cut in reversed(range(1, len(words))):
-        with suppress(UserError):
-            if not words[cut].isupper() or len(words) == 2:  # not the region of fa-AF
-                return canonical("-".join(words[:cut])), canonical("-".join(words[cut:]))
-    raise UserError(f"'{text}' is not a direction. Write two language codes with a hyphen, as in de-fr.")
 
 
 def _print_tables(results: Results) -> None:

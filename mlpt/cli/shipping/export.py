@@ -1,22 +1,13 @@
 """`mlpt export`: a model for CTranslate2, or its encoder for transformers."""
 
-__lazy_modules__ = [
-    "mlpt.support.console",
-    "mlpt.interop.exported",
-    "mlpt.support.outputs",
-    "mlpt.interop.exporting",
-    "mlpt.interop.loading",
-]
+__lazy_modules__ = ["mlpt.support.console", "mlpt.workflows.exporting"]
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.interop.exported import is_export
-from mlpt.interop.exporting import export
-from mlpt.interop.loading import open_model
+from mlpt.cli.keywords import keywords
 from mlpt.support.console import say
-from mlpt.support.errors import UserError
-from mlpt.support.outputs import check_is_new
+from mlpt.workflows.exporting import export
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -29,10 +20,6 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    out = arguments.out
-    check_is_new(out)  # before a download
-    if is_export(Path(arguments.model)):
-        raise UserError(f"{arguments.model} is an export already. Name the model that it was made from.")
-    description = export(open_model(arguments.model), out, arguments.format, arguments.int8)
-    megabytes = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e6
-    say(f"Wrote {out} for {description.library}: {description.precision}, {megabytes:,.1f} MB. See its README.md.")
+    made = export(**keywords(arguments))
+    megabytes = made.size_bytes / 1e6
+    say(f"Wrote {made.folder} for {made.library}: {made.precision}, {megabytes:,.1f} MB. See its README.md.")

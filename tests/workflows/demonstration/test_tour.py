@@ -1,15 +1,29 @@
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 from mlpt.cli.main import run
 from mlpt.support.errors import UserError
-from mlpt.workflows.demo.tour import run_demo
+from mlpt.workflows import demo
+from mlpt.workflows.demonstration import tour
 
 
-def refuse(words):
-    return 2
+@pytest.fixture
+def begin(monkeypatch):
+    """Runs a demo up to its first step, and returns the folder that this would write."""
+
+    def stop(out, **_):
+        raise InterruptedError(out)
+
+    def begin(out, languages=3, settings=()):
+        with pytest.raises(InterruptedError) as stopped:
+            demo(out, languages=languages, settings=settings)
+        return str(stopped.value)
+
+    monkeypatch.setattr(tour, "prepare", stop)
+    return begin
 
 
 @pytest.mark.slow
@@ -30,36 +44,44 @@ def test_a_short_demo_learns_swahili_and_runs_again(tmp_path, capsys):
     again, progress = capsys.readouterr()
     assert again == report and progress.count("is finished") == 2
 
+    # The commands that it shows do what it did: each finds its work done, or writes the same translations.
+    for words in shown:
+        words, redirected = (words[2:-2], words[-1]) if ">" in words else (words[2:], None)
+        assert run(words) == 0
+        output, progress = capsys.readouterr()
+        assert output == Path(redirected).read_text() if redirected else "Training" not in progress
+
+    trials = demo(out, languages=3, settings={"train.steps": 120, "train.batch_tokens": 768}).trials
+    assert all(f"{trial.bleu:.1f}" in report for trial in trials) and capsys.readouterr() == ("", "")
+
 
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
-def test_no_demo_deletes_or_changes_a_file_of_an_earlier_one(tmp_path):
-    assert run_demo(tmp_path, 3, [], refuse) == 2
+def test_no_demo_deletes_or_changes_a_file_of_an_earlier_one(tmp_path, begin):
+    begin(tmp_path)
     for name in (".", "corpus", "data", "pretrained", "tuned", "translations"):
         (tmp_path / name).mkdir(exist_ok=True)
         (tmp_path / name / "notes.txt").write_text("mine")
     before = files_in(tmp_path)
-    run_demo(tmp_path, 3, [], refuse)
+    begin(tmp_path)
     for languages, settings in ((3, ["train.steps=2"]), (4, [])):
         with pytest.raises(UserError, match="other languages or settings"):
-            run_demo(tmp_path, languages, settings, refuse)
+            begin(tmp_path, languages, settings)
     assert files_in(tmp_path) == before
 
 
-def test_without_out_each_demo_gets_a_folder_and_finds_it_again(tmp_path, monkeypatch):
+def test_without_out_each_demo_gets_a_folder_and_finds_it_again(tmp_path, monkeypatch, begin):
     monkeypatch.chdir(tmp_path)
-    commands = []
-    for settings in (["train.steps=2"], [], ["train.steps=2"], []):
-        run_demo(None, 3, settings, lambda words: commands.append(words) or 2)
-    assert [words[-1] for words in commands] == ["runs/demo/data", "runs/demo-2/data"] * 2
+    folders = [begin(None, settings=settings) for settings in (["train.steps=2"], [], ["train.steps=2"], [])]
+    assert folders == ["runs/demo/data", "runs/demo-2/data"] * 2
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "data").mkdir()
     with pytest.raises(UserError, match="not the demo's"):
-        run_demo(tmp_path, 3, [], refuse)
+        demo(tmp_path, languages=3)
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
 
 

@@ -10,7 +10,7 @@ from langcodes import tag_is_valid
 
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
-from mlpt.workflows.demo.phrases import Meaning, meanings, phrase
+from mlpt.workflows.demonstration.phrases import Meaning, meanings, phrase
 
 PIVOT, NEW = "en", "sw"
 FEWEST = 3  # the pivot, the new language, and one to pair with the pivot

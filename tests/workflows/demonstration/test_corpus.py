@@ -2,9 +2,9 @@ import pytest
 from babel import Locale
 
 from mlpt.data.readers.lines import read_lines
-from mlpt.workflows.demo.corpus import MANIFEST, write_corpus
-from mlpt.workflows.demo.languages import choose_languages
-from mlpt.workflows.demo.phrases import meanings, phrase
+from mlpt.workflows.demonstration.corpus import MANIFEST, write_corpus
+from mlpt.workflows.demonstration.languages import choose_languages
+from mlpt.workflows.demonstration.phrases import meanings, phrase
 
 
 @pytest.fixture(scope="module")

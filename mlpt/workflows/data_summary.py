@@ -1,6 +1,7 @@
-"""What prepared data holds, by language. `prepare`, `inspect` and the start of training all show it."""
+"""What prepared data holds, by language. `prepare`, `inspect` and the demo all show it."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,25 @@ import numpy as np
 from mlpt.data.batching.sampling import SamplingConfig, language_shares
 from mlpt.data.store import Store
 from mlpt.support.console import print_table, say
+from mlpt.workflows.calls import Written
 
 _HEADER = ("language", "sentences", "tokens", "valid", "pieces/word", "bytes", "share", "repeats", "dropped")
 
 
-def summarize(store: Store) -> dict[str, Any]:
-    """`repeats` is how often a language is read while training reads as many tokens as the data holds."""
+@dataclass(frozen=True)
+class Prepared(Written):
+    """`repeats` in `by_language` is how often a language is read while training reads as many tokens as there are."""
+
+    languages: list[str]
+    vocab_size: int
+    examples: int
+    valid_examples: int
+    tokens: int
+    by_language: dict[str, dict[str, Any]] = field(repr=False)
+    notes: list[str]
+
+
+def summarize(store: Store) -> Prepared:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     weighted: dict[str, float] = defaultdict(float)
     for shard in store.shards:
@@ -26,23 +40,23 @@ def summarize(store: Store) -> dict[str, Any]:
     languages = store.manifest.languages
     tokens = sum(count["tokens"] for count in counts.values())
     shares = language_shares(np.array([weighted[language] for language in languages]), SamplingConfig())
-    return {
-        "languages": list(languages),
-        "vocab_size": len(store.vocabulary),
-        "examples": sum(shard.rows for shard in store.split("train").values()),
-        "valid_examples": sum(shard.rows for shard in store.split("valid").values()),
-        "tokens": tokens,
-        "by_language": {
+    return Prepared(
+        store.folder,
+        languages=list(languages),
+        vocab_size=len(store.vocabulary),
+        examples=sum(shard.rows for shard in store.split("train").values()),
+        valid_examples=sum(shard.rows for shard in store.split("valid").values()),
+        tokens=tokens,
+        by_language={
             language: _describe(counts[language], share, tokens, store.manifest.dropped.get(language, {}))
             for language, share in zip(languages, shares.tolist(), strict=True)
         },
-        "notes": list(store.manifest.notes),
-    }
+        notes=list(store.manifest.notes),
+    )
 
 
-def print_summary(store: Store, result: bool = True) -> None:
+def print_summary(data: Prepared, result: bool = True) -> None:
     """The table goes to standard output if it is the command's result. The rest always goes to standard error."""
-    summary = summarize(store)
     rows = [
         (
             language,
@@ -55,14 +69,14 @@ def print_summary(store: Store, result: bool = True) -> None:
             f"{row['repeats']:.2f}",
             ", ".join(f"{count:,} {reason}" for reason, count in row["dropped"].items()),
         )
-        for language, row in summary["by_language"].items()
+        for language, row in data.by_language.items()
     ]
     print_table(_HEADER, rows, result=result)
     say(
-        f"{store.folder}: {summary['examples']:,} training and {summary['valid_examples']:,} validation examples, "
-        f"{summary['tokens']:,} training tokens, a vocabulary of {summary['vocab_size']:,}."
+        f"{data.folder}: {data.examples:,} training and {data.valid_examples:,} validation examples, "
+        f"{data.tokens:,} training tokens, a vocabulary of {data.vocab_size:,}."
     )
-    for note in summary["notes"]:
+    for note in data.notes:
         say(f"Note: {note}")
 
 

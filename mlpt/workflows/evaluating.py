@@ -1,0 +1,132 @@
+"""How well models transfer across languages, side by side."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+from mlpt.data.labelled.examples import read_labelled, read_tagged
+from mlpt.evaluation.labelled_sets import labelled_set, language_label
+from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
+from mlpt.evaluation.subject import History, Subject
+from mlpt.evaluation.suite import Suite, measure_all, write
+from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
+from mlpt.inference.hub_encoder import encoder_of
+from mlpt.interop.hub import is_imported
+from mlpt.interop.loading import load_model
+from mlpt.support.errors import UserError, suggest
+from mlpt.support.outputs import new_output
+from mlpt.text.languages import canonical
+from mlpt.workflows.calls import Corpora, Files, Location, Words, grouped, listed, workflow
+from mlpt.workflows.run_history import read_history
+
+
+@workflow
+def evaluate(
+    models: Files,
+    out: Location | None = None,
+    *,
+    parallel: Corpora = (),
+    mono: Files = (),
+    tatoeba: Location | None = None,
+    classification: Corpora = (),
+    tagging: Corpora = (),
+    columns: Words = (),
+    only: Words = (),
+    languages: Words = (),
+    directions: Words = (),
+    supervised: Words = (),
+    train_language: Words = (),
+    layer: int | Sequence[int] = (),
+    pivot: str = "en",
+    beam: PositiveInt = 4,
+    seeds: PositiveInt = 3,
+    limit: PositiveInt | None = None,
+    verbose: bool = False,
+) -> Results:
+    """Measure one model, run or `hf:NAME`, or several against the first. Returns what results.json holds.
+
+    Args:
+        out: A new or empty folder for results.json, report.html and the translations. Without it, nothing is written.
+        parallel: Line-aligned files or a table, or a list of such sets: translation, retrieval, probe and MLM.
+        mono: Monolingual files: probe and MLM.
+        tatoeba: The folder of LASER's Tatoeba files: retrieval, probe and MLM.
+        classification: A folder or files of labelled sentences or sentence pairs, or a list of such sets.
+        tagging: The same for CoNLL-U, or a word and its tag on each line.
+        columns: The titles of the text or pair, then of the label.
+        only: Some of translation, retrieval, classification, tagging, probe and mlm.
+        languages: Only these, beside the pivot and the training language.
+        directions: Such as "de-fr". By default all; among more than 6 languages, those with the pivot.
+        supervised: The trained directions of models whose run folder is not at hand.
+        train_language: Heads train on the first of these that a task has. By default, English.
+        layer: For all models, or one for each. By default, where languages lie closest.
+        pivot: The language that zero-shot directions are also translated through.
+        beam: 1 is greedy.
+        seeds: How many heads are trained for each task.
+        limit: At most this many sentences of each file.
+        verbose: Show progress on standard error.
+    """
+    if not models:
+        raise UserError("There is no model to evaluate. Name one or more.")
+    if not (parallel or mono or tatoeba or classification or tagging):
+        flags = "--parallel, --mono, --tatoeba, --classification, --tagging"
+        raise UserError(f"There is no test data. Name some with {flags}.")
+    measures, wanted = listed(only) or MEASURES, tuple(dict.fromkeys(map(_direction, listed(directions))))
+    if unknown := [measure for measure in measures if measure not in MEASURES]:
+        raise UserError(f"There is no measure {unknown[0]}. {suggest(unknown[0], MEASURES)}")
+    pivot, chosen = canonical(pivot), set(map(language_label, listed(languages)))
+    settings = Settings(measures=measures, directions=wanted, pivot=pivot, beam=beam, seeds=seeds, limit=limit)
+    findings = Findings(settings)
+    with new_output(Path(out)) if out else nullcontext() as draft:
+        suite, with_pivot = Suite(), chosen and chosen | {pivot}
+        for files in grouped(parallel):
+            suite.texts.extend(parallel_sets(files, with_pivot, findings))
+        if mono:
+            suite.texts.append(mono_set(listed(mono), with_pivot, findings))
+        if tatoeba:
+            suite.tatoeba.extend(tatoeba_sets(Path(tatoeba), chosen, findings))
+        sources = [language_label(code) for code in listed(train_language or "en")]
+        read_table = partial(read_labelled, columns=listed(columns))
+        for paths in grouped(classification) if "classification" in measures else ():
+            suite.classification.append(labelled_set(paths, read_table, sources, chosen, findings))
+        for paths in grouped(tagging) if "tagging" in measures else ():
+            suite.tagging.append(labelled_set(paths, read_tagged, sources, chosen, findings))
+        if absent := sorted(chosen - suite.languages()):
+            raise UserError(f"No test set has '{absent[0]}'. Check its code, or remove it from --languages.")
+        layers: Sequence[int | None] = [layer] if isinstance(layer, int) else layer or [None]
+        measure_all(_subjects(listed(models), layers, listed(supervised)), suite, findings)
+        if draft:
+            write(findings, draft)
+    return findings.results
+
+
+def _subjects(specs: Sequence[str], layers: Sequence[int | None], trained: Sequence[str]) -> list[Subject]:
+    """All are opened before the work starts, so that a mistake in the last does not show after hours."""
+    if len(layers) not in (1, len(specs)):
+        raise UserError(f"--layer has {len(layers)} numbers for {len(specs)} models. Give one, or one for each.")
+    supervised, subjects = frozenset(map(_direction, trained)), []
+    for place, spec in enumerate(specs):
+        encoder, layer = encoder_of(load_model(spec, device=None)), layers[place % len(layers)]
+        try:
+            layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
+        except UserError as error:
+            raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
+        history = History() if is_imported(spec) else read_history(Path(spec))
+        if supervised and not history.is_complete:
+            history = replace(history, directions=history.directions | supervised, is_complete=True)
+        name = f"{spec} ({place + 1})" if specs.count(spec) > 1 else spec
+        subjects.append(Subject(name, encoder, layer, history))
+    return subjects
+
+
+def _direction(text: str) -> tuple[str, str]:
+    """`de-fr`, `deu_Latn-fra` or `zh-Hant-en`. A script has four letters, so only one cut gives two languages."""
+    words = text.split("-")
+    for cut in reversed(range(1, len(words))):
+        with suppress(UserError):
+            if not words[cut].isupper() or len(words) == 2:  # not the region of fa-AF
+                return canonical("-".join(words[:cut])), canonical("-".join(words[cut:]))
+    raise UserError(f"'{text}' is not a direction. Write two language codes with a hyphen, as in de-fr.")

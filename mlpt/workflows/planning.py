@@ -1,0 +1,58 @@
+"""What a job will need on given GPUs, found by a rehearsal."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from mlpt.hardware import Hardware
+from mlpt.support.errors import UserError
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.planning.corpus_size import CorpusSize, corpus_size
+from mlpt.training.planning.estimate import SHARE_OF_PEAK, Estimate, estimate
+from mlpt.training.planning.rehearsal import Rehearsal, rehearse
+from mlpt.training.planning.stand_in import with_stand_ins
+from mlpt.training.run.folder import check_continues
+from mlpt.training.setup.opening import Job, open_job
+from mlpt.workflows.apart import apart
+
+_ASSUMED_LANGUAGES = 100
+
+
+@dataclass(frozen=True)
+class Forecast:
+    card: Hardware
+    gpus: int
+    gpu_hours: float
+    run_bytes: int
+    rehearsal: Rehearsal
+    cost: Estimate = field(repr=False)
+    curriculum: Curriculum = field(repr=False)
+    notes: list[str]
+    corpus: CorpusSize | None
+
+
+def forecast_of(job: Job, card: Hardware, gpus: int, in_process: bool, corpus: CorpusSize | None = None) -> Forecast:
+    """Check the job as its start would, prepare its raw inputs, and rehearse it."""
+    if gpus < 1:
+        raise UserError("--gpus must be at least 1.")
+    with torch.random.fork_rng(devices=[]):
+        opened = open_job(job)
+    notes = [*opened.notes, *check_continues(job.out, opened.description)]
+    cost, curriculum = estimate(opened.curriculum), opened.curriculum
+    gpu_hours = cost.flops / (SHARE_OF_PEAK * card.peak_flops) / 3600
+    # One more checkpoint stands while the newest is written.
+    run_bytes = (curriculum.config.train.keep_checkpoints + 1) * cost.checkpoint_bytes + 4 * cost.parameters
+    # A rehearsal imports the main module anew, which a user's script may not be written for.
+    found = rehearse(job, card, gpus) if in_process else apart(partial(rehearse, job, card, gpus))
+    return Forecast(card, gpus, gpu_hours, run_bytes, found, cost, curriculum, notes, corpus)
+
+
+def plan_ahead(job: Job, card: Hardware, gpus: int, manifest: Path | None, vocab_size: int | None) -> Forecast:
+    """For a job that has no folder yet, and perhaps no data."""
+    if (job.data and manifest) or (vocab_size and (job.data or job.init)):
+        raise UserError("--data brings its own corpus and vocabulary, and --init its vocabulary. Name each only once.")
+    corpus = corpus_size(manifest) if manifest else None
+    with with_stand_ins(job, corpus.languages if corpus else _ASSUMED_LANGUAGES, vocab_size) as job:
+        return forecast_of(job, card, gpus, in_process=True, corpus=corpus)

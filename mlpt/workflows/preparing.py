@@ -1,0 +1,85 @@
+"""From raw text to prepared data, and the raw inputs that training and pruning take too."""
+
+__lazy_modules__ = ["mlpt.interop.importing", "mlpt.model.stored"]
+
+from pathlib import Path
+from typing import Unpack
+
+from mlpt.data.inputs import Inputs
+from mlpt.data.prepare.folder import prepare as prepare_store
+from mlpt.data.store import Manifest
+from mlpt.interop.hub import is_imported
+from mlpt.interop.importing import imported_vocabulary
+from mlpt.model.stored import ModelDescription
+from mlpt.support.errors import UserError
+from mlpt.support.outputs import no_empty_folders_on_failure
+from mlpt.text.vocabulary import FILE, Vocabulary
+from mlpt.workflows.calls import Location, RawInputs, grouped, listed, workflow
+from mlpt.workflows.data_summary import Prepared, summarize
+
+
+@workflow
+def prepare(
+    out: Location,
+    *,
+    vocab_size: int | None = None,
+    vocab: Location | None = None,
+    fixed_vocab: bool = False,
+    trim_vocab: bool = False,
+    verbose: bool = False,
+    **inputs: Unpack[RawInputs],
+) -> Prepared:
+    """Turn text into a vocabulary and a token store in `out`. The same call again only opens it.
+
+    A file's language comes from its name (`train.de.gz`), or from `"de=FILE"`.
+
+    Args:
+        mono: Files of monolingual text.
+        parallel: One corpus, as line-aligned files or a table: `["a.en", "a.de"]`. For several, a list of such lists.
+        valid: Validation corpora, in the same form. By default, some training text is held out.
+        test: Corpora whose sentences are kept out of training.
+        manifest: A YAML list of corpora, with weights and columns.
+        one_way: Translate only from the first language named.
+        strip_html: Remove HTML tags and resolve entities.
+        clean: False keeps duplicates, copies and odd lengths.
+        keep_overlap: Keep what also stands in `valid` or `test`.
+        vocab_size: By default, it suits the corpus.
+        vocab: Use the vocabulary of this model, run, data folder or `hf:NAME`, with new pieces if needed.
+        fixed_vocab: With `vocab`, add no pieces.
+        trim_vocab: With `vocab`, drop the pieces of other languages.
+        verbose: Show progress on standard error.
+    """
+    if fixed_vocab and not vocab:
+        raise UserError("--fixed-vocab needs --vocab MODEL.")
+    raw, given, extend = inputs_from(inputs), _vocabulary_of(str(vocab)) if vocab else None, not fixed_vocab
+    with no_empty_folders_on_failure(out := Path(out)):
+        store = prepare_store(raw, out, vocab_size=vocab_size, vocabulary=given, extend=extend, trim=trim_vocab)
+    return summarize(store)
+
+
+def inputs_from(given: RawInputs) -> Inputs:
+    corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "valid", "test")}
+    inputs = Inputs.model_validate({**given, **corpora, "mono": listed(given.get("mono", ()))})
+    if not inputs and inputs != Inputs():
+        raise UserError(
+            "--one-way, --strip-html, --no-clean and --keep-overlap act on raw inputs, as in `mlpt prepare`."
+        )
+    return inputs
+
+
+def _vocabulary_of(spec: str) -> Vocabulary:
+    for folder in (Path(spec), Path(spec) / "model"):
+        if (folder / FILE).is_file():
+            return Vocabulary.load(folder, _languages_in(folder))
+    if not is_imported(spec):
+        raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
+    return imported_vocabulary(spec)
+
+
+def _languages_in(folder: Path) -> tuple[str, ...]:
+    """Those of a data or model folder. A SentencePiece model on its own has none."""
+    if (folder / Manifest.FILE).is_file():
+        return Manifest.read(folder).languages
+    if not (folder / "config.json").is_file():
+        return ()
+    return ModelDescription.read(folder).languages
