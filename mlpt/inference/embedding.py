@@ -10,7 +10,7 @@ from mlpt.support.errors import UserError
 
 
 def embed(model: Model | Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:
-    """[texts, width] in float32: the mean state of all tokens, <s> and </s> included. By default of the last layer."""
+    """[texts, width] in float32: the mean state of all tokens, marks included. By default of the last layer."""
     return embed_layers(model, texts, [layer])[0]
 
 
@@ -23,11 +23,11 @@ def embed_layers(model: Model | Encoder, texts: Sequence[str], layers: Sequence[
 
 
 def embed_pieces(model: Model | Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
-    """[layers, sequences, width] for ids that lack <s> and </s>."""
+    """[layers, sequences, width] for ids that have no marks."""
     encoder = as_encoder(model)
     wanted = [encoder.check_layer(layer) for layer in layers]
     parts, owners = _parts(encoder, sequences)
-    lengths = np.array([len(part) + 2 for part in parts])
+    lengths = np.array([len(part) + encoder.frame.count for part in parts])
     shares = (lengths / np.bincount(owners, lengths)[owners]).astype(np.float32)
     vectors = np.zeros((len(wanted), len(sequences), encoder.width), np.float32)
     for chosen, batch in encoder.batches(parts):
@@ -55,7 +55,7 @@ def embed_words(
     sums = np.zeros((len(counts), encoder.width), np.float32)
     for chosen, batch in encoder.batches(parts):
         states_TD = encoder.states(batch)[layer].float().cpu().numpy()
-        inner_TD = np.delete(states_TD, [*batch.starts, *(batch.starts + batch.lengths - 1)], 0)
+        inner_TD = states_TD[encoder.frame.is_text(batch.lengths)]
         np.add.at(sums, np.concatenate([words_of_part[index] for index in chosen]), inner_TD)
     sums /= counts[:, None]
     return np.split(_finite(sums), np.cumsum([len(words) for words in sentences], dtype=np.int64))[:-1]

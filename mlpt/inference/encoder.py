@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from mlpt.inference.length_batches import longest_first
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
+from mlpt.text.framing import Frame
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 8192
 _UNJOINED = "\U0010fffd"  # a private-use character, which no piece joins to its neighbours
@@ -24,7 +26,7 @@ class Encoder(ABC):
     width: int
     layers: int  # states are numbered from 0, the embeddings, to this
     masked_only: bool  # no alignment objective has acted on its last layer
-    limit: int  # pieces in one sequence, beside the two that enclose it
+    limit: int  # pieces in one sequence, beside its marks
     bos: int
     eos: int
     unknown: int
@@ -56,6 +58,10 @@ class Encoder(ABC):
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
         """Logits over the vocabulary at these positions of the flat layout."""
 
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame((self.bos,), (self.eos,))
+
     @property
     def neutral_layer(self) -> int:
         """Where languages lie closest. A masked language model's last layers turn back to each language's words."""
@@ -68,10 +74,11 @@ class Encoder(ABC):
         return self.layers if layer is None else layer % (self.layers + 1)
 
     def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
-        """Parts of similar lengths, each between <s> and </s>, and their places in `parts`."""
+        """Parts of similar lengths, framed, and their places in `parts`. No language is given, so a tag is <unk>."""
         tokens = _GPU_BATCH_TOKENS if hardware_of(self.device).is_gpu else _CPU_BATCH_TOKENS
-        for chosen in longest_first([len(part) + 2 for part in parts], tokens):
-            yield chosen, Sequences.of([[self.bos, *parts[index], self.eos] for index in chosen], self.device)
+        for chosen in longest_first([len(part) + self.frame.count for part in parts], tokens):
+            framed = [self.frame.around(parts[index], self.unknown, self.unknown) for index in chosen]
+            yield chosen, Sequences.of(framed, self.device)
 
 
 class ModelEncoder(Encoder):
@@ -81,9 +88,9 @@ class ModelEncoder(Encoder):
         self.device, self.width = transformer.device, transformer.config.width
         self.parameters = sum(parameter.numel() for parameter in transformer.parameters())
         self.layers, self.masked_only = transformer.config.encoder_layers, model.masked_only
-        self.limit = transformer.config.max_length - 2
-        self.bos, self.eos, self.mask = vocabulary.bos, vocabulary.eos, vocabulary.mask
-        self.unknown, self.text_ids = vocabulary.processor.unk_id(), vocabulary.text_ids
+        self.frame, self.text_ids = vocabulary.source_frame, vocabulary.text_ids
+        self.limit = transformer.config.max_length - self.frame.count
+        self.unknown, self.mask = vocabulary.unknown, vocabulary.mask
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         return self._vocabulary.encode(texts)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mlpt.data.labelled.encoding import joined_pieces
 from mlpt.inference.embedding import embed_pieces, embed_words
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
@@ -36,7 +35,7 @@ def predict(model: Model, texts: Sequence[str], split_at_spaces: bool = False) -
     else:
         units = [[text] if text.strip() else [] for text in texts]
         sides = (_pair(text) if config.label_unit == "pairs" else [text] for text in texts if text.strip())
-        (states,) = embed_pieces(model, [joined_pieces(parts, model.vocabulary) for parts in sides], [None])
+        (states,) = embed_pieces(model, [model.vocabulary.encode_joined(parts) for parts in sides], [None])
     head = model.transformer.label_head
     assert head is not None
     best = head(torch.from_numpy(states).to(head.weight)).softmax(1).max(1)

@@ -8,6 +8,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 from mlpt.support.errors import UserError
+from mlpt.text.framing import TAG_PLACES
 from mlpt.text.vocabulary import WORD_START, Vocabulary
 from mlpt.text.vocabulary.pieces import Piece, parse
 
@@ -15,9 +16,12 @@ _WHITE_SPACE = "".join(rf"\x{{{code:x}}}" for code in range(0x3001) if chr(code)
 
 
 def as_tokenizer(vocabulary: Vocabulary, max_length: int) -> PreTrainedTokenizerFast:
+    frame = vocabulary.source_frame
+    if {*TAG_PLACES.values()} & {*frame.before, *frame.after}:
+        raise UserError("This model's encoder reads a language's tag, which an export to transformers cannot give it.")
     proto, pieces, processor = parse(vocabulary), vocabulary.pieces, vocabulary.processor
     prepend = "always" if proto.normalizer_spec.add_dummy_prefix else "never"
-    tokenizer = Tokenizer(_segmenter(proto, processor.unk_id()))
+    tokenizer = Tokenizer(_segmenter(proto, vocabulary.unknown))
     tokenizer.normalizer = _normalizer(proto)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Metaspace(WORD_START, prepend, split=False), _breaking_reserved_names(proto)]
@@ -31,20 +35,20 @@ def as_tokenizer(vocabulary: Vocabulary, max_length: int) -> PreTrainedTokenizer
             decoders.Replace("\n", WORD_START),
         ]
     )
-    ids = {"bos": vocabulary.bos, "eos": vocabulary.eos, "unk": processor.unk_id(), "mask": vocabulary.mask}
+    ids = {"bos": vocabulary.bos, "eos": vocabulary.eos, "unk": vocabulary.unknown, "mask": vocabulary.mask}
     ids["pad"] = processor.pad_id() if processor.pad_id() >= 0 else vocabulary.eos
-    bos, eos = pieces[vocabulary.bos], pieces[vocabulary.eos]
+    before, after = ([pieces[index] for index in marks] for marks in (frame.before, frame.after))
     tokenizer.post_processor = processors.TemplateProcessing(
-        single=[bos, "$A", eos],
-        pair=[bos, "$A", eos, eos, "$B", eos],
-        special_tokens=[(bos, vocabulary.bos), (eos, vocabulary.eos)],
+        single=[*before, "$A", *after],
+        pair=[*before, "$A", *after, *after, "$B", *after],  # as in RoBERTa
+        special_tokens=[(pieces[index], index) for index in frame.before + frame.after],
     )
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         model_max_length=max_length,
         model_input_names=["input_ids", "attention_mask"],
         split_special_tokens=True,  # a "</s>" in the text is text
-        **{f"{role}_token": pieces[index] for role, index in ids.items()},
+        **{f"{role}_token": pieces[index] for role, index in ids.items() if index >= 0},
     )
 
 

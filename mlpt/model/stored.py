@@ -1,9 +1,10 @@
-"""A model with its vocabulary, and the folder that stores them. Nothing in it is a pickle."""
+"""A model with its tokeniser and framing, and the folder that stores them. Nothing in it is a pickle."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,7 +17,7 @@ from mlpt.model.tensor_files import save_tensors
 from mlpt.model.transformer import Transformer
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, verify_files, whole
-from mlpt.text.vocabulary import FILE as VOCABULARY
+from mlpt.text.tokenizer_kinds import load_tokenizer
 from mlpt.text.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
@@ -55,7 +56,7 @@ class Model:
         folder = model_folder(path)
         description = ModelDescription.read(folder)
         verify_files(folder, description.checksums)
-        vocabulary = Vocabulary.load(folder, description.languages)
+        vocabulary = cast(Vocabulary, load_tokenizer(folder, description.languages))
         try:
             transformer = transformer_from(description.model, len(vocabulary), _intact_weights(folder, description))
         except (SafetensorError, RuntimeError) as error:
@@ -78,7 +79,7 @@ class Model:
             languages=self.vocabulary.languages,
             target_languages=self.target_languages,
             masked_only=self.masked_only,
-            checksums={VOCABULARY: xxh3_64_hexdigest(self.vocabulary.proto)},
+            checksums={name: xxh3_64_hexdigest(content) for name, content in self.vocabulary.files().items()},
         )
         weights = self.transformer.state_dict()
         header = {_CHECKSUM: weights_checksum(weights)}

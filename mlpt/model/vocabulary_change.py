@@ -17,7 +17,7 @@ _SCATTER = 0.5  # of the old embeddings' deviation
 
 
 def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = None) -> Model:
-    """The model with another vocabulary. It shares all other tensors with `model`.
+    """The model with another vocabulary. It keeps its framing, and shares all other tensors with `model`.
 
     Pieces and tags that both vocabularies have keep their embeddings. A new piece starts as the mean of the old
     pieces that spell it. A new tag starts as that of the language `like`, or else near the mean of the old tags.
@@ -25,15 +25,17 @@ def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = N
     """
     old, weights = model.vocabulary, model.transformer.state_dict()
     liked = [] if like is None else [old.tag(like)]
-    if (vocabulary.proto, vocabulary.languages) == (old.proto, old.languages):
+    if (vocabulary.piece_files(), vocabulary.languages) == (old.piece_files(), old.languages):
         return model
     sources = _piece_sources(old, vocabulary)
     origins = {code: tag_among(code, old.languages) for code in vocabulary.languages if not like or old.knows(code)}
-    sources += [[old.tag(code)] if origins.get(code) in old.languages else liked for code in vocabulary.languages]
+    appended = [code for code in vocabulary.languages if vocabulary.tag(code) >= vocabulary.piece_count]
+    sources += [[old.tag(code)] if origins.get(code) in old.languages else liked for code in appended]
     orphans = [row for row, ids in enumerate(sources) if not ids]
-    typical_tag = list(range(old.piece_count, len(old))) or [old.bos]
+    # With no tags yet, the token that an unknown text starts with: <s>, as a rule.
+    typical_tag = old.tag_ids.tolist() or old.source_frame.around([old.unknown], old.unknown, old.unknown)[:1]
     for row in orphans:
-        sources[row] = [old.processor.unk_id()] if row < vocabulary.piece_count else typical_tag
+        sources[row] = [old.unknown] if row < vocabulary.piece_count else typical_tag
 
     embedding_VD = _means(weights["embedding"], sources)
     if orphans:  # they would all start alike, and the model could not tell them apart
@@ -45,7 +47,7 @@ def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = N
     return replace(
         model,
         transformer=transformer_from(model.transformer.config, len(vocabulary), weights),
-        vocabulary=vocabulary,
+        vocabulary=vocabulary.with_framing(old.framing),
         target_languages=tuple(
             code for target in model.target_languages for code in origins if origins[code] == target
         ),

@@ -1,7 +1,7 @@
 """Folders that earlier releases stored. They are never rewritten: a new format version gets a sample of its own.
 
 Each vN holds digits spelled out in English, German and Swahili, and a run that has learned to translate them.
-Each model-vN is a tiny untrained encoder.
+Each model-vN is a tiny untrained encoder, and each tokens-vN has NLLB's framing.
 """
 
 import json
@@ -13,6 +13,8 @@ import pytest
 import mlpt
 from mlpt.cli.main import run
 from mlpt.model.stored import Model, ModelDescription
+from mlpt.text.tokenizer import TokenizerDescription
+from tests.text.framings import FRAMINGS
 from tests.training.jobs import NUMBERS, launch, logged
 
 HERE = Path(__file__).parent
@@ -69,3 +71,8 @@ def test_a_model_is_written_as_the_sample_of_its_version(tmp_path):
         {path.name: path.read_bytes() for path in each.iterdir()} for each in (tmp_path / "model", sample)
     )
     assert written == stored
+
+
+def test_a_stored_framing_keeps_its_meaning_and_a_folder_without_one_has_mlpts_own():
+    found = [TokenizerDescription.of(HERE / name).framing for name in ("tokens-v1", "v1/run/model", "export-v1")]
+    assert found == [FRAMINGS["nllb"], FRAMINGS["mlpt"], FRAMINGS["mlpt"]]

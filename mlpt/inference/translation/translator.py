@@ -9,6 +9,7 @@ from mlpt.inference.length_batches import longest_first
 from mlpt.interop.exported import ExportedTranslator
 from mlpt.model.hypotheses import Hypothesis, Search, unwritable_ids
 from mlpt.support.errors import UserError
+from mlpt.text.framing import SOURCE_TAG
 from mlpt.text.languages import canonical, tag_among
 from mlpt.text.normalize import normalize
 from mlpt.text.sentences import sentence_gap, split_sentences
@@ -33,15 +34,22 @@ class Translator:
         if not 1 <= beam <= 256:
             raise UserError(f"The beam must be from 1 to 256, not {beam}.")
         self._vocabulary, self.languages, self.beam = model.vocabulary, model.target_languages, beam
+        vocabulary, framing = model.vocabulary, model.vocabulary.framing
+        # Both searches add a source's first and last marks themselves, and force nothing on the decoder.
+        if (
+            framing.before_source[:1] + framing.after_source[-1:] != ("<s>", framing.after_target)
+            or framing.before_target
+        ):
+            raise UserError("mlpt translates only with a source between <s> and the end mark, and one mark to start.")
         self._search: Search
         if isinstance(model, ExportedTranslator):
             self._search, config = model, model.config
         else:
             from mlpt.inference.translation.beam_search import BeamSearch  # an export starts faster without torch
 
-            vocabulary, config = model.vocabulary, model.transformer.config
-            self._search = BeamSearch(model.transformer, vocabulary.bos, vocabulary.eos, unwritable_ids(vocabulary))
-        self._most_pieces = config.max_length - 2
+            config, first = model.transformer.config, vocabulary.source_frame.before[0]
+            self._search = BeamSearch(model.transformer, first, vocabulary.eos, unwritable_ids(vocabulary))
+        self._most_pieces = vocabulary.most_pieces(config.max_length)
 
     def tag(self, language: str) -> int:
         if not _is_among(language, self.languages):
@@ -94,13 +102,17 @@ class Translator:
         return results
 
     def translate_ids(
-        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int] | None = None
+        self,
+        sources: Sequence[Sequence[int]],
+        tags: Sequence[int],
+        limits: Sequence[int] | None = None,
+        source_tags: Sequence[int] | None = None,
     ) -> list[list[int]]:
-        """The best output for each source, of at most its limit of pieces."""
-        return [found[0].ids for found in self._hypotheses(sources, tags, self._limits(sources, limits))]
+        """The best output for each source, of at most its limit of pieces. Neither has marks."""
+        return [found[0].ids for found in self._hypotheses(sources, source_tags, tags, self._limits(sources, limits))]
 
     def _source(self, language: str | None) -> str | None:
-        """The encoder is told no language, but one that it never saw would give nonsense."""
+        """Even where the encoder is told no language, one that it never saw would give nonsense."""
         if language is not None and not _is_among(language, self._vocabulary.languages):
             known = " ".join(sorted(self._vocabulary.languages))
             raise UserError(f"The model does not know '{language}'. It knows: {known}. Use such a code.")
@@ -112,8 +124,9 @@ class Translator:
         parts = [self._parts(text, source) for text in texts]
         sources = [ids for own in parts for ids in own]
         tags = [self._vocabulary.tag(code) for code, own in zip(languages, parts, strict=True) for _ in own]
+        source_tags = None if source is None else [self._vocabulary.tag(source)] * len(sources)
         limits = self._limits(sources)
-        found = zip(self._hypotheses(sources, tags, limits), limits, strict=True)
+        found = zip(self._hypotheses(sources, source_tags, tags, limits), limits, strict=True)
         return [
             _best_paragraphs([self._distinct(*next(found), count) for _ in own], sentence_gap(code), count)
             for code, own in zip(languages, parts, strict=True)
@@ -142,12 +155,21 @@ class Translator:
         return [max(1, min(limit, self._most_pieces)) for limit in limits]
 
     def _hypotheses(
-        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int]
+        self,
+        sources: Sequence[Sequence[int]],
+        source_tags: Sequence[int] | None,
+        tags: Sequence[int],
+        limits: Sequence[int],
     ) -> list[list[Hypothesis]]:
+        if source_tags is None and SOURCE_TAG in self._vocabulary.framing.marks:
+            raise UserError("This model must be told the language of its input. Give it with --from.")
+        source_frame, target_frame = self._vocabulary.source_frame, self._vocabulary.target_frame
+        pairs = list(zip(tags if source_tags is None else source_tags, tags, strict=True))
+        framed = [source_frame.around(ids, *pair) for ids, pair in zip(sources, pairs, strict=True)]
+        starts = [target_frame.around((), *pair)[:-1] for pair in pairs]
         found: dict[int, list[Hypothesis]] = {}
-        lengths = [len(source) + 2 for source in sources]
-        for batch in longest_first(lengths, self._search.batch_tokens // self.beam, least_length=16):
-            own = [sources[at] for at in batch], [tags[at] for at in batch], [limits[at] for at in batch]
+        for batch in longest_first(list(map(len, framed)), self._search.batch_tokens // self.beam, least_length=16):
+            own = [framed[at][1:-1] for at in batch], [starts[at][0] for at in batch], [limits[at] for at in batch]
             found.update(zip(batch, self._search(*own, self.beam), strict=True))
         return [found[index] for index in range(len(sources))]
 

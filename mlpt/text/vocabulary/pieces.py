@@ -32,13 +32,14 @@ def with_pieces(vocabulary: Vocabulary, scores: Mapping[str, float]) -> Vocabula
         return vocabulary
     model = parse(vocabulary)
     model.pieces.extend(Piece(piece=text, score=score) for text, score in scores.items())
-    return build(model, vocabulary.languages)
+    return build(model, vocabulary.languages).with_framing(vocabulary.framing)
 
 
 def with_only(vocabulary: Vocabulary, wanted: np.ndarray) -> Vocabulary:
-    """Keep the pieces marked in `wanted`, the bytes and the symbols. A text of kept pieces is cut as before."""
+    """Keep the pieces marked in `wanted`, the bytes, symbols and marks. A text of kept pieces is cut as before."""
     model = parse(vocabulary)
     kept = {piece.piece for piece, want in zip(model.pieces, wanted, strict=True) if want or piece.type != Piece.NORMAL}
+    kept |= vocabulary.framing.marks
     if is_bpe(model):
         scores = {piece.piece: piece.score for piece in model.pieces if piece.type == Piece.NORMAL}
         kept |= {step for text in kept & scores.keys() for step in _merge_steps(text, scores)}
@@ -51,7 +52,7 @@ def with_only(vocabulary: Vocabulary, wanted: np.ndarray) -> Vocabulary:
     ids = {piece.piece: index for index, piece in enumerate(pieces)}
     for symbol in ("unk", "bos", "eos", "pad"):
         setattr(smaller.trainer_spec, f"{symbol}_id", ids.get(getattr(model.trainer_spec, f"{symbol}_piece"), -1))
-    return build(smaller, vocabulary.languages)
+    return build(smaller, vocabulary.languages).with_framing(vocabulary.framing)
 
 
 def _merge_steps(text: str, scores: Mapping[str, float]) -> list[str]:
