@@ -1,26 +1,37 @@
-"""A translator in CTranslate2's format, which can express every block that mlpt has."""
+"""A translator in CTranslate2's format."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from mlpt.interop.exported import token_names
 from mlpt.model.cached_decoder import added_positions
 from mlpt.model.hypotheses import unwritable_ids
+from mlpt.model.kernels.products import Linear, joined
+from mlpt.model.layers import Attention, FeedForward
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Stack
+from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 
 _ACTIVATIONS = {"silu": "SWISH", "gelu": "GELU", "relu": "RELU"}
+_MAPPED = {
+    *("width", "heads", "head_width", "ffn_width", "encoder_layers", "decoder_layers", "max_length"),
+    *("norm=layer", "norm_first", "norm_eps", "gated", "bias", "scale_embeddings", "embedding_norm", "segments"),
+    *("positions=sinusoidal", "positions=learned", *(f"activation={name}" for name in _ACTIVATIONS)),
+    *("dropout", "mlm_transform", "labels", "label_unit"),  # which play no part in translating
+}
 _NEVER = -1e4  # a logit that half precision can hold too
 
 
 def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     specs, transformer, vocabulary = import_extra("ctranslate2").specs, model.transformer, model.vocabulary
     config, names = transformer.config, token_names(vocabulary)
+    if unmapped := config.unmapped(_MAPPED):
+        raise UserError(f"The export to CTranslate2 cannot express {', '.join(unmapped)}.")
     assert transformer.decoder is not None
     block = {
         "num_heads": config.heads,
@@ -69,29 +80,24 @@ def _fill_stack(spec: Any, stack: Stack) -> None:
         _fill_norm(spec.layer_norm, stack.final_norm)
     layer: Any
     for into, layer in zip(spec.layer, stack.layers, strict=True):
-        own, ffn = layer.self_attention, layer.ffn
-        groups = [[own.query, own.key, own.value], [own.output]]
-        _fill_attention(into.self_attention, layer.self_attention_norm, groups)
-        if source := getattr(layer, "source_attention", None):
-            groups = [[source.query], [source.key, source.value], [source.output]]
-            _fill_attention(into.attention, layer.source_attention_norm, groups)
-        _fill_norm(into.ffn.layer_norm, layer.ffn_norm)
-        _fill_linear(into.ffn.linear_0, [ffn.gate if config.gated else ffn.up])
-        if config.gated:
-            _fill_linear(into.ffn.linear_0_noact, [ffn.up])
-        _fill_linear(into.ffn.linear_1, [ffn.output])
+        for name, norm_name in layer.norm_names.items():
+            theirs = getattr(into, "attention" if name == "source_attention" else name)
+            _fill_norm(theirs.layer_norm, getattr(layer, norm_name))
+            for linear, parts in _projections(theirs, getattr(layer, name)):
+                weight, bias = joined(parts)
+                linear.weight = _array(weight)
+                if bias is not None:
+                    linear.bias = _array(bias)
 
 
-def _fill_attention(spec: Any, norm: nn.Module, groups: list[list[nn.Linear]]) -> None:
-    _fill_norm(spec.layer_norm, norm)
-    for linear, group in zip(spec.linear, groups, strict=True):
-        _fill_linear(linear, group)
-
-
-def _fill_linear(spec: Any, parts: list[nn.Linear]) -> None:
-    spec.weight = _array(torch.cat([part.weight for part in parts]))
-    if parts[0].bias is not None:
-        spec.bias = _array(torch.cat([part.bias for part in parts]))
+def _projections(spec: Any, ours: Attention | FeedForward) -> Iterable[tuple[Any, list[Linear]]]:
+    """Each of CTranslate2's, with those of ours that it joins."""
+    if isinstance(ours, Attention):
+        inputs = [[ours.query], [ours.key, ours.value]] if ours.reads_source else [[ours.query, ours.key, ours.value]]
+        return zip(spec.linear, [*inputs, [ours.output]], strict=True)
+    if ours.gate is None:
+        return [(spec.linear_0, [ours.up]), (spec.linear_1, [ours.output])]
+    return [(spec.linear_0, [ours.gate]), (spec.linear_0_noact, [ours.up]), (spec.linear_1, [ours.output])]
 
 
 def _fill_norm(spec: Any, norm: Any) -> None:

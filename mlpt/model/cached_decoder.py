@@ -1,84 +1,87 @@
 """The decoder, one token at a time, with a key-value cache. Shapes: see kernels/attention.py; W is the beam.
 
-A step has so few rows that calls cost more than arithmetic. So the layers of model/layers.py are laid out again
-here, with their projections joined and no module between the operations.
+It runs the same `forward` methods as training, and gives them an `Attend` that remembers. A step has so few rows
+that calls cost more than arithmetic, so it runs them on lean copies of the modules.
 """
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from mlpt.model.config import ModelConfig
 from mlpt.model.kernels.padding import Padding
-from mlpt.model.kernels.projections import Block, Projection
-from mlpt.model.layers import ACTIVATIONS, Layer, angles, sinusoids
+from mlpt.model.kernels.products import for_few_rows, joined
+from mlpt.model.layers import RmsNorm, Sublayer
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.transformer import Stack, Transformer
 
 _FIRST_CAPACITY = 32  # steps that the cache holds before it doubles
 
 
-class JoinedLayer:
-    def __init__(self, layer: Layer) -> None:
-        own, source, ffn, first = layer.self_attention, layer.source_attention, layer.ffn, layer.config.norm_first
-        self.own = Block(layer.self_attention_norm, first, [own.query, own.key, own.value], own.output)
-        self.source = Block(layer.source_attention_norm, first, [source.query], source.output)
-        self.ffn = Block(layer.ffn_norm, first, [ffn.up] if ffn.gate is None else [ffn.gate, ffn.up], ffn.output)
-        self.source_key_value = Projection.of([source.key, source.value])
-
-
 def added_positions(stack: Stack) -> Tensor:
     """What the stack adds to the embedding at each position [L, D], in the first segment."""
     config, like = stack.config, next(stack.parameters())
-    added_LD = like.new_zeros(config.max_length, config.width)
-    if stack.position_embedding is not None:
-        added_LD += stack.position_embedding.weight
-    elif config.positions == "sinusoidal":
-        added_LD += sinusoids(torch.arange(config.max_length, device=like.device), config.width)
+    added_LD, _ = stack.mark_positions(torch.arange(config.max_length, device=like.device))
+    added_LD = like.new_zeros(config.max_length, config.width) if added_LD is None else added_LD.to(like)
     return added_LD if stack.segment_embedding is None else added_LD + stack.segment_embedding.weight[0]
 
 
-class JoinedDecoder:
+class LeanDecoder:
     """What serves every batch. It holds copies of weights, so it does not follow a model that trains on."""
 
     @torch.inference_mode()
     def __init__(self, model: Transformer) -> None:
         assert model.decoder is not None
-        config, self.model = model.config, model
-        self.layers = [JoinedLayer(layer) for layer in model.decoder.layers]  # type: ignore[arg-type]
-        self.input_norm, self.final_norm = model.decoder.input_norm, model.decoder.final_norm
-        self.added_LD = added_positions(model.decoder)
-        self.turns: Tensor | None = None
-        if config.positions == "rotary":
-            positions = torch.arange(config.max_length, device=model.device)
-            phases = angles(positions, config.attention_width // config.heads)
-            phases = torch.stack([phases, phases, 0 * phases], 1)[:, :, None]  # values do not turn
-            self.turns = torch.complex(phases.cos(), phases.sin())
+        self.model, self.stack = model, _lean(model.decoder)
+        tables = model.decoder.mark_positions(torch.arange(model.config.max_length, device=model.device))
+        # All the rows of a step have the same position.
+        self.stack.mark_positions = lambda position: [table if table is None else table[position] for table in tables]
 
 
-class _Workspace:
-    """The projections' outputs and their views by head, which last as long as the batch keeps its size."""
+def _lean(module: Any) -> Any:
+    """A stand-in for inference, without the hooks and the slow attributes of a module."""
+    if isinstance(module, nn.Linear):
+        return _LeanLinear(module)
+    if isinstance(module, nn.ModuleList):
+        return list(map(_lean, module))
+    if type(module) is RmsNorm and module.weight.is_cpu and module.weight.dtype == torch.float32:
+        # A CPU has no kernel for this norm. Written so, it takes four calls.
+        root = len(module.weight) ** 0.5
+        gain_D, floor = module.weight * root, torch.tensor(root * (module.eps or 0) ** 0.5)
+        return lambda rows: rows.div(torch.linalg.vector_norm(rows, 2, -1, True).hypot_(floor)).mul_(gain_D)
+    lean = object.__new__(_without_hooks(type(module)))
+    children = {name: _lean(child) for name, child in module.named_children()}
+    vars(lean).update(vars(module), **module._parameters, **children, training=False)
+    if isinstance(module, Sublayer):
+        lean.project = _project
+    return lean
 
-    def __init__(self, config: ModelConfig, sentences: int, beam: int, like: Tensor) -> None:
-        self.shape, rows = (sentences, beam), sentences * beam
-        self.joined = like.new_empty(rows, 3 * config.attention_width)
-        self.source_query = like.new_empty(rows, config.attention_width)
-        self.units = like.new_empty(rows, config.ffn_width * (1 + config.gated))
-        heads = self.joined.view(sentences, beam, 3, config.heads, -1).permute(0, 2, 3, 1, 4)
-        self.query_BHWK, self.key_value_B2HWK = heads[:, 0], heads[:, 1:]
-        self.source_query_BHWK = self.source_query.view(sentences, beam, config.heads, -1).transpose(1, 2)
-        self.gate, self.values = self.units[:, : config.ffn_width], self.units[:, config.ffn_width :]
-        is_complex = config.positions == "rotary" and like.dtype == torch.float32
-        self._pairs = self.joined.view(torch.complex64) if is_complex else None
-        itself_WW = like.new_full((beam, beam), -torch.inf).fill_diagonal_(0)
-        self.itself_TW = itself_WW.repeat(sentences, 1)
 
-    def rotate(self, turns: Tensor) -> None:
-        if self._pairs is None:  # half precision has no complex numbers
-            self.joined.copy_(self.joined.float().view(torch.complex64).mul_(turns).view(torch.float32))
-        else:
-            self._pairs.mul_(turns)
+@cache
+def _without_hooks(kind: Any) -> Any:
+    return type(kind.__name__, (kind,), {"__call__": kind.forward})
+
+
+class _LeanLinear:
+    def __init__(self, linear: nn.Linear) -> None:
+        self.linear, self.width = linear, linear.out_features
+        self.beside = cache(lambda *others: for_few_rows(*joined([linear, *(other.linear for other in others)])))
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return self.beside()(rows)
+
+
+def _project(rows: Tensor, first: _LeanLinear, *others: _LeanLinear, heads: int = 0) -> Sequence[Tensor]:
+    """`Sublayer.project`, always as one product."""
+    count, shape = rows.shape[0], (heads, first.width // heads) if heads else (first.width,)
+    if not count:
+        return [rows.view(0, *shape)] * (1 + len(others))
+    projected = first.beside(*others)(rows)
+    return projected.view(count, -1, *shape).unbind(1) if others else [projected.view(count, *shape)]
 
 
 class CachedDecoder:
@@ -88,40 +91,32 @@ class CachedDecoder:
     So nothing is copied when the beam is reordered.
     """
 
-    def __init__(self, decoder: JoinedDecoder, source: Sequences) -> None:
-        model, config = decoder.model, decoder.model.config
-        self._decoder, self._config, self._position = decoder, config, 0
-        source_SD, padding = model.encode(source), Padding(source, [np.arange(len(source))])
-        projected = (layer.source_key_value(source_SD).unflatten(1, (2 * config.heads, -1)) for layer in decoder.layers)
-        # Both caches are [B, layer, key or value, H, L, K].
-        self._source = torch.stack([padding.pad(both)[0] for both in projected], 1).unflatten(2, (2, -1))
-        self._source_pairs, self._written = _pairs(self._source), self._source[..., :0, :]
-        self._work = _Workspace(config, len(source), 1, source_SD)
-        (self._source_mask,) = padding.key_masks(source_SD.dtype)
-        self._ancestry_TL = source_SD.new_zeros(len(source), 0)
+    def __init__(self, decoder: LeanDecoder, source: Sequences) -> None:
+        config = decoder.model.config
+        self._decoder, self._position = decoder, 0
+        self._unread_SD, self._padding = decoder.model.encode(source), Padding(source, [np.arange(len(source))])
+        (self._source_mask,) = self._padding.key_masks(self._unread_SD.dtype)
+        # Both caches are [B, H, L, K] for the keys and the values of each layer in turn.
+        shape = len(source), config.heads, self._source_mask.shape[-1], config.attention_width // config.heads
+        self._source = self._unread_SD.new_empty(shape[0], 2 * config.decoder_layers, *shape[1:])
+        self._source_parts, self._written = self._source.unbind(1), self._source[..., :0, :]
+        self._ancestry_TL = self._itself_TW = self._unread_SD.new_zeros(len(source), 0)
 
     def step(self, ids_T: Tensor) -> Tensor:
         """The final states [T, D] from which the tokens after `ids_T` are predicted."""
-        decoder, config, sentences = self._decoder, self._config, len(self._source)
-        activation, scale = ACTIVATIONS[config.activation], config.width**0.5 if config.scale_embeddings else 1
-        hidden_TD = decoder.input_norm(decoder.added_LD[self._position].add(decoder.model.embed(ids_T), alpha=scale))
-        turns = None if decoder.turns is None else decoder.turns[self._position].expand(3, config.heads, -1).flatten()
+        slots, written, mask = self._make_room(ids_T.shape[0])
+        attends = [
+            (
+                partial(_attend_written, slots[at : at + 2], written[at : at + 2], mask),
+                partial(self._attend_source, self._source_parts[at : at + 2]),
+            )
+            for at in range(0, len(slots), 2)
+        ]
+        states = self._decoder.stack(self._decoder.model.embed(ids_T), self._position, attends, self._unread_SD)
+        if not self._position:
+            self._unread_SD = self._unread_SD.new_empty(0, self._unread_SD.shape[1])
         self._position += 1
-        if self._work.shape != (shape := (sentences, len(ids_T) // sentences)):
-            self._work = _Workspace(config, *shape, hidden_TD)
-        work, (slots, written, mask) = self._work, self._make_room()
-        for layer, slot, own, source in zip(decoder.layers, slots, _pairs(written), self._source_pairs, strict=True):
-            layer.own.read(hidden_TD, work.joined)
-            if turns is not None:
-                work.rotate(turns)
-            slot.copy_(work.key_value_B2HWK)
-            hidden_TD = layer.own.write(_attend(work.query_BHWK, *own, mask), hidden_TD)
-            layer.source.read(hidden_TD, work.source_query)
-            hidden_TD = layer.source.write(_attend(work.source_query_BHWK, *source, self._source_mask), hidden_TD)
-            layer.ffn.read(hidden_TD, work.units)
-            units = activation(work.gate)
-            hidden_TD = layer.ffn.write(units.mul_(work.values) if config.gated else units, hidden_TD)
-        return decoder.final_norm(hidden_TD)
+        return states[-1]
 
     def keep(self, parents: Tensor, sentences: np.ndarray | None) -> None:
         """Go on from these hypotheses, and with these sentences if some have ended.
@@ -133,31 +128,44 @@ class CachedDecoder:
             return
         gaps = np.flatnonzero(sentences != np.arange(len(sentences)))
         into, out_of = (to_device(rows, parents.device) for rows in (gaps, sentences[gaps]))
-        for cache in (self._source, self._source_mask, self._written[..., : self._ancestry_TL.shape[1], :]):
-            cache.index_copy_(0, into, cache.index_select(0, out_of))
+        for cached in (self._source, self._source_mask, self._written[..., : self._ancestry_TL.shape[1], :]):
+            cached.index_copy_(0, into, cached.index_select(0, out_of))
         self._source, self._source_mask, self._written = (
-            cache[: len(sentences)] for cache in (self._source, self._source_mask, self._written)
+            cached[: len(sentences)] for cached in (self._source, self._source_mask, self._written)
         )
-        self._source_pairs = _pairs(self._source)
+        self._source_parts = self._source.unbind(1)
 
-    def _make_room(self) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
-        """Each layer's slots for this step, the cache up to their end, and the mask [B, 1, W, L] over that."""
-        (sentences, beam), used = self._work.shape, self._ancestry_TL.shape[1]
+    def _make_room(self, rows: int) -> tuple[Sequence[Tensor], Sequence[Tensor], Tensor]:
+        """This step's slots [B, W, H, K], the cache up to their end, and the mask [B, 1, W, L] over that."""
+        sentences, used = self._source.shape[0], self._ancestry_TL.shape[1]
+        beam = rows // sentences
         if used + beam > self._written.shape[-2]:
             old, capacity = self._written, max(2 * used, _FIRST_CAPACITY * beam)
             self._written = old.new_empty(*old.shape[:-2], capacity, old.shape[-1])
             self._written[..., :used, :] = old[..., :used, :]
-        self._ancestry_TL = torch.cat([self._ancestry_TL, self._work.itself_TW], 1)
-        written = self._written[..., : used + beam, :]
-        return written[..., used:, :].unbind(1), written, self._ancestry_TL.view(sentences, 1, beam, -1)
+        if self._itself_TW.shape != (rows, beam):
+            self._itself_TW = self._written.new_full((beam, beam), -torch.inf).fill_diagonal_(0).repeat(sentences, 1)
+        self._ancestry_TL = torch.cat([self._ancestry_TL, self._itself_TW], 1)
+        slots, written = self._written.narrow(3, used, beam).transpose(2, 3), self._written.narrow(3, 0, used + beam)
+        return slots.unbind(1), written.unbind(1), self._ancestry_TL.view(sentences, 1, beam, -1)
+
+    def _attend_source(self, cached: Sequence[Tensor], query_THK: Tensor, *new_SHK: Tensor) -> Tensor:
+        """The first step brings the source's keys and values, and later ones bring none."""
+        if not self._position:
+            for into, new in zip(cached, new_SHK, strict=True):
+                into.copy_(self._padding.pad(new)[0])
+        return _attend(query_THK, cached, self._source_mask)
 
 
-def _pairs(cache: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """The keys and values of each layer."""
-    parts = cache.flatten(1, 2).unbind(1)
-    return list(zip(parts[::2], parts[1::2], strict=True))
+def _attend_written(
+    slots: Sequence[Tensor], cached: Sequence[Tensor], mask: Tensor, query_THK: Tensor, *new_THK: Tensor
+) -> Tensor:
+    for slot, new in zip(slots, new_THK, strict=True):
+        slot.copy_(new.view_as(slot))
+    return _attend(query_THK, cached, mask)
 
 
-def _attend(query_BHWK: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    sentences, _, beam, _ = query_BHWK.shape
-    return F.scaled_dot_product_attention(query_BHWK, keys, values, mask).transpose(1, 2).reshape(sentences * beam, -1)
+def _attend(query_THK: Tensor, cached: Sequence[Tensor], mask: Tensor) -> Tensor:
+    (keys, values), (rows, heads, width) = cached, query_THK.shape
+    query_BHWK = query_THK.view(keys.shape[0], -1, heads, width).transpose(1, 2)
+    return F.scaled_dot_product_attention(query_BHWK, keys, values, mask).transpose(1, 2).reshape(rows, heads, width)

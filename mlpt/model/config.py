@@ -1,5 +1,6 @@
 """The shape of the Transformer."""
 
+from collections.abc import Collection
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -40,6 +41,16 @@ class ModelConfig(Record):
     @property
     def attention_width(self) -> int:
         return self.heads * self.head_width if self.head_width else self.width
+
+    def unmapped(self, mapped: Collection[str]) -> list[str]:
+        """The settings that an export would drop: those it does not know, unless they are at their defaults.
+
+        `mapped` holds "name" for a setting that it takes at any value, and "name=value" for one choice.
+        """
+        changed = {
+            name: f"{name}={str(value).lower()}" for name, value in self.model_dump(exclude_defaults=True).items()
+        }
+        return [f"model.{choice}" for name, choice in changed.items() if name not in mapped and choice not in mapped]
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:

@@ -1,7 +1,10 @@
-"""The parts of a Transformer layer. Shapes follow the legend in kernels/attention.py."""
+"""The Transformer's block. Shapes follow the legend in kernels/attention.py.
+
+It is written here only: cached decoding runs these modules, and pruning and cost estimates read them.
+"""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +13,7 @@ from torch import Tensor, nn
 from mlpt.model.config import ModelConfig
 from mlpt.model.kernels.attention import Attend
 from mlpt.model.kernels.fusion import fused
-from mlpt.model.kernels.products import Linear
+from mlpt.model.kernels.products import Linear, joined
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"silu": F.silu, "gelu": F.gelu, "relu": F.relu}
 
@@ -22,6 +25,15 @@ class Context(NamedTuple):
     rotation_T1K: Tensor | None
     attend_source: Attend | None = None
     source_SD: Tensor | None = None
+
+
+class Cost(NamedTuple):
+    """Multiplications in a forward pass: for each token, and for each pair of a query and a key that it sees."""
+
+    token: int = 0
+    pair: int = 0
+    source_token: int = 0
+    source_pair: int = 0
 
 
 class RmsNorm(nn.RMSNorm):
@@ -85,6 +97,9 @@ def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
     if torch.compiler.is_compiling():  # the compiler has no complex numbers
         (x, y), (cos, sin) = (pairs.unflatten(-1, (-1, 2)).unbind(-1) for pairs in (heads_THK, rotation_T1K))
         return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(heads_THK.dtype)
+    if not heads_THK.requires_grad:  # these views have no gradient, and take a third of the time
+        turned = heads_THK.float().view(torch.complex64) * rotation_T1K.view(torch.complex64)
+        return turned.view(torch.float32).type_as(heads_THK)
     heads, turns = (torch.view_as_complex(pairs.unflatten(-1, (-1, 2))) for pairs in (heads_THK.float(), rotation_T1K))
     return torch.view_as_real(heads * turns).flatten(-2).to(heads_THK.dtype)
 
@@ -94,35 +109,62 @@ def _gate(gate_TF: Tensor, values_TF: Tensor, activation: str) -> Tensor:
     return ACTIVATIONS[activation](gate_TF) * values_TF
 
 
-def _project(rows: Tensor, *linears: nn.Linear) -> Sequence[Tensor]:
-    """In a compiled layer, as one wide product: it is faster, and its input has one gradient in place of a sum."""
-    if not torch.compiler.is_compiling() or any(type(linear) is not Linear for linear in linears):
-        return [linear(rows) for linear in linears]
-    bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
-    return F.linear(rows, torch.cat([linear.weight for linear in linears]), bias).chunk(len(linears), 1)
+class Sublayer(nn.Module):
+    """Reads the states into heads or units, and writes those back through `output`."""
+
+    size: ClassVar[str]  # the setting that counts its heads or units, which pruning may lower
+    output: Linear
+
+    @staticmethod
+    def project(rows: Tensor, *linears: nn.Linear, heads: int = 0) -> Sequence[Tensor]:
+        """Equally wide projections, by head if there are any.
+
+        In a compiled layer, as one wide product: it is faster, and its input has one gradient in place of a sum.
+        """
+        if torch.compiler.is_compiling() and len(linears) > 1 and all(type(each) is Linear for each in linears):
+            projected: Sequence[Tensor] = F.linear(rows, *joined(linears)).chunk(len(linears), 1)
+        else:
+            projected = [linear(rows) for linear in linears]
+        return [each.unflatten(1, (heads, -1)) for each in projected] if heads else projected
+
+    def cost(self) -> Cost:
+        return Cost(token=sum(each.weight.numel() for each in self.modules() if isinstance(each, nn.Linear)))
 
 
-class Attention(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+class Attention(Sublayer):
+    size = "heads"
+
+    def __init__(self, config: ModelConfig, reads_source: bool = False) -> None:
         super().__init__()
-        self.heads = config.heads
+        self.heads, self.reads_source = config.heads, reads_source
         self.query = Linear(config.width, config.attention_width, config.bias)
         self.key = Linear(config.width, config.attention_width, config.bias)
         self.value = Linear(config.width, config.attention_width, config.bias)
         self.output = Linear(config.attention_width, config.width, config.bias)
 
-    def forward(self, hidden_TD: Tensor, seen_SD: Tensor, attend: Attend, rotation_T1K: Tensor | None) -> Tensor:
-        if seen_SD is hidden_TD:
-            projected = _project(hidden_TD, self.query, self.key, self.value)
+    def forward(self, hidden_TD: Tensor, context: Context) -> Tensor:
+        attend, rotation_T1K, attend_source, source_SD = context
+        if self.reads_source:
+            assert attend_source is not None and source_SD is not None
+            attend, (query_THK,) = attend_source, self.project(hidden_TD, self.query, heads=self.heads)
+            key_SHK, value_SHK = self.project(source_SD, self.key, self.value, heads=self.heads)
         else:
-            projected = [self.query(hidden_TD), *_project(seen_SD, self.key, self.value)]
-        query_THK, key_SHK, value_SHK = (each.unflatten(1, (self.heads, -1)) for each in projected)
-        if rotation_T1K is not None:
-            query_THK, key_SHK = _rotate(query_THK, rotation_T1K), _rotate(key_SHK, rotation_T1K)
+            query_THK, key_SHK, value_SHK = self.project(hidden_TD, self.query, self.key, self.value, heads=self.heads)
+            if rotation_T1K is not None:
+                query_THK, key_SHK = _rotate(query_THK, rotation_T1K), _rotate(key_SHK, rotation_T1K)
         return self.output(attend(query_THK, key_SHK, value_SHK).flatten(1))
 
+    def cost(self) -> Cost:
+        weights, pair = super().cost().token, self.key.out_features + self.value.out_features
+        if not self.reads_source:
+            return Cost(token=weights, pair=pair)
+        on_source = self.key.weight.numel() + self.value.weight.numel()
+        return Cost(token=weights - on_source, source_token=on_source, source_pair=pair)
 
-class FeedForward(nn.Module):
+
+class FeedForward(Sublayer):
+    size = "ffn_width"
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.activation = config.activation
@@ -130,38 +172,36 @@ class FeedForward(nn.Module):
         self.up = Linear(config.width, config.ffn_width, config.bias)
         self.output = Linear(config.ffn_width, config.width, config.bias)
 
-    def forward(self, hidden_TD: Tensor) -> Tensor:
+    def forward(self, hidden_TD: Tensor, _: Context) -> Tensor:
         if self.gate is None:
             return self.output(ACTIVATIONS[self.activation](self.up(hidden_TD)))
-        gate_TF, values_TF = _project(hidden_TD, self.gate, self.up)
+        gate_TF, values_TF = self.project(hidden_TD, self.gate, self.up)
         return self.output(_gate(gate_TF, values_TF, self.activation))
 
 
+def make_sublayers(config: ModelConfig, is_decoder: bool) -> dict[str, Sublayer]:
+    """A layer's sublayers in their order, by the names under which they are stored."""
+    sublayers: dict[str, Sublayer] = {"self_attention": Attention(config)}
+    if is_decoder:
+        sublayers["source_attention"] = Attention(config, reads_source=True)
+    return sublayers | {"ffn": FeedForward(config)}
+
+
 class Layer(nn.Module):
-    def __init__(self, config: ModelConfig, reads_source: bool) -> None:
+    def __init__(self, config: ModelConfig, is_decoder: bool) -> None:
         super().__init__()
-        self.config = config
-        self.self_attention_norm, self.self_attention = make_norm(config), Attention(config)
-        if reads_source:
-            self.source_attention_norm, self.source_attention = make_norm(config), Attention(config)
-        self.ffn_norm, self.ffn = make_norm(config), FeedForward(config)
+        self.config, sublayers = config, make_sublayers(config, is_decoder)
+        self.norm_names = {name: f"{name}_norm" for name in sublayers}
+        for name, sublayer in sublayers.items():
+            self.add_module(self.norm_names[name], make_norm(config))
+            self.add_module(name, sublayer)
 
     def forward(self, hidden_TD: Tensor, context: Context) -> Tensor:
-        hidden_TD = self._add(
-            hidden_TD,
-            self.self_attention_norm,
-            lambda states: self.self_attention(states, states, context.attend_self, context.rotation_T1K),
-        )
-        if context.attend_source is not None:
-            hidden_TD = self._add(
-                hidden_TD,
-                self.source_attention_norm,
-                lambda states: self.source_attention(states, context.source_SD, context.attend_source, None),
-            )
-        return self._add(hidden_TD, self.ffn_norm, self.ffn)
-
-    def _add(self, hidden_TD: Tensor, norm: nn.Module, block: Callable[[Tensor], Tensor]) -> Tensor:
         rate = self.config.dropout * self.training
-        if self.config.norm_first:
-            return hidden_TD + dropout(block(norm(hidden_TD)), rate)
-        return norm(hidden_TD + dropout(block(hidden_TD), rate))
+        for name, norm_name in self.norm_names.items():
+            sublayer, norm = getattr(self, name), getattr(self, norm_name)
+            if self.config.norm_first:
+                hidden_TD = hidden_TD + dropout(sublayer(norm(hidden_TD), context), rate)
+            else:
+                hidden_TD = norm(hidden_TD + dropout(sublayer(hidden_TD, context), rate))
+        return hidden_TD

@@ -12,7 +12,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.kernels.attention import Attend, has_flash_kernel, packed_attention, without_cudnn
 from mlpt.model.kernels.fusion import Fusion, fused
 from mlpt.model.kernels.products import compiles_each_shape
-from mlpt.model.layers import ACTIVATIONS, Context, Layer, angles, dropout, make_norm, sinusoids
+from mlpt.model.layers import ACTIVATIONS, Context, Layer, Sublayer, angles, dropout, make_norm, sinusoids
 from mlpt.model.sequences import Sequences
 
 _TOKEN_MULTIPLE = 32
@@ -35,7 +35,7 @@ class Stack(nn.Module):
         self.position_embedding = _table(config.max_length, config.width) if learned else None
         self.segment_embedding = _table(segments, config.width) if segments else None
         self.input_norm = make_norm(config) if config.embedding_norm else nn.Identity()
-        self.layers = nn.ModuleList(Layer(config, reads_source=is_decoder) for _ in range(layers))
+        self.layers = nn.ModuleList(Layer(config, is_decoder) for _ in range(layers))
         self.final_norm = make_norm(config) if config.norm_first else nn.Identity()
 
     def forward(
@@ -46,17 +46,11 @@ class Stack(nn.Module):
         source_SD: Tensor | None = None,
     ) -> list[Tensor]:
         """The embeddings, then each layer's states. `attends` has how each layer attends to itself and the source."""
-        config, rotation_T1K = self.config, None
+        config, (added_TD, rotation_T1K) = self.config, self.mark_positions(positions_T)
         if config.scale_embeddings:
             hidden_TD = hidden_TD * config.width**0.5
-        if self.position_embedding is not None:
-            # Only a joined pair can outgrow the table.
-            hidden_TD = hidden_TD + self.position_embedding(positions_T % config.max_length)
-        elif config.positions == "sinusoidal":
-            hidden_TD = hidden_TD + sinusoids(positions_T, config.width).to(hidden_TD)
-        else:
-            phases = angles(positions_T, config.attention_width // config.heads)[:, None]
-            rotation_T1K = torch.stack([phases.cos(), phases.sin()], -1).flatten(-2)
+        if added_TD is not None:
+            hidden_TD = hidden_TD + added_TD.to(hidden_TD)
         if self.segment_embedding is not None:
             hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0)  # all text is of the first segment
         hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
@@ -69,6 +63,17 @@ class Stack(nn.Module):
             else:
                 hidden_TD = _run_layer(hidden_TD, layer, context)
         return [*states, self.final_norm(hidden_TD)]
+
+    def mark_positions(self, positions_T: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        """What is added to the embeddings [T, D], and the rotation of queries and keys [T, 1, K]."""
+        config = self.config
+        if self.position_embedding is not None:
+            # Only a joined pair can outgrow the table.
+            return self.position_embedding(positions_T % config.max_length), None
+        if config.positions == "sinusoidal":
+            return sinusoids(positions_T, config.width), None
+        phases = angles(positions_T, config.attention_width // config.heads)[:, None]
+        return None, torch.stack([phases.cos(), phases.sin()], -1).flatten(-2)
 
 
 class MlmTransform(nn.Module):
@@ -100,6 +105,9 @@ class Transformer(nn.Module):
     @property
     def uses_flash_attention(self) -> bool:
         return has_flash_kernel(self.embedding, self.config.attention_width // self.config.heads)
+
+    def sublayers(self) -> dict[str, Sublayer]:
+        return {name: module for name, module in self.named_modules() if isinstance(module, Sublayer)}
 
     def embed(self, ids_T: Tensor) -> Tensor:
         return F.embedding(ids_T, self.embedding)
@@ -141,6 +149,12 @@ class Transformer(nn.Module):
                 # Blocks start by adding little, so that the residual stream keeps its scale at any depth.
                 damping = (2 * depth) ** -0.5 if name.endswith("output.weight") else 1.0
                 nn.init.normal_(parameter, std=damping * parameter.shape[1] ** -0.5)
+
+
+def outline(config: ModelConfig, vocab_size: int = 1) -> Transformer:
+    """The modules and the shapes of their tensors, with no values."""
+    with torch.device("meta"):
+        return Transformer(config, vocab_size)
 
 
 def _table(rows: int, width: int) -> nn.Embedding:

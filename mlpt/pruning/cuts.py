@@ -4,10 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from mlpt.model.config import ModelConfig
-from mlpt.model.layers import Attention
 from mlpt.model.stored import transformer_from
-from mlpt.model.transformer import Transformer
-from mlpt.pruning.importance import Importance, blocks
+from mlpt.model.transformer import Transformer, outline
+from mlpt.pruning.importance import Importance
 
 _DAMPING = 0.05  # the probes are few, so a refit must not trust them fully
 
@@ -22,14 +21,16 @@ def reshaped(config: ModelConfig, **sizes: int) -> ModelConfig:
 def cut(transformer: Transformer, shape: ModelConfig, importance: Importance) -> Transformer:
     """The most important parts, in a smaller shape. Tensors that do not change are shared."""
     weights = transformer.state_dict()
-    for name, block in blocks(transformer):
-        scores = importance.scores[name]
-        count = shape.heads if isinstance(block, Attention) else shape.ffn_width
-        if count < len(scores):
-            kept = _best(scores, count).repeat_interleave(block.output.in_features // len(scores))
-            weights |= {f"{name}.{key}": value for key, value in _narrow(block, kept, importance.moments[name]).items()}
-    for stack, count in {"encoder": shape.encoder_layers, "decoder": shape.decoder_layers}.items():
-        if count:
+    depths = {"encoder": "encoder_layers", "decoder": "decoder_layers"}
+    as_deep = shape.model_copy(update={size: getattr(transformer.config, size) for size in depths.values()})
+    for name, sublayer in outline(as_deep).sublayers().items():
+        if (count := getattr(shape, sublayer.size)) < len(scores := importance.scores[name]):
+            narrowed = _narrow(
+                transformer.get_submodule(name), sublayer, _best(scores, count), importance.moments[name]
+            )
+            weights |= {f"{name}.{key}": value for key, value in narrowed.items()}
+    for stack, size in depths.items():
+        if count := getattr(shape, size):
             weights = _with_layers(weights, f"{stack}.layers.", _best(importance.scores[stack], count))
     return transformer_from(shape, len(transformer.embedding), weights)
 
@@ -38,14 +39,18 @@ def _best(scores: Tensor, count: int) -> Tensor:
     return torch.zeros_like(scores, dtype=torch.bool).index_fill_(0, scores.topk(count).indices, True)
 
 
-def _narrow(block: nn.Module, kept_C: Tensor, moments_CC: Tensor) -> dict[str, Tensor]:
-    """Keep some channels. They take over what the others wrote, as far as least squares can predict it from them."""
-    weights = block.state_dict()
-    output_DC, own = weights["output.weight"], moments_CC[kept_C][:, kept_C]
+def _narrow(sublayer: nn.Module, smaller: nn.Module, kept: Tensor, moments_CC: Tensor) -> dict[str, Tensor]:
+    """Keep some heads or units. They take over what the others wrote, as far as least squares can predict it."""
+    weights, kept_C = sublayer.state_dict(), kept.repeat_interleave(len(moments_CC) // len(kept))
+    own, dropped_DC = moments_CC[kept_C][:, kept_C], weights["output.weight"][:, ~kept_C]
     own.diagonal().mul_(1 + _DAMPING).add_(1e-6)
-    taken_over = torch.linalg.solve(own, moments_CC[kept_C][:, ~kept_C] @ output_DC[:, ~kept_C].T)
-    narrowed = {key: value[kept_C] for key, value in weights.items() if not key.startswith("output.")}
-    return narrowed | {"output.weight": (output_DC[:, kept_C] + taken_over.T).contiguous()}
+    taken_over = torch.linalg.solve(own, moments_CC[kept_C][:, ~kept_C] @ dropped_DC.T)
+    for name, wanted in smaller.state_dict().items():
+        for dimension, size in enumerate(weights[name].shape):
+            if size != wanted.shape[dimension]:  # so it holds the heads or units, one after another
+                indexes = kept.repeat_interleave(size // len(kept)).nonzero()[:, 0]
+                weights[name] = weights[name].index_select(dimension, indexes)
+    return weights | {"output.weight": weights["output.weight"] + taken_over.T}
 
 
 def _with_layers(weights: dict[str, Tensor], prefix: str, kept: Tensor) -> dict[str, Tensor]:

@@ -1,43 +1,37 @@
 """What each head, feed-forward unit and layer matters, from one backward pass over each probe.
 
 Removing a part takes its output away. To first order, that changes the loss by the output times its gradient, and a
-part's importance is the square of this, summed over tokens (Molchanov et al., 2019). C stands for a block's channels.
+part's importance is the square of this, summed over tokens (Molchanov et al., 2019). C is a sublayer's channels.
 """
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from mlpt.model.layers import Attention, FeedForward
 from mlpt.model.transformer import Stack, Transformer
 from mlpt.pruning.probes import Probe
-
-
-def blocks(transformer: Transformer) -> Iterator[tuple[str, Attention | FeedForward]]:
-    return ((name, block) for name, block in transformer.named_modules() if isinstance(block, Attention | FeedForward))
 
 
 class Importance:
     def __init__(self, transformer: Transformer, probes: list[Probe]) -> None:
         zeros = transformer.embedding.new_zeros
         stacks = {name: stack for name, stack in transformer.named_children() if isinstance(stack, Stack)}
-        # By module name: a score for each head or unit of a block, and for each layer of a stack.
+        # By module name: a score for each head or unit of a sublayer, and for each layer of a stack.
         self.scores = {name: zeros(len(stack.layers)) for name, stack in stacks.items()}
-        # For each block, the sums of products [C, C] of what its output projection reads.
+        # For each sublayer, the sums of products [C, C] of what its output projection reads.
         self.moments: dict[str, Tensor] = {}
         with ExitStack() as hooks, torch.enable_grad():
             for name, stack in stacks.items():
                 hooks.enter_context(stack.input_norm.register_forward_hook(_start_gradients))
                 for number, layer in enumerate(stack.layers):
                     hooks.enter_context(layer.register_forward_hook(partial(self._see_layer, name, number)))
-            for name, block in blocks(transformer):
-                channels = block.output.in_features
-                self.scores[name] = zeros(block.heads if isinstance(block, Attention) else channels)
+            for name, sublayer in transformer.sublayers().items():
+                channels = sublayer.output.in_features
+                self.scores[name] = zeros(getattr(transformer.config, sublayer.size))
                 self.moments[name] = zeros(channels, channels)
-                hooks.enter_context(block.output.register_forward_pre_hook(partial(self._see_block, name)))
+                hooks.enter_context(sublayer.output.register_forward_pre_hook(partial(self._see_sublayer, name)))
             self._found = {name: torch.zeros_like(scores) for name, scores in self.scores.items()}
             for probe in probes:
                 probe.signal(transformer).backward()
@@ -46,7 +40,7 @@ class Importance:
                     self.scores[name] += found / found.sum().clamp(min=torch.finfo(found.dtype).tiny)
                     found.zero_()
 
-    def _see_block(self, name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+    def _see_sublayer(self, name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
         values_TC, found = inputs[0].detach(), self._found[name]
         self.moments[name].addmm_(values_TC.T, values_TC)
         inputs[0].register_hook(partial(_add_effects, found, values_TC))

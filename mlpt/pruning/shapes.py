@@ -6,7 +6,7 @@ from math import ceil
 import torch
 
 from mlpt.model.config import ModelConfig
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import Transformer, outline
 from mlpt.pruning.cuts import cut, reshaped
 from mlpt.pruning.importance import Importance
 from mlpt.pruning.probes import Probe
@@ -21,8 +21,7 @@ _SIZES = {"heads": ("heads",), "units": ("ffn_width",), "layers": ("encoder_laye
 
 
 def parameter_count(shape: ModelConfig, vocab_size: int) -> int:
-    with torch.device("meta"):
-        return sum(parameter.numel() for parameter in Transformer(shape, vocab_size).parameters())
+    return sum(parameter.numel() for parameter in outline(shape, vocab_size).parameters())
 
 
 def parameter_goal(

@@ -5,7 +5,9 @@ import torch
 from mlpt.inference.translation.next_pieces import NextPieces
 
 
-@pytest.mark.parametrize(("rows", "size", "count"), [(300, 1000, 4), (3, 1024, 1), (2, 100, 4), (5, 703, 2)])
+@pytest.mark.parametrize(
+    ("rows", "size", "count"), [(300, 1000, 4), (3, 1024, 1), (2, 100, 4), (5, 703, 2), (2, 200, 70)]
+)
 def test_it_finds_what_a_plain_softmax_and_sort_find(rows, size, count):
     torch.manual_seed(size)
     embedding, hidden, eos, banned = torch.randn(size, 16), torch.randn(rows, 16), 2, np.array([0, 70, size - 1])

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from mlpt.model import cached_decoder as decoding
-from mlpt.model.cached_decoder import CachedDecoder, JoinedDecoder
+from mlpt.model.cached_decoder import CachedDecoder, LeanDecoder
 from mlpt.model.sequences import Sequences
 from tests.model.padded import Padded
 from tests.toy import BLOCKS, random_sentences, toy_transformer
@@ -14,7 +14,7 @@ MOVES = [None, ([0, 0, 1, 1, 2, 2], None), ([1, 0, 3, 3, 5, 4], None), None, ([5
 
 def assert_cached_equals_uncached(model, reference, tolerance):
     sources = random_sentences([3, 20, 9])
-    decoder = CachedDecoder(JoinedDecoder(model), Sequences.of(sources))
+    decoder = CachedDecoder(LeanDecoder(model), Sequences.of(sources))
     hypotheses = [(sentence, []) for sentence in range(3)]
     for step, move in enumerate([*MOVES, None]):
         (ids,) = random_sentences([len(hypotheses)], seed=step)

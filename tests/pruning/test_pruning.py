@@ -9,7 +9,7 @@ from mlpt.model.stored import Model
 from mlpt.pruning import excerpt
 from mlpt.pruning.cuts import cut, reshaped
 from mlpt.pruning.excerpt import Table, read_excerpt, streams_of, write_store
-from mlpt.pruning.importance import Importance, blocks
+from mlpt.pruning.importance import Importance
 from mlpt.pruning.probes import draw_probes
 from mlpt.pruning.shapes import parameter_count, parameter_goal, prune
 from tests.text.helpers import GREEK, LATIN, learned, made_up
@@ -34,7 +34,7 @@ def _probes(model, *tables):
 def test_the_parts_that_do_nothing_are_the_ones_removed(block, translates):
     model = _model(block, translates, encoder_layers=3)
     transformer, heads = model.transformer, model.transformer.config.heads
-    for number, (name, module) in enumerate(blocks(transformer)):
+    for number, (name, module) in enumerate(transformer.sublayers().items()):
         parts = module.output.weight.unflatten(1, (heads if isinstance(module, Attention) else 6, -1))
         parts[:, number % parts.shape[1]] = 0
         if name.startswith("encoder.layers.1.") and block != "bert":  # whose norms act even then

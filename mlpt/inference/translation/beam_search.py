@@ -10,7 +10,7 @@ import torch
 
 from mlpt.hardware import hardware_of
 from mlpt.inference.translation.next_pieces import NextPieces
-from mlpt.model.cached_decoder import CachedDecoder, JoinedDecoder
+from mlpt.model.cached_decoder import CachedDecoder, LeanDecoder
 from mlpt.model.hypotheses import Hypothesis
 from mlpt.model.kernels.attention import without_cudnn
 from mlpt.model.sequences import Sequences, to_device
@@ -24,7 +24,7 @@ class BeamSearch:
         if hardware.is_gpu and model.embedding.dtype == torch.float32:
             halved = {name: tensor.to(hardware.decoding_dtype) for name, tensor in model.state_dict().items()}
             model = transformer_from(model.config, len(model.embedding), halved)
-        self._decoder, self._next_pieces = JoinedDecoder(model), NextPieces(model.embedding, eos, banned)
+        self._decoder, self._next_pieces = LeanDecoder(model), NextPieces(model.embedding, eos, banned)
         self._bos, self._eos, self._device = bos, eos, model.device
         self.batch_tokens = 65536 if hardware.is_gpu else 8192
 

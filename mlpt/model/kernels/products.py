@@ -1,5 +1,8 @@
 """Fast matrix products. On a CPU, torch gives bf16 to oneDNN, and float32 to MKL, which is half as fast on AMD's."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +16,14 @@ class Linear(nn.Linear):
         if torch.is_grad_enabled() or not suits_onednn(self.weight):
             return super().forward(rows)
         return onednn_linear(rows, self.weight, self.bias)
+
+
+def joined(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor | None]:
+    """The weight and the bias that give their outputs side by side."""
+    if len(linears) == 1:
+        return linears[0].weight, linears[0].bias
+    bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
+    return torch.cat([linear.weight for linear in linears]), bias
 
 
 def aligned(weight_VD: Tensor) -> Tensor:
@@ -31,11 +42,14 @@ def suits_onednn(weight: Tensor) -> bool:
     return is_large and torch.backends.mkldnn.is_available()
 
 
-def packed(weight: Tensor) -> Tensor:
-    """A copy in the layout that `onednn_linear` would otherwise make at each call."""
-    return torch.ops.mkldnn._reorder_linear_weight(weight)
-
-
 def onednn_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """It has no gradient."""
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
+def for_few_rows(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """The product, with the weight laid out once in the way that suits a decoding step."""
+    if suits_onednn(weight):
+        return partial(onednn_linear, weight=torch.ops.mkldnn._reorder_linear_weight(weight), bias=bias)
+    weight = weight.T.contiguous() if weight.is_cpu else weight.T
+    return (lambda rows: rows.mm(weight)) if bias is None else lambda rows: rows.mm(weight).add_(bias)

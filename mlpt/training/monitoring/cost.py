@@ -1,31 +1,38 @@
 """The useful arithmetic of an update, and what the hardware could do."""
 
 import time
+from functools import cache
 
 import torch
 
 from mlpt.data.batching.batch import Batch
 from mlpt.hardware import hardware_of
 from mlpt.model.config import ModelConfig
+from mlpt.model.layers import Cost
+from mlpt.model.transformer import outline
 
 
 def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
     """Forward and backward products on real tokens; no padding, recomputation, generation, teacher or optimiser."""
-    attention = 4 * model.width * model.attention_width
-    layer = attention + (2 + model.gated) * model.width * model.ffn_width
-    products = 0.0
+    encoder, decoder, products = _cost(model, "encoder"), _cost(model, "decoder"), 0.0
     for view, sequences in batch.views.items():
         source, predictions = sequences.lengths.astype(float), 0
-        own = model.encoder_layers * (layer * source + 2 * model.attention_width * source**2).sum()
+        own = (source * (encoder.token + encoder.pair * source)).sum()
         if view in batch.masked:
             predictions += len(batch.masked[view].targets)
         if view in batch.forced:
             target = batch.forced[view].inputs.lengths
-            projections = layer * target + attention * (source + target) / 2
-            own += model.decoder_layers * (projections + model.attention_width * target * (target + 2 * source)).sum()
+            pairs = decoder.pair * target / 2 + decoder.source_pair * source  # a token sees only earlier ones
+            own += (target * (decoder.token + pairs) + source * decoder.source_token).sum()
             predictions += target.sum()
         products += batch.parts[view.kind].weight * (own + predictions * model.width * vocab_size)
     return 6 * products
+
+
+@cache
+def _cost(model: ModelConfig, stack: str) -> Cost:
+    costs = [sublayer.cost() for name, sublayer in outline(model).sublayers().items() if name.startswith(stack)]
+    return Cost(*map(sum, zip(*costs, strict=True)))
 
 
 def matmul_ceiling(device: torch.device, dtype: torch.dtype) -> float:
