@@ -4,7 +4,6 @@ By default the encoder is pushed toward a uniform prediction. Reversing the disc
 confident wrong answers without bound, which wrecks translation unless its weight is small.
 """
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -17,7 +16,7 @@ from mlpt.data.batching.batch import SOURCE, TARGET, Needs, View
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.model.config import ModelConfig
-from mlpt.objectives.base import NO_TEXT, Objective, ObjectiveConfig, Passes, Result, Setup, Share
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result, Setup, Share, UnsuitedError
 from mlpt.objectives.mlm import MaskedText
 
 _MOST_LENGTH_BANDS, _SENTENCES_PER_CELL = 4, 8
@@ -69,21 +68,19 @@ class Adversarial(Objective[AdversarialConfig]):
 
     def __init__(self, config: AdversarialConfig, setup: Setup) -> None:
         super().__init__(config, setup)
+        if not setup.streams(MONO):
+            raise UnsuitedError(MONO.if_missing)
+        if self.language_count < 2:
+            raise UnsuitedError("there is only one language")
         self.discriminator = Discriminator(setup.model.width, config.width, self.language_count)
         pairs, shards = setup.streams(PAIRS).languages, setup.store.split("train").values()
         offered = {
-            MaskedText(rate=setup.settings["mlm"].rate): any(len(shard.columns) == 1 for shard in shards),
+            MaskedText("masked", MONO, setup.settings["mlm"]): any(len(shard.columns) == 1 for shard in shards),
             SOURCE: len(pairs),
             # Targets cost an encoder pass, which is only worth it if they show a language that sources do not.
             TARGET: set(pairs[:, -1]) - set(pairs[:, 0]),
         }
         self._views = [view for view, present in offered.items() if present]
-
-    @staticmethod
-    def obstacle(config: AdversarialConfig, setup: Setup) -> str | None:
-        if not setup.streams(MONO):
-            return NO_TEXT
-        return None if len(setup.vocabulary.languages) > 1 else "there is only one language"
 
     def needs(self) -> Needs:
         return Needs.of(*self._views)
@@ -98,7 +95,7 @@ class Adversarial(Objective[AdversarialConfig]):
         balance = balanced_weights(planned, np.concatenate([plan[view.kind].lengths[:, view.side] for view in views]))
         return np.split(balance, np.cumsum([len(plan[view.kind]) for view in views])[:-1]), np.unique(planned)
 
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+    def forward(self, passes: Passes) -> Result:
         views, (by_view, present) = self._views, passes.studies[self]
         states, languages, weights = zip(*map(self._judged, [passes] * len(views), views, by_view), strict=True)
         # A language that the update lacks is no answer, or the encoder could never reach a uniform prediction.

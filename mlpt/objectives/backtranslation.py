@@ -12,7 +12,6 @@ from mlpt.data.store import Role, Split, Store
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
-from mlpt.objectives.base import Setup
 from mlpt.objectives.translation import Translation, TranslationConfig
 
 
@@ -28,12 +27,6 @@ class Backtranslation(Translation[BacktranslationConfig]):
     def source(self) -> View:
         """As it is read, the text stands in for its translation, which is about as long."""
         return View("synthetic", unpaired(self.config.zero_shot), salt=6)
-
-    @staticmethod
-    def obstacle(config: BacktranslationConfig, setup: Setup) -> str | None:
-        if not setup.streams(unpaired(config.zero_shot)):
-            return "it needs --mono text in a language whose pairs train both directions"
-        return Translation.obstacle(config, setup)
 
     def prepare(self, batches: list[Batch], model: Callable[[], Model]) -> None:
         """Write the sources, by greedy search."""
@@ -51,8 +44,9 @@ class Backtranslation(Translation[BacktranslationConfig]):
 
 def unpaired(zero_shot: bool) -> Kind:
     """Text as the target of a source that is still to be written."""
+    missing = "it needs --mono text in a language whose pairs train both directions"
     offers = partial(_unpaired_text, zero_shot=zero_shot)
-    return Kind(2, "unpaired", "back-translated", offers, lambda sampling: odds_of(sampling.unpaired_share), "window")
+    return Kind(2, "unpaired", "back-translated", missing, offers, lambda s: odds_of(s.unpaired_share), "window")
 
 
 def _unpaired_text(store: Store, split: Split, zero_shot: bool) -> Iterator[Offer]:

@@ -23,10 +23,12 @@ from mlpt.support.storage import Record
 from mlpt.text.vocabulary import Vocabulary
 
 BY_LANGUAGE = "by_language"
-NO_TEXT, NO_PAIRS = "there is no text but the task's", "the data has no parallel text"
-NO_DECODER = "the model has no decoder (model.decoder_layers=0)"
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+
+
+class UnsuitedError(Exception):
+    """Why the data or the model cannot serve an objective. The run goes on without it, and says so."""
 
 
 class ObjectiveConfig(Record):
@@ -69,6 +71,13 @@ class Setup:
             self._streams[kind] = Streams(self.store, "train", kind, self.vocabulary)
         return self._streams[kind]
 
+    def check(self, needs: Needs) -> None:
+        for kind in sorted(needs.kinds):
+            if not self.streams(kind):
+                raise UnsuitedError(kind.if_missing)
+        if needs.decoded and not self.model.decoder_layers:
+            raise UnsuitedError("the model has no decoder (model.decoder_layers=0)")
+
 
 @dataclass
 class Result:
@@ -78,23 +87,22 @@ class Result:
     tallies: dict[str, Tensor] = field(default_factory=dict)
 
 
+@dataclass
 class Passes:
     """Encodes and decodes each view of a micro-batch at most once, however many objectives read it.
 
     The views of a group go through the encoder as one batch, which saves launches. Any other view goes alone.
     """
 
-    def __init__(
-        self,
-        model: Transformer,
-        plan: Plan,
-        batch: Batch,
-        seed: int = 0,
-        groups: Sequence[Sequence[View]] = (),
-        studies: Mapping[nn.Module, Any] | None = None,
-    ) -> None:
-        self.model, self.plan, self.batch, self.studies = model, plan, batch, studies or {}
-        self._seed, self._groups = seed, {view: tuple(group) for group in groups for view in group}
+    model: Transformer
+    plan: Plan
+    batch: Batch
+    seed: int = 0
+    groups: Sequence[tuple[View, ...]] = ()
+    studies: Mapping[nn.Module, Any] = field(default_factory=dict)
+    conclusions: Mapping[nn.Module, Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
         self._layers: dict[tuple[View, ...], list[Tensor]] = {}
         self._encoded: dict[tuple[View, int], Tensor] = {}
         self._decoded: dict[View, Tensor] = {}
@@ -102,11 +110,11 @@ class Passes:
 
     def encoded(self, view: View, layer: int = -1) -> Tensor:
         if (view, layer) not in self._encoded:
-            group = self._groups.get(view, (view,))
+            group = next((group for group in self.groups if view in group), (view,))
             texts = [self.batch.views[member] for member in group]
             if group not in self._layers:
                 if self.model.training:  # a seed for each group, so that a survey meets the same dropout
-                    seed_device(self.model.device, self._seed + group[0].salt)
+                    seed_device(self.model.device, self.seed + group[0].salt)
                 self._layers[group] = self.model.encode_layers(Sequences.joined(texts))
             states_TD = self._layers[group][layer]
             parts = states_TD.split([len(text.ids) for text in texts]) if len(group) > 1 else [states_TD]
@@ -137,11 +145,6 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
         super().__init__()
         self.config, self.language_count = config, len(setup.vocabulary.languages)
 
-    @staticmethod
-    def obstacle(config: Settings, setup: Setup) -> str | None:
-        """Why this data or model cannot serve the objective, if so."""
-        return None
-
     @abstractmethod
     def needs(self) -> Needs:
         """What a micro-batch must hold for it."""
@@ -165,11 +168,11 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
         return None
 
     def conclude(self, table: Tensor) -> Tensor:
-        """What `forward` needs to know of the whole update's survey."""
+        """What `forward` needs to know of the whole update's survey, as `passes.conclusions[self]`."""
         return table
 
     @abstractmethod
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result: ...
+    def forward(self, passes: Passes) -> Result: ...
 
     def result_by_language(self, loss: Tensor, values_N: Tensor, languages_N: Tensor, weight: float) -> Result:
         sums_and_counts = torch.stack([values_N, torch.ones_like(values_N)])

@@ -4,7 +4,6 @@ Negatives come from the whole update, over all ranks and micro-batches. The loss
 on the surveyed vectors; each micro-batch then passes its own rows' gradient to the encoder (Gao et al., 2021).
 """
 
-from collections.abc import Callable
 from itertools import product
 from math import ceil
 from typing import Literal
@@ -20,7 +19,7 @@ from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.shuffle import mix
 from mlpt.data.batching.streams import PAIRS
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import NO_PAIRS, Objective, ObjectiveConfig, Passes, Result, Setup
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result
 
 _SIDES = SOURCE, TARGET
 _EXACT = 1 << 24  # float32 holds the integers below this, so an identity travels as two such digits
@@ -36,10 +35,6 @@ class ContrastiveConfig(ObjectiveConfig):
 
 class Contrastive(Objective[ContrastiveConfig]):
     defaults = ContrastiveConfig()
-
-    @staticmethod
-    def obstacle(config: ContrastiveConfig, setup: Setup) -> str | None:
-        return None if setup.streams(PAIRS) else NO_PAIRS
 
     def needs(self) -> Needs:
         return Needs.of(*_SIDES)
@@ -61,9 +56,9 @@ class Contrastive(Objective[ContrastiveConfig]):
         groups = table.tensor_split(ceil(len(table) / self.config.group_pairs))
         return torch.cat([self._conclude_group(group) for group in groups])
 
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+    def forward(self, passes: Passes) -> Result:
         part = passes.batch.parts[PAIRS]
-        own = surveyed()[passes.tensor(part.indexes)] * part.weight
+        own = passes.conclusions[self][passes.tensor(part.indexes)] * part.weight
         pull = (_vectors(passes) * own[:, 2:]).sum()
         accuracy = torch.stack([own[:, 1].sum(), own.new_full((), len(own) * part.weight)])
         return Result(own[:, 0].sum() + (pull - pull.detach()), {"accuracy": accuracy})

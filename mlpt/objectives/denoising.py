@@ -1,6 +1,6 @@
 """The decoder learns from monolingual text, by restoring a sentence from a shuffled copy with gaps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -9,7 +9,7 @@ from mlpt.data.batching.batch import BatchReader, View
 from mlpt.data.batching.shuffle import mix, uniform
 from mlpt.data.batching.streams import MONO, Examples
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import NO_DECODER, NO_TEXT, Setup, Share
+from mlpt.objectives.base import Share
 from mlpt.objectives.translation import Translation, TranslationConfig
 from mlpt.text.vocabulary import Vocabulary
 
@@ -20,12 +20,9 @@ class DenoisingConfig(TranslationConfig):
     shuffle_words: NonNegativeInt = 2  # how far a word may move
 
 
-@dataclass(frozen=True, kw_only=True)
 class NoisedText(View):
-    config: DenoisingConfig
-
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, None]:
-        return corrupt(reader.sequences(examples, 0), examples.keys, self.config, reader.vocabulary), None
+        return corrupt(reader.sequences(examples, 0), examples.keys, self.settings, reader.vocabulary), None
 
 
 class Denoising(Translation[DenoisingConfig]):
@@ -33,13 +30,7 @@ class Denoising(Translation[DenoisingConfig]):
 
     @property
     def source(self) -> View:
-        return NoisedText("noised", MONO, salt=4, config=self.config)
-
-    @staticmethod
-    def obstacle(config: DenoisingConfig, setup: Setup) -> str | None:
-        if not setup.streams(MONO):
-            return NO_TEXT
-        return None if setup.model.decoder_layers else NO_DECODER
+        return NoisedText("noised", MONO, self.config, salt=4)
 
 
 def corrupt(text: Sequences, keys: np.ndarray, config: DenoisingConfig, vocabulary: Vocabulary) -> Sequences:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from typing import Any
 
 from torch import Tensor, nn
@@ -58,7 +58,7 @@ class Update:
     counts: dict[str, int] = field(default_factory=dict)
     studies: dict[nn.Module, Any] = field(default_factory=dict)
     surveys: dict[str, Tensor] = field(default_factory=dict)
-    conclusions: dict[str, Tensor] = field(default_factory=dict)
+    conclusions: dict[nn.Module, Tensor] = field(default_factory=dict)
     losses: dict[str, Tensor] = field(default_factory=dict)  # this rank's part of each unweighted mean
     tallies: dict[tuple[str, str], Tensor] = field(default_factory=dict)
 
@@ -87,16 +87,16 @@ class Mixture(nn.Module):
     def _surveying(self, update: Update) -> list[str]:
         return [name for name in update.weights if type(self._objectives[name]).survey is not Objective.survey]
 
-    def _groups(self, update: Update) -> list[list[View]]:
+    def _groups(self, update: Update) -> list[tuple[View, ...]]:
         """All views in one batch, but for those that a survey reads ahead: it must meet them in the same company."""
         apart = needs_of(self._objectives, self._surveying(update) if self.needs_survey(update) else ()).encoded
-        return [sorted(apart), sorted(needs_of(self._objectives, update.weights).encoded - apart)]
+        return [tuple(sorted(apart)), tuple(sorted(needs_of(self._objectives, update.weights).encoded - apart))]
 
     def forward(self, update: Update, number: int, survey_only: bool = False) -> Tensor | None:
         """This micro-batch's part of the update's loss."""
         update.study(self._objectives)
         batch, seed = update.batches[number], update.seeds[number]
-        passes = Passes(self.model, update.plan, batch, seed, self._groups(update), update.studies)
+        passes = Passes(self.model, update.plan, batch, seed, self._groups(update), update.studies, update.conclusions)
         if survey_only or len(update.batches) == 1:
             for name in update.weights:
                 if (table := self._objectives[name].survey(passes)) is not None:
@@ -106,15 +106,12 @@ class Mixture(nn.Module):
         terms = []
         for name, weight in update.weights.items():
             objective = self._objectives[name]
-            result = objective(passes, partial(self._conclusion, update, name))
+            if name in update.surveys and objective not in update.conclusions:
+                update.conclusions[objective] = objective.conclude(self._sum_over_ranks(update.surveys[name]))
+            result = objective(passes)
             loss = result.loss / max(1, update.counts[name])
             terms.append(weight * loss)
             update.losses[name] = update.losses.get(name, 0) + loss.detach()
             for key, tally in result.tallies.items():
                 update.tallies[name, key] = update.tallies.get((name, key), 0) + tally.detach()
         return sum(terms[1:], terms[0])
-
-    def _conclusion(self, update: Update, name: str) -> Tensor:
-        if name not in update.conclusions:
-            update.conclusions[name] = self._objectives[name].conclude(self._sum_over_ranks(update.surveys[name]))
-        return update.conclusions[name]

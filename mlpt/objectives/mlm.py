@@ -1,33 +1,24 @@
 """Masked language modelling. Only the chosen positions reach the vocabulary."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 from pydantic import Field
-from torch import Tensor
 
 from mlpt.data.batching.batch import BatchReader, Needs, View
 from mlpt.data.batching.masking import Masked, mask, mask_counts
 from mlpt.data.batching.plan import Plan
-from mlpt.data.batching.streams import MONO, Examples, Kind
+from mlpt.data.batching.streams import MONO, Examples
 from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.model.sequences import Sequences
-from mlpt.objectives.base import NO_TEXT, Objective, ObjectiveConfig, Passes, Result, Setup
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result
 
 
 class MlmConfig(ObjectiveConfig):
     rate: float = Field(0.15, gt=0, le=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MaskedText(View):
-    name: str = "masked"
-    kind: Kind = MONO
-    rate: float
-
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
-        masked = mask(reader.sequences(examples, 0), examples.keys, self.rate, reader.vocabulary)
+        masked = mask(reader.sequences(examples, 0), examples.keys, self.settings.rate, reader.vocabulary)
         return masked.sequences, masked
 
 
@@ -37,11 +28,7 @@ class Mlm(Objective[MlmConfig]):
 
     @property
     def view(self) -> View:
-        return MaskedText(rate=self.config.rate)
-
-    @staticmethod
-    def obstacle(config: MlmConfig, setup: Setup) -> str | None:
-        return None if setup.streams(MONO) else NO_TEXT
+        return MaskedText("masked", MONO, self.config)
 
     def needs(self) -> Needs:
         return Needs.of(self.view)
@@ -50,7 +37,7 @@ class Mlm(Objective[MlmConfig]):
         examples = plan[MONO]
         return int(mask_counts(examples.lengths[:, 0], examples.keys, self.config.rate).sum())
 
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+    def forward(self, passes: Passes) -> Result:
         model, masked, part = passes.model, passes.batch.answers[self.view], passes.batch.parts[self.view.kind]
         hidden_TD = model.mlm_transform(passes.encoded(self.view).index_select(0, passes.tensor(masked.positions)))
         loss, nll_T = chunked_cross_entropy(hidden_TD, model.embedding, passes.tensor(masked.targets), model.mlm_bias)

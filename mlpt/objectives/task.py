@@ -1,12 +1,11 @@
 """Classifies sentences, or tags words, with the head that the model keeps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from mlpt.data.batching.batch import BatchReader, Needs, View
 from mlpt.data.batching.plan import Plan
@@ -14,7 +13,7 @@ from mlpt.data.batching.sampling import odds_of
 from mlpt.data.batching.streams import Examples, Kind, Offer
 from mlpt.data.store import Role, Split, Store
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result, Setup
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result
 
 
 def _labelled(store: Store, split: Split) -> Iterator[Offer]:
@@ -34,7 +33,9 @@ class LabelledText(View):
         return text, (labels, vocabulary.starts_word[np.concatenate(texts)])
 
 
-LABELLED = Kind(3, "labelled", "with labels", _labelled, lambda sampling: odds_of(sampling.labelled_share), "split")
+LABELLED = Kind(
+    3, "labelled", "with labels", "there is no --task", _labelled, lambda s: odds_of(s.labelled_share), "split"
+)
 _TEXT = LabelledText("labelled", LABELLED, salt=7)
 
 
@@ -46,17 +47,13 @@ class Task(Objective[ObjectiveConfig]):
 
     validates = trains_label_head = True
 
-    @staticmethod
-    def obstacle(config: ObjectiveConfig, setup: Setup) -> str | None:
-        return None if setup.streams(LABELLED) else "there is no --task"
-
     def needs(self) -> Needs:
         return Needs.of(_TEXT)
 
     def count(self, plan: Plan) -> int:
         return int(plan[LABELLED].lengths[:, 1].sum())
 
-    def forward(self, passes: Passes, surveyed: Callable[[], Tensor]) -> Result:
+    def forward(self, passes: Passes) -> Result:
         head, batch, states_TD = passes.model.label_head, passes.batch, passes.encoded(_TEXT)
         part, view, (labels, starts_word) = batch.parts[LABELLED], batch.views[_TEXT], batch.answers[_TEXT]
         assert head is not None

@@ -1,6 +1,6 @@
 """Translation language modelling: MLM on a joined pair, so that a word can be read off its translation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +10,10 @@ from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.shuffle import mix
 from mlpt.data.batching.streams import PAIRS, Examples
 from mlpt.model.sequences import Sequences
-from mlpt.objectives.base import NO_PAIRS, Setup
-from mlpt.objectives.mlm import Mlm, MlmConfig
+from mlpt.objectives.mlm import Mlm
 
 
-@dataclass(frozen=True, kw_only=True)
 class JoinedPair(View):
-    rate: float
-
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
         """Mask both sides of each pair, and join them: <s> source </s> <s> target </s>."""
         source, target = reader.sequences(examples, 0), reader.sequences(examples, 1)
@@ -26,18 +22,14 @@ class JoinedPair(View):
         ids = np.empty(lengths.sum(), np.int64)
         ids[in_source], ids[~in_source] = source.ids, target.ids
         sides = replace(source, ids=ids, lengths=lengths.ravel())
-        masked = mask(sides, _side_keys(examples.keys), self.rate, reader.vocabulary)
+        masked = mask(sides, _side_keys(examples.keys), self.settings.rate, reader.vocabulary)
         return replace(masked.sequences, lengths=lengths.sum(1)), masked
 
 
 class Tlm(Mlm):
     @property
     def view(self) -> View:
-        return JoinedPair("joined", PAIRS, salt=5, rate=self.config.rate)
-
-    @staticmethod
-    def obstacle(config: MlmConfig, setup: Setup) -> str | None:
-        return None if setup.streams(PAIRS) else NO_PAIRS
+        return JoinedPair("joined", PAIRS, self.config, salt=5)
 
     def count(self, plan: Plan) -> int:
         examples = plan[PAIRS]

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
+import torch
 
 from mlpt.config import Config
 from mlpt.data.batching.batch import SOURCE, BatchReader, Needs
@@ -15,7 +17,7 @@ from mlpt.data.batching.streams import MONO, PAIRS, Kind
 from mlpt.data.store import Role, Store
 from mlpt.hardware import work_on
 from mlpt.model.stored import Model
-from mlpt.objectives.base import Setup
+from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
 from mlpt.support.errors import UserError
 from mlpt.text.vocabulary import Vocabulary
@@ -33,10 +35,13 @@ class Curriculum:
         self.objectives = self._choose_objectives(setup)
         kinds = {MONO, PAIRS, *needs_of(self.objectives, self.objectives).kinds}
         self.streams = {kind: setup.streams(kind) for kind in sorted(kinds)}
-        self._check_own_text_is_read()
         self.steps_by_kind = Counter[Kind]()
         for stage in self.stages:
+            if not self.weights(stage.start):
+                remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
+                raise UserError(" ".join([f"No objective is on at step {stage.start}.", *self.notes, remedy]))
             self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
+        self._check_own_text_is_read()
         self.planner = Planner(
             self.streams,
             self.steps_by_kind,
@@ -62,21 +67,16 @@ class Curriculum:
         chosen = {}
         for name, objective in OBJECTIVES.items():
             if (settings := setup.settings[name]).weight:
-                if obstacle := objective.obstacle(settings, setup):
-                    self.notes.append(f"The {name} objective is off: {obstacle}.")
-                else:
-                    chosen[name] = objective(settings, setup)
-        steps = self.config.train.steps
-        for first in _stage_starts(chosen, steps):
-            if not weights_at(chosen, first, steps):
-                remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
-                raise UserError(" ".join([f"No objective is on at step {first}.", *self.notes, remedy]))
+                try:
+                    setup.check((made := objective(settings, setup)).needs())
+                    chosen[name] = made
+                except UnsuitedError as reason:
+                    self.notes.append(f"The {name} objective is off: {reason}.")
         return chosen
 
     def _check_own_text_is_read(self) -> None:
-        read = {
-            shard for kind in needs_of(self.objectives, self.objectives).kinds for shard in self.streams[kind].shards
-        }
+        kinds = needs_of(self.objectives, self.objectives).kinds
+        read = {shard for kind in kinds for shard in self.streams[kind].shards}
         own = {index for index in self.store.split("train") if self.store.roles[index] is not Role.REPLAY}
         if unread := sorted({code for index in own - read for code in self.store.shards[index].languages}):
             message = (
@@ -90,8 +90,9 @@ class Curriculum:
     @cached_property
     def stages(self) -> list[range]:
         """The runs of steps in which the same objectives are on."""
-        starts = _stage_starts(self.objectives, self.config.train.steps)
-        return [range(*span) for span in zip(starts, [*starts[1:], self.config.train.steps + 1], strict=True)]
+        steps, configs = self.config.train.steps, [objective.config for objective in self.objectives.values()]
+        edges = {1, steps + 1, *(round(edge * steps) + 1 for each in configs for edge in (each.start, each.stop))}
+        return [range(*span) for span in pairwise(sorted(edges))]
 
     def weights(self, step: int) -> dict[str, float]:
         return weights_at(self.objectives, step, self.config.train.steps)
@@ -116,12 +117,12 @@ class Curriculum:
         is_to_come = own and not own & self._trained_by(step)
         return {"embedding", "encoder"} <= {*self.config.train.freeze} and not is_to_come
 
-    def reader(self, world: World) -> BatchReader:
-        return BatchReader(self.store, self.vocabulary, world.device, self.config.model.max_length)
+    def reader(self, device: torch.device) -> BatchReader:
+        return BatchReader(self.store, self.vocabulary, device, self.config.model.max_length)
 
     def update(self, step: int, cursors: Cursors, world: World) -> tuple[Update, Cursors]:
         """This rank's part of a step, and the cursors after it."""
-        needs, reader = self.needs(step), self.reader(world)
+        needs, reader = self.needs(step), self.reader(world.device)
         plan, cursors = self.planner.plan(step, needs.kinds, cursors)
         hands = share_out(plan, world.rank, world.size, self.micro_batch_tokens)
         seeds = np.random.SeedSequence([self.config.train.seed, step, world.rank]).generate_state(len(hands))
@@ -153,8 +154,3 @@ class Curriculum:
                     upcoming = background.submit(read, step + 1, cursors)
                 update.waited_seconds = time.monotonic() - began
                 yield step, update, cursors
-
-
-def _stage_starts(objectives: Objectives, steps: int) -> list[int]:
-    edges = {round(edge * steps) + 1 for each in objectives.values() for edge in (each.config.start, each.config.stop)}
-    return sorted({1} | {edge for edge in edges if edge <= steps})

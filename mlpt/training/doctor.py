@@ -24,7 +24,6 @@ from mlpt.training.distributed.world import World, join_world, node_name
 from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.planning.stand_in import with_stand_ins
 from mlpt.training.run.folder import check_is_free, exclusive
-from mlpt.training.setup.assembly import build_mixture
 from mlpt.training.setup.opening import Job, open_job
 
 _TIMEOUT_MINUTES = 3
@@ -114,8 +113,8 @@ def _training(job: Job, world: World) -> str:
     """Real updates find what no list of capabilities would, such as settings that DeepSpeed refuses together."""
     with with_stand_ins(job, _MADE_UP_LANGUAGES, _MADE_UP_PIECES) as job:
         opened = open_job(job)
-        curriculum, zero = opened.curriculum, fitted_zero_config(job, opened, world)
-        train, mixture = curriculum.config.train, build_mixture(opened, world)
+        curriculum, zero = opened.curriculum, fitted_zero_config(opened, world)
+        train, mixture = curriculum.config.train, opened.build_mixture(world)
         engine = Engine(mixture, train, zero, world, job.out.with_suffix(".log"))
 
         def is_applied(step: int) -> bool:

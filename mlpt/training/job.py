@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import torch
 
+from mlpt.hardware import hardware_of
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.training.distributed.engine import Engine
@@ -17,7 +18,6 @@ from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.run.checkpoints import Checkpoints
 from mlpt.training.run.folder import check_continues, exclusive
 from mlpt.training.run.resuming import progress_so_far
-from mlpt.training.setup.assembly import build_mixture
 from mlpt.training.setup.opening import Job, Opened, open_job
 from mlpt.training.setup.passes import print_passes
 from mlpt.training.stopping import Stopping
@@ -36,7 +36,7 @@ def train(job: Job) -> int:
     ):
         world.on_main(lambda: held.enter_context(exclusive(job.out)))
         try:
-            return _train(job, opened, world, stopping)
+            return _train(opened, world, stopping)
         except (RuntimeError, MemoryError) as error:
             if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(error):
                 raise
@@ -47,8 +47,8 @@ def train(job: Job) -> int:
             ) from None
 
 
-def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
-    curriculum, config, out = opened.curriculum, opened.description.config, job.out
+def _train(opened: Opened, world: World, stopping: Stopping) -> int:
+    curriculum, config, out = opened.curriculum, opened.description.config, opened.job.out
     tell = say if world.is_main else lambda _: None
     changes = world.on_main(lambda: check_continues(out, opened.description))
     checkpoints = Checkpoints(out, config.train.keep_checkpoints, world)
@@ -57,9 +57,11 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
     if is_finished(progress, curriculum):
         tell(f"{out} is finished, at step {progress.step}. Its model is {out / 'model'}.")
         return 0
-    world.on_main(lambda: opened.description.write(out))
 
-    zero, mixture = fitted_zero_config(job, opened, world), build_mixture(opened, world)
+    zero, mixture = fitted_zero_config(opened, world), opened.build_mixture(world)
+    placement = {"device": hardware_of(world.device).name, "ranks": world.size, "zero_stage": zero.stage}
+    placement |= {"precision": zero.precision, "micro_batch_tokens": curriculum.micro_batch_tokens}
+    world.on_main(lambda: opened.description.model_copy(update={"placement": placement}).write(out))
     if newest:
         mixture.load_state_dict(Checkpoints.weights(newest[0]))
     inherited = opened.parent.target_languages if opened.parent else ()
@@ -92,7 +94,7 @@ def _train(job: Job, opened: Opened, world: World, stopping: Stopping) -> int:
         raise UserError(
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
         )
-    elif not job.is_inner:
+    elif not opened.job.is_inner:
         if opened.parent:
             compare(out, loop.progress.best_step, opened.parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {loop.progress.best_step} is in {out / 'model'}.")

@@ -109,13 +109,13 @@ class Loop:
         }
 
     def _validate(self) -> None:
-        step, model = self.progress.step, self._current_model(self.world.device, self.engine.inference_dtype)
+        step, steps = self.progress.step, self.curriculum.config.train.steps
+        model = self._model(self.engine.model_weights(), self.world.device, self.engine.inference_dtype)
         validation = self.validator.run(model, step)
-        is_best = (
-            step > 0 and self._is_best(validation.criterion) and all(map(_is_finite, model.transformer.parameters()))
-        )
+        is_best = step > 0 and self._is_best(validation.criterion)
+        is_best = is_best and all(weight.isfinite().all() for weight in model.transformer.parameters())
         if is_best:
-            exact = self._current_model(torch.device("cpu"), torch.float32)
+            exact = self._model(self.engine.model_weights(), torch.device("cpu"), torch.float32)
             keeps_head = self.curriculum.has_sound_head(step)
             self.world.on_main(lambda: set_best_aside(self.folder, step, exact, keeps_head))
             self._change(
@@ -127,11 +127,7 @@ class Loop:
         elif step:
             self._change(validations_since_best=self.progress.validations_since_best + 1)
         self.monitor.log_validation(step, validation, is_best)
-        if (
-            self.world.is_main
-            and step < self.curriculum.config.train.steps
-            and is_finished(self.progress, self.curriculum)
-        ):
+        if self.world.is_main and step < steps and is_finished(self.progress, self.curriculum):
             say(f"Stopping early: no better model in {self.progress.validations_since_best} validations.")
 
     def _is_best(self, criterion: float | None) -> bool:
@@ -141,14 +137,11 @@ class Loop:
             return True
         return math.isfinite(criterion) and (best is None or not is_same_stage or criterion < best)
 
-    def _current_model(self, device: torch.device, dtype: torch.dtype) -> Model:
-        """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
-        return self._model(self.engine.model_weights(), device, dtype)
-
     def _working_model(self) -> Model:
         return self._model(self.engine.working_weights(), self.world.device, self.engine.inference_dtype)
 
     def _model(self, named: Iterable[tuple[str, torch.Tensor]], device: torch.device, dtype: torch.dtype) -> Model:
+        """A whole copy on each rank, so that ranks can decode apart under any ZeRO stage."""
         curriculum = self.curriculum
         weights = merged({name: tensor.to(device, dtype) for name, tensor in named})
         targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
@@ -169,7 +162,3 @@ def is_finished(progress: Progress, curriculum: Curriculum) -> bool:
 
 def _is_best_of_this_stage(progress: Progress, curriculum: Curriculum) -> bool:
     return {*progress.best_objectives} == curriculum.weights(progress.step).keys()
-
-
-def _is_finite(tensor: torch.Tensor) -> bool:
-    return bool(tensor.isfinite().all())

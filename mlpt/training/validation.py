@@ -38,7 +38,7 @@ class Validator:
         self._replayed = replayed
         self._curriculum, self._world, self._alive = curriculum, world, alive
         self._config, self._languages = curriculum.config.valid, curriculum.vocabulary.languages
-        self._reader = curriculum.reader(world)
+        self._reader = curriculum.reader(world.device)
         self.plan: Plan = {}
         measured = (name for name, objective in curriculum.objectives.items() if objective.validates)
         for kind in sorted({PAIRS, *needs_of(curriculum.objectives, measured).kinds}):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mlpt.data.batching.batch import SOURCE, TARGET
 from mlpt.objectives.adversarial import balanced_weights
-from mlpt.objectives.mlm import MaskedText
+from tests.data.batching.planners import MASKED
 from tests.model.padded import Padded, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients
@@ -26,7 +26,7 @@ def test_the_discriminator_learns_the_language_and_the_encoder_learns_to_hide_it
         one_way_store if has_target_only else store, objectives={"adversarial": {"loss": loss, "level": "sentence"}}
     )
     update, gradients = bench.run({"adversarial": 1})
-    (batch,), views = update.batches, [MaskedText(rate=0.15), SOURCE, *[TARGET] * has_target_only]
+    (batch,), views = update.batches, [MASKED, SOURCE, *[TARGET] * has_target_only]
     languages = torch.tensor([language for view in views for language in batch.languages(view)])
     sentences = [ids for view in views for ids in unpack(batch.views[view])]
     weights = torch.tensor(balanced_weights(languages.numpy(), np.array(list(map(len, sentences))))).float()

@@ -6,12 +6,10 @@ import torch.nn.functional as F
 
 from mlpt.data.batching.streams import PAIRS
 from mlpt.objectives.base import BY_LANGUAGE
-from mlpt.objectives.mlm import MaskedText
+from tests.data.batching.planners import MASKED
 from tests.model.padded import Padded, pad, unpack
 from tests.objectives.updates import Bench
 from tests.toy import assert_same_gradients
-
-MASKED = MaskedText(rate=0.15)
 
 
 @pytest.mark.parametrize("block", ["default", "bert"])

@@ -89,7 +89,7 @@ def test_higher_stages_rehearse_several_micro_batches_of_each_stage(name):
 def test_a_run_on_a_gpu_takes_the_micro_batch_that_fits(data, tmp_path, monkeypatch):
     job = Job(tmp_path / "run", data, "base", ("model.encoder_layers=2", "train.batch_tokens=65536", UNLIMITED))
     monkeypatch.setattr(rehearsal, "hardware_of", lambda _: replace(CARDS["a100"], memory_bytes=6 * 2**30))
-    zero = rehearsal.fitted_zero_config(job, opened := open_job(job), World(0, 1, torch.device("cpu"), None))
+    zero = rehearsal.fitted_zero_config(opened := open_job(job), World(0, 1, torch.device("cpu"), None))
     assert zero.stage == 1 and (tokens := opened.curriculum.micro_batch_tokens) < 65536
     assert zero.notes == [f"Micro-batches hold {tokens:,} tokens, so as to fit the A100 40 GB."]
 

@@ -89,7 +89,9 @@ def micro_batches(curriculum: Curriculum, tokens: int) -> Iterator[list[Sentence
 def validation_loss(model: nn.Module, curriculum: Curriculum) -> float:
     """On mlpt's own sample and masks, and as there, the mean over languages."""
     plan = {MONO: Validator(curriculum, ALONE, lambda: None).plan[MONO]}
-    batch = curriculum.reader(ALONE).read(plan, *share_out(plan, 0, 1, 10**9), curriculum.objectives["mlm"].needs())
+    batch = curriculum.reader(ALONE.device).read(
+        plan, *share_out(plan, 0, 1, 10**9), curriculum.objectives["mlm"].needs()
+    )
     sums, counts = np.zeros((2, len(curriculum.vocabulary.languages)))
     for group in grouped(sentences_of(batch), 2048):
         inputs = padded(group)

@@ -22,7 +22,6 @@ from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import join_world
 from mlpt.training.distributed.zero_config import resolve_zero_config
 from mlpt.training.monitoring.cost import batch_flops, matmul_ceiling
-from mlpt.training.setup.assembly import build_mixture
 from mlpt.training.setup.opening import Job, open_job
 
 WARM_UP_STEPS, TIMED_STEPS = 3, 8
@@ -33,7 +32,7 @@ def measure(data: Path, recipe: str, settings: list[str], kernels: int = 0) -> d
         opened = open_job(Job(Path(folder), data, recipe, ("sampling.max_passes=null", *settings)))
         curriculum, train = opened.curriculum, opened.description.config.train
         zero = resolve_zero_config(None, train, hardware_of(world.device), world.size)
-        engine = Engine(build_mixture(opened, world), train, zero, world, Path(folder) / "deepspeed.log")
+        engine = Engine(opened.build_mixture(world), train, zero, world, Path(folder) / "deepspeed.log")
         updates = curriculum.updates(curriculum.stages[-1].start, curriculum.planner.first_cursors(), world)
         ends, waited = [], 0.0
         for _, update, _ in islice(updates, WARM_UP_STEPS + TIMED_STEPS):

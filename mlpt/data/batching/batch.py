@@ -21,6 +21,7 @@ class View:
 
     name: str
     kind: Kind
+    settings: Any = None  # whatever `read` depends on; it must be hashable, as an objective's config is
     side: int = 0
     salt: int = 0  # of dropout, in a pass that begins with this view
 
@@ -29,7 +30,7 @@ class View:
         return reader.sequences(examples, self.side), None
 
     def __lt__(self, other: "View") -> bool:
-        return (self.name, repr(self)) < (other.name, repr(other))
+        return self.name < other.name or (self.name == other.name and repr(self) < repr(other))
 
 
 SOURCE, TARGET = View("source", PAIRS, salt=1), View("target", PAIRS, side=1, salt=2)

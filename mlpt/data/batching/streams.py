@@ -22,6 +22,7 @@ class Kind:
     salt: int  # of its random draws, so no two kinds should have the same
     name: str  # of its cursors in a checkpoint
     title: str  # in the table of passes
+    if_missing: str  # why an objective that needs it is off
     offers: Callable[[Store, Split], Iterator[Offer]] = field(compare=False, repr=False)
     odds: Callable[[SamplingConfig], float] = field(compare=False, repr=False)  # text and pairs together have 1
     # A text that is too long for the model is skipped, read one window at a time, or split by its view.
@@ -42,8 +43,8 @@ def _pairs(store: Store, split: Split) -> Iterator[Offer]:
             yield from ((index, (a, b), [codes[a], codes[b]], len(codes) - 1) for a, b in shard.directions)
 
 
-MONO = Kind(0, "mono", "as text", _sentences, lambda sampling: sampling.mono_share, "window")
-PAIRS = Kind(1, "pairs", "as pairs", _pairs, lambda sampling: 1 - sampling.mono_share)
+MONO = Kind(0, "mono", "as text", "there is no text but the task's", _sentences, lambda s: s.mono_share, "window")
+PAIRS = Kind(1, "pairs", "as pairs", "the data has no parallel text", _pairs, lambda s: 1 - s.mono_share)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mlpt.data.batching.batch import BatchReader
 from mlpt.data.batching.plan import share_out
 from mlpt.model.transformer import Transformer
 from mlpt.training.curriculum import Curriculum
@@ -31,8 +30,7 @@ def estimate(curriculum: Curriculum) -> Estimate:
     with torch.device("meta"):
         shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
     under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
-    reader = BatchReader(curriculum.store, curriculum.vocabulary, torch.device("cpu"), config.model.max_length)
-    languages = len(curriculum.vocabulary.languages)
+    reader, languages = curriculum.reader(torch.device("cpu")), len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0
     for stage in curriculum.stages:
         step = stage[len(stage) // 2]

@@ -24,7 +24,6 @@ from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World, pretended_world
 from mlpt.training.distributed.zero_config import ZeroConfig, resolve_zero_config
 from mlpt.training.planning.meter import Meter
-from mlpt.training.setup.assembly import build_mixture
 from mlpt.training.setup.opening import Job, Opened, open_job
 
 _SLACK, _RUNTIME_BYTES = 1.1, 1.5e9  # for the allocator's gaps; for CUDA's context and NCCL's buffers
@@ -52,17 +51,17 @@ def rehearse(job: Job, hardware: Hardware, gpus: int) -> Rehearsal:
         return apart.submit(_rehearse, job, hardware, gpus).result()
 
 
-def fitted_zero_config(job: Job, opened: Opened, world: World) -> ZeroConfig:
+def fitted_zero_config(opened: Opened, world: World) -> ZeroConfig:
     """The ZeRO stage that fits the job's own GPUs. It sets the micro-batch too. Neither changes what a run learns."""
     train, hardware, stage, notes = opened.description.config.train, hardware_of(world.device), 1, []
     if hardware.is_gpu and world.on_main(lambda: not _surely_fits(opened, hardware, world.size)):
-        found = world.on_main(lambda: rehearse(job, hardware, world.size))
+        found = world.on_main(lambda: rehearse(opened.job, hardware, world.size))
         stage, opened.curriculum.micro_batch_tokens = found.zero_stage, found.micro_batch_tokens
         if not found.fits:  # it may all the same, since compilation saves memory
             notes.append(f"An update may need {found.peak_bytes / 1e9:.1f} GB, too much for the {hardware.name}.")
         elif found.micro_batch_tokens < train.micro_batch_tokens:
             notes.append(f"Micro-batches hold {found.micro_batch_tokens:,} tokens, so as to fit the {hardware.name}.")
-    zero = resolve_zero_config(job.deepspeed_config, train, hardware, world.size, stage)
+    zero = resolve_zero_config(opened.job.deepspeed_config, train, hardware, world.size, stage)
     return replace(zero, notes=zero.notes + notes)
 
 
@@ -83,17 +82,17 @@ def _rehearse(job: Job, hardware: Hardware, gpus: int) -> Rehearsal:
     opened, world = open_job(job), pretended_world(gpus)
     _use_gpu_kernels()
     with acting_as(hardware):
-        for zero, tokens in _choices(job, opened, hardware, gpus):
+        for zero, tokens in _choices(opened, hardware, gpus):
             if (found := _measure(opened, zero, tokens, world, hardware)).fits:
                 break
     return found
 
 
-def _choices(job: Job, opened: Opened, hardware: Hardware, gpus: int) -> Iterator[tuple[ZeroConfig, int]]:
+def _choices(opened: Opened, hardware: Hardware, gpus: int) -> Iterator[tuple[ZeroConfig, int]]:
     """From the least traffic to the most. A smaller micro-batch costs ZeRO-1 none."""
-    train = opened.description.config.train
+    file, train = opened.job.deepspeed_config, opened.description.config.train
     for stage in (1, 2, 3):
-        zero, tokens = resolve_zero_config(job.deepspeed_config, train, hardware, gpus, stage), train.micro_batch_tokens
+        zero, tokens = resolve_zero_config(file, train, hardware, gpus, stage), train.micro_batch_tokens
         yield zero, tokens
         while (tokens := min(tokens, train.batch_tokens // gpus) // 2) >= _FEWEST_MICRO_BATCH_TOKENS:
             yield zero, tokens
@@ -106,7 +105,7 @@ def _measure(opened: Opened, zero: ZeroConfig, tokens: int, world: World, hardwa
     curriculum.micro_batch_tokens = tokens
     with tempfile.TemporaryDirectory() as logs, Meter() as meter:
         with world.device:  # a copy, since an engine keeps the objectives' heads for good
-            mixture = copy.deepcopy(build_mixture(opened, world), {id(curriculum.teacher): curriculum.teacher})
+            mixture = copy.deepcopy(opened.build_mixture(world), {id(curriculum.teacher): curriculum.teacher})
         mixture.to(world.device)
         if curriculum.teacher:
             for weight in curriculum.teacher.transformer.to(world.device, zero.dtype).parameters():

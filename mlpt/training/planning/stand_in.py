@@ -12,11 +12,11 @@ import numpy as np
 
 from mlpt.config import load_config
 from mlpt.data.store import Manifest, ShardWriter
-from mlpt.interop.loading import open_model
+from mlpt.interop.loading import load_model
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.text.vocabulary.pieces import with_pieces
 from mlpt.text.vocabulary.training import default_size, learn_vocabulary
-from mlpt.training.setup.opening import Job
+from mlpt.training.setup.request import Job
 
 _ROWS = 64
 _TEXT_PIECES, _PAIR_PIECES = (16, 256), (8, 56)  # the shortest and the longest: paragraphs, and sentences
@@ -39,7 +39,7 @@ def _vocabulary(job: Job, languages: int, size: int | None) -> Vocabulary:
     """The initial model's, or one of the size that `prepare` would choose for as much text as the recipe reads."""
     codes = ["q" + "".join(letters) for letters in islice(product(ascii_lowercase, repeat=2), languages)]  # private use
     if job.init:
-        own = open_model(str(job.init)).vocabulary
+        own = load_model(job.init).whole().vocabulary
         return own if len(own.languages) > 1 else own.with_languages(codes[:2])
     train = load_config(job.recipe, job.settings).train
     size = size or default_size(train.steps * train.batch_tokens * _CHARACTERS_PER_TOKEN, languages)

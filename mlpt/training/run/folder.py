@@ -51,6 +51,8 @@ class RunDescription(Description):
     languages: tuple[str, ...] = ()  # in the order of their tags; version 1 does not say
     teacher_fingerprint: str | None = None
     replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
+    # What the latest job's hardware decided. It is no part of what a run learns, so each job chooses anew.
+    placement: dict[str, str | int] = {}
 
     @model_validator(mode="before")
     @classmethod

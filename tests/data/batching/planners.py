@@ -1,6 +1,9 @@
 from mlpt.config import load_config
 from mlpt.data.batching.plan import Planner
 from mlpt.data.batching.streams import MONO, PAIRS, Streams
+from mlpt.objectives.mlm import MaskedText, MlmConfig
+
+MASKED = MaskedText("masked", MONO, MlmConfig())
 
 
 def toy_planner(store, *settings, kinds=(MONO, PAIRS)):

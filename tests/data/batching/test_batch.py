@@ -3,8 +3,7 @@ import torch
 from mlpt.data.batching.batch import SOURCE, TARGET, BatchReader, Needs
 from mlpt.data.batching.plan import share_out
 from mlpt.data.batching.streams import PAIRS
-from mlpt.objectives.mlm import MaskedText
-from tests.data.batching.planners import toy_planner
+from tests.data.batching.planners import MASKED, toy_planner
 from tests.model.padded import unpack
 from tests.toy import random_table, toy_store
 
@@ -43,6 +42,6 @@ def test_a_pair_is_laid_out_for_teacher_forcing_with_the_language_on_the_decoder
 
 def test_a_sentence_is_masked_afresh_each_time_it_is_read(tmp_path):
     store = toy_store(tmp_path, random_table("en", 1, lengths=(60, 60)))
-    read = batches(store, Needs.of(MaskedText(rate=0.15)), 5, "train.batch_tokens=250")
-    shown = [tuple(ids) for batch in read for ids in unpack(batch.views[MaskedText(rate=0.15)])]
+    read = batches(store, Needs.of(MASKED), 5, "train.batch_tokens=250")
+    shown = [tuple(ids) for batch in read for ids in unpack(batch.views[MASKED])]
     assert len(set(shown)) == len(shown) == 20

@@ -33,7 +33,7 @@ def test_every_piece_of_long_monolingual_text_is_trained_on(tmp_path, kind):
     curriculum = curriculum_of(toy_store(tmp_path, Table(["de"], [[text]] * 20), random_table("en de", 20)))
     update, _ = curriculum.update(1, curriculum.planner.first_cursors(), ALONE)
     examples = update.plan[kind][update.plan[kind].shards == 0]
-    windows = {tuple(ids.tolist()) for ids in curriculum.reader(ALONE).pieces(examples, -1)}
+    windows = {tuple(ids.tolist()) for ids in curriculum.reader(ALONE.device).pieces(examples, -1)}
     assert windows == {tuple(text[start : start + MAX_LENGTH - 2]) for start in (0, 14, 26)}
     assert not any("skipped" in note for note in curriculum.notes)
 

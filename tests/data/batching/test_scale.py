@@ -14,8 +14,7 @@ from mlpt.data.batching.batch import SOURCE, BatchReader, Needs
 from mlpt.data.batching.plan import share_out
 from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.data.store import Column, Manifest, Shard, Store
-from mlpt.objectives.mlm import MaskedText
-from tests.data.batching.planners import toy_planner
+from tests.data.batching.planners import MASKED, toy_planner
 from tests.toy import toy_vocabulary
 
 LANGUAGES = ["".join(letters) for letters in product("q", "abcd", "abcdefghijklmnopqrstuvwxy")]
@@ -63,7 +62,7 @@ def test_a_batch_comes_within_10_seconds_and_1_gb(folder, step, rows_read):
     tracemalloc.start()
     store = StretchedStore(folder)
     planner = toy_planner(store, "train.steps=200000", f"train.batch_tokens={BATCH_TOKENS}")
-    needs = Needs.of(MaskedText(rate=0.15)) | Needs.of(SOURCE, decoded=True)
+    needs = Needs.of(MASKED) | Needs.of(SOURCE, decoded=True)
     plan, _ = planner.plan(
         step, needs.kinds, {kind: zeros + rows_read for kind, zeros in planner.first_cursors().items()}
     )

@@ -1,0 +1,70 @@
+"""What a job reads: its own data, what it replays and its task, under one vocabulary."""
+
+from itertools import compress
+from pathlib import Path
+
+from mlpt.data.inputs import Inputs
+from mlpt.data.prepare.folder import prepare
+from mlpt.data.store import Store
+from mlpt.interop.hub import is_imported
+from mlpt.model.stored import Model
+from mlpt.support.errors import UserError
+from mlpt.text.vocabulary import Vocabulary
+from mlpt.training.run.folder import RunDescription
+from mlpt.training.setup.replay import named_replay, parents_data, parents_translations, planned_replay
+from mlpt.training.setup.request import Job
+
+
+def gather_stores(
+    job: Job, parent: Model | None, teacher: Model | None, stored: RunDescription | None, replays: bool
+) -> tuple[list[Store], list[str]]:
+    """The job's own comes first, prepared here if it is raw. With notes for the user."""
+    own = _own_data(job, model := parent or teacher)
+    stores, notes = [own] if own else [], list(own.manifest.notes if own and isinstance(job.data, Inputs) else ())
+    if own and stored:
+        stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
+    elif own and parent and replays:
+        stores += _replay(job, parent, own, notes)
+    if job.task:
+        stores.append(job.task.store(job.out / "task", (own or model).vocabulary))  # type: ignore[union-attr]
+    return stores, notes
+
+
+def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescription | None) -> Vocabulary:
+    pieces = stores[0].vocabulary
+    # Trimming drops the other languages' pieces, and so their tags.
+    known = parent.vocabulary.languages if parent and pieces.is_extension_of(parent.vocabulary) else ()
+    languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
+    if stored:  # version 1 gave each spelling of a language a tag
+        known = stored.languages or tuple(dict.fromkeys(languages))
+    return Vocabulary(pieces.proto, known).with_languages(languages)
+
+
+def _own_data(job: Job, model: Model | None) -> Store | None:
+    if isinstance(job.data, Inputs):
+        pieces, extend = model.vocabulary if model else None, not job.teacher
+        folder = job.out / "data"
+        return prepare(
+            job.data, folder, vocab_size=job.vocab_size, vocabulary=pieces, extend=extend, trim=job.trim_vocab
+        )
+    store = Store(job.data) if job.data else None
+    if store and model:
+        ours, theirs = ({*compress(each.pieces, ~each.is_byte)} for each in (store.vocabulary, model.vocabulary))
+        # A grown or trimmed vocabulary keeps most of the smaller one's pieces. One that was learned apart does not.
+        if not store.vocabulary.is_extension_of(model.vocabulary) and len(ours & theirs) < 0.9 * len(ours):
+            spec = job.init or job.teacher
+            raise UserError(f"{store.folder} has another vocabulary than {spec}. Prepare it with --vocab {spec}.")
+    return store
+
+
+def _replay(job: Job, parent: Model, own: Store, notes: list[str]) -> list[Store]:
+    assert job.init is not None
+    stores = named_replay(job.replay, own.vocabulary)
+    if not stores and not is_imported(job.init):
+        stores = parents_data(Path(job.init), own.vocabulary)
+    if stores:
+        stores = [store for store in stores if store.fingerprint != own.fingerprint]
+        notes += [f"Replaying {store.folder.resolve()}, so that the model keeps what it learned." for store in stores]
+    elif not job.trim_vocab and (stores := parents_translations(parent, own, job.out / "replay")):
+        notes.append("Replaying the model's own translations of your text. Its data would serve better: see --replay.")
+    return stores

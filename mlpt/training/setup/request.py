@@ -1,0 +1,71 @@
+"""What the user asked for, and the settings that this comes to before any data is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlpt.config import Case, Config, config_from, most_steps, recipe_values, setting_values
+from mlpt.data.inputs import Inputs
+from mlpt.data.labelled.encoding import TaskData
+from mlpt.model.stored import Model
+from mlpt.training.run.folder import RunDescription
+
+
+@dataclass(frozen=True)
+class Job:
+    out: Path
+    data: Path | Inputs | None
+    recipe: str
+    settings: tuple[str, ...] = ()
+    init: Path | str | None = None
+    deepspeed_config: Path | None = None
+    vocab_size: int | None = None
+    trim_vocab: bool = False
+    like: str | None = None
+    replay: tuple[Path, ...] = ()
+    teacher: Path | str | None = None
+    task: TaskData | None = None
+    is_inner: bool = False  # a step of another command, which reports the result itself
+    is_recipe_named: bool = True  # or else it is the command's default, which says nothing about a run that has begun
+    planned: Config | None = None  # once it is resolved; then neither the recipe nor the settings are read again
+
+
+def asked_values(
+    job: Job, parent: Model | None, teacher: Model | None, stored: RunDescription | None
+) -> dict[str, Any]:
+    """By dotted key. Some may wait for the data, unless the run has begun: then they stay as they were settled."""
+    if job.planned:
+        return job.planned.flat()
+    task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
+    values = task | setting_values(job.settings)
+    if reads_recipe(job, stored):
+        values = _recipe_values(job, parent, teacher) | _shape(job, parent) | values
+    if not stored:
+        return values
+    planned = stored.config.flat()
+    values |= {"train.steps": stored.config.train.steps} if most_steps(values) else {}
+    return config_from(planned | values, planned).flat()
+
+
+def reads_recipe(job: Job, stored: RunDescription | None) -> bool:
+    """A run that has begun follows its stored plan, unless the user names another recipe."""
+    return not stored or (job.is_recipe_named and stored.recipe not in (None, job.recipe))
+
+
+def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:
+    """A flag turns its part on, as far as the recipe does not say how."""
+    flags = {
+        "objectives.task.weight": job.task and 1,
+        "objectives.distillation.weight": teacher and 1,
+        "sampling.replay_share": job.replay and "auto",
+    }
+    cases = {Case.INIT: parent, Case.ENCODER_TEACHER: teacher and not teacher.target_languages}
+    recipe = recipe_values(job.recipe, [case for case, holds in cases.items() if holds])
+    return {key: value for key, value in flags.items() if value} | recipe
+
+
+def _shape(job: Job, parent: Model | None) -> dict[str, Any]:
+    shape = {f"model.{key}": value for key, value in parent.transformer.config if key != "dropout"} if parent else {}
+    if parent and not parent.transformer.config.decoder_layers and job.data and not job.teacher:
+        del shape["model.decoder_layers"]  # the recipe's decoder is grown on the encoder
+    return shape
