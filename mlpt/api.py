@@ -9,6 +9,7 @@ __lazy_modules__ = [
     "mlpt.inference.translation.translator",
     "mlpt.interop.hub",
     "mlpt.interop.loading",
+    "mlpt.support.console",
     "numpy",
 ]
 
@@ -28,13 +29,15 @@ from mlpt.inference.prediction import Prediction, predict
 from mlpt.inference.translation.translator import Translation, Translator
 from mlpt.interop.hub import HubModel
 from mlpt.interop.loading import OpenedModel, load_model
+from mlpt.support.console import reporting
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import is_encodable
 
 
 def load(path: str | PathLike[str], device: str | None = None) -> "LoadedModel":
     """Open a model, run or CTranslate2 folder, or `hf:NAME`. The device is a GPU by default, if there is one."""
-    return LoadedModel(load_model(path, device))
+    with reporting():  # an export says so if it has to leave the GPU unused
+        return LoadedModel(load_model(path, device))
 
 
 class LoadedModel:

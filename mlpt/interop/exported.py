@@ -14,7 +14,8 @@ from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 from mlpt.support.storage import Description, verify_files
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.tokenizer_kinds import load_tokenizer
 
 Library = Literal["ctranslate2", "transformers"]
 _CUBLAS = "libcublas.so.12"
@@ -36,7 +37,7 @@ def is_export(path: Path) -> bool:
     return (path / ExportDescription.FILE).is_file()
 
 
-def token_names(vocabulary: Vocabulary) -> list[str]:
+def token_names(vocabulary: Tokenizer) -> list[str]:
     """What other libraries call each id."""
     return [*vocabulary.pieces, *(f"<2{language}>" for language in vocabulary.languages)]
 
@@ -64,7 +65,7 @@ class ExportedTranslator:
         description = ExportDescription.read(folder)
         verify_files(folder, description.checksums)
         self.config, self.target_languages = description.model, description.target_languages
-        self.vocabulary = Vocabulary.load(folder, description.languages)
+        self.vocabulary = load_tokenizer(folder, description.languages)
         self._names = token_names(self.vocabulary)
         self._ids = {name: index for index, name in enumerate(self._names)}
         kind, _, number = _usable_device(device).partition(":")

@@ -12,7 +12,7 @@ from typing import cast
 from mlpt.hardware import usable_device
 from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
 from mlpt.interop.hub import HubModel, hub_config, hub_model, hub_tokenizer, is_imported
-from mlpt.interop.importing import import_model, imported_vocabulary  # noqa: F401
+from mlpt.interop.importing import import_model
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 

@@ -18,6 +18,7 @@ from mlpt.support.extras import import_extra
 
 # A field, our value and theirs, where `_weights` can make up for the difference.
 _CONVERTIBLE = ("scale_embeddings", True, False), ("bias", False, True), ("positions", "sinusoidal", "learned")
+_ENCODER_ONLY = {"decoder_layers": 0, "mlm_transform": False, "labels": ()}
 _POSITIONS = "encoder.position_embedding.weight"
 
 
@@ -54,8 +55,7 @@ def _nearest_family(own: ModelConfig) -> tuple[str, ModelConfig]:
     least = own.heads if "head_width" in family.settings else own.width // head_width
     heads = next(heads for heads in count(least) if own.width % heads == 0)
     shape = {"heads": heads, "head_width": head_width, "segments": own.segments or int("segments" in family.settings)}
-    encoder_only = {"decoder_layers": 0, "mlm_transform": False, "labels": ()}
-    return model_type, own.model_copy(update={**shape, **encoder_only, **family.block})
+    return model_type, own.model_copy(update={**shape, **_ENCODER_ONLY, **family.block})
 
 
 def _needs(family: Family, own: ModelConfig) -> list[str]:
@@ -65,9 +65,10 @@ def _needs(family: Family, own: ModelConfig) -> list[str]:
         if getattr(own, key) != value and (key, getattr(own, key), value) not in _CONVERTIBLE
     ]
     can_fill = own.attention_width <= own.width and own.width * own.heads % own.attention_width == 0
-    return (
-        needs if can_fill or "head_width" in family.settings else [*needs, "heads that can be filled up to model.width"]
-    )
+    if not can_fill and "head_width" not in family.settings:
+        needs.append("heads that can be filled up to model.width")
+    dropped = own.unmapped({*family.block, *family.settings, *_ENCODER_ONLY, "head_width", "dropout", "label_unit"})
+    return needs + [f"no {setting}" for setting in dropped]
 
 
 def _weights(model: Model, config: ModelConfig, first_position: int) -> Weights:

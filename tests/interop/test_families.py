@@ -9,10 +9,13 @@ import transformers
 from mlpt.interop.exporting import export
 from mlpt.interop.families import FAMILIES
 from mlpt.interop.families.bert import BERT
+from mlpt.interop.families.eurobert import EUROBERT
 from mlpt.interop.loading import load_model
 from mlpt.model.sequences import Sequences
+from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from tests.interop.hub_models import save_hub_model
+from tests.toy import toy_transformer, toy_vocabulary
 
 IDS = [3, 12, 17, 9, 15, 4]
 # All that its file would hold. It is a BERT with the norms first, and so with one at the end.
@@ -70,3 +73,10 @@ def test_a_setting_that_mlpt_lacks_is_refused_by_name(model_type, setting, tmp_p
     spec, _, _ = save_hub_model(tmp_path, model_type, **setting)
     with pytest.raises(UserError, match=f"has {next(iter(setting))}=.*mlpt imports only"):
         load_model(spec).whole()
+
+
+def test_an_export_never_drops_a_setting_that_its_family_does_not_map(tmp_path, monkeypatch):
+    settings = {ours: theirs for ours, theirs in EUROBERT.settings.items() if ours != "norm_eps"}
+    monkeypatch.setitem(FAMILIES, "eurobert", replace(EUROBERT, settings=settings))
+    with pytest.raises(UserError, match=r"needs no model\.norm_eps=0\.1"):
+        export(Model(toy_transformer(norm_eps=0.1), toy_vocabulary()), tmp_path / "export")
