@@ -27,7 +27,7 @@ def embed_pieces(model: Model | Encoder, sequences: Sequence[list[int]], layers:
     encoder = as_encoder(model)
     wanted = [encoder.check_layer(layer) for layer in layers]
     parts, owners = _parts(encoder, sequences)
-    lengths = np.array([len(part) + encoder.frame.count for part in parts])
+    lengths = np.array([len(part) + encoder.source_frame.count for part in parts])
     shares = (lengths / np.bincount(owners, lengths)[owners]).astype(np.float32)
     vectors = np.zeros((len(wanted), len(sequences), encoder.width), np.float32)
     for chosen, batch in encoder.batches(parts):
@@ -55,7 +55,7 @@ def embed_words(
     sums = np.zeros((len(counts), encoder.width), np.float32)
     for chosen, batch in encoder.batches(parts):
         states_TD = encoder.states(batch)[layer].float().cpu().numpy()
-        inner_TD = states_TD[encoder.frame.is_text(batch.lengths)]
+        inner_TD = states_TD[encoder.source_frame.is_text(batch.lengths)]
         np.add.at(sums, np.concatenate([words_of_part[index] for index in chosen]), inner_TD)
     sums /= counts[:, None]
     return np.split(_finite(sums), np.cumsum([len(words) for words in sentences], dtype=np.int64))[:-1]

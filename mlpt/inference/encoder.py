@@ -59,7 +59,7 @@ class Encoder(ABC):
         """Logits over the vocabulary at these positions of the flat layout."""
 
     @cached_property
-    def frame(self) -> Frame:
+    def source_frame(self) -> Frame:
         return Frame((self.bos,), (self.eos,))
 
     @property
@@ -76,8 +76,8 @@ class Encoder(ABC):
     def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
         """Parts of similar lengths, framed, and their places in `parts`. No language is given, so a tag is <unk>."""
         tokens = _GPU_BATCH_TOKENS if hardware_of(self.device).is_gpu else _CPU_BATCH_TOKENS
-        for chosen in longest_first([len(part) + self.frame.count for part in parts], tokens):
-            framed = [self.frame.around(parts[index], self.unknown, self.unknown) for index in chosen]
+        for chosen in longest_first([len(part) + self.source_frame.count for part in parts], tokens):
+            framed = [self.source_frame.around(parts[index], self.unknown, self.unknown) for index in chosen]
             yield chosen, Sequences.of(framed, self.device)
 
 
@@ -88,8 +88,8 @@ class ModelEncoder(Encoder):
         self.device, self.width = transformer.device, transformer.config.width
         self.parameters = sum(parameter.numel() for parameter in transformer.parameters())
         self.layers, self.masked_only = transformer.config.encoder_layers, model.masked_only
-        self.frame, self.text_ids = vocabulary.source_frame, vocabulary.text_ids
-        self.limit = transformer.config.max_length - self.frame.count
+        self.source_frame, self.text_ids = vocabulary.source_frame, vocabulary.text_ids
+        self.limit = transformer.config.max_length - self.source_frame.count
         self.unknown, self.mask = vocabulary.unknown, vocabulary.mask
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
