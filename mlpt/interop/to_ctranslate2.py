@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from mlpt.interop.exported import token_names
-from mlpt.model.cached_decoder import added_positions
 from mlpt.model.hypotheses import unwritable_ids
 from mlpt.model.kernels.products import Linear, joined
 from mlpt.model.layers import Attention, FeedForward
@@ -73,7 +73,7 @@ def _fill_stack(spec: Any, stack: Stack) -> None:
     config = stack.config
     spec.scale_embeddings = config.scale_embeddings
     if hasattr(spec, "position_encodings"):  # its encoder adds sinusoids unless it gets a table, if only of zeros
-        spec.position_encodings.encodings = _array(added_positions(stack))
+        spec.position_encodings.encodings = _added_positions(stack)
     if config.embedding_norm:
         _fill_norm(spec.layernorm_embedding, stack.input_norm)
     if config.norm_first:
@@ -88,6 +88,14 @@ def _fill_stack(spec: Any, stack: Stack) -> None:
                 linear.weight = _array(weight)
                 if bias is not None:
                     linear.bias = _array(bias)
+
+
+def _added_positions(stack: Stack) -> np.ndarray:
+    """What the stack adds to the embedding at each position [L, D], in the first segment."""
+    config, device = stack.config, next(stack.parameters()).device
+    marks_LD, _ = stack.mark_positions(torch.arange(config.max_length, device=device))
+    added_LD = np.zeros((config.max_length, config.width), np.float32) if marks_LD is None else _array(marks_LD)
+    return added_LD if stack.segment_embedding is None else added_LD + _array(stack.segment_embedding.weight[0])
 
 
 def _projections(spec: Any, ours: Attention | FeedForward) -> Iterable[tuple[Any, list[Linear]]]:

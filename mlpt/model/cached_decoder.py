@@ -17,17 +17,9 @@ from mlpt.model.kernels.padding import Padding
 from mlpt.model.kernels.products import for_few_rows, joined
 from mlpt.model.layers import RmsNorm, Sublayer
 from mlpt.model.sequences import Sequences, to_device
-from mlpt.model.transformer import Stack, Transformer
+from mlpt.model.transformer import Transformer
 
 _FIRST_CAPACITY = 32  # steps that the cache holds before it doubles
-
-
-def added_positions(stack: Stack) -> Tensor:
-    """What the stack adds to the embedding at each position [L, D], in the first segment."""
-    config, like = stack.config, next(stack.parameters())
-    added_LD, _ = stack.mark_positions(torch.arange(config.max_length, device=like.device))
-    added_LD = like.new_zeros(config.max_length, config.width) if added_LD is None else added_LD.to(like)
-    return added_LD if stack.segment_embedding is None else added_LD + stack.segment_embedding.weight[0]
 
 
 class LeanDecoder:
@@ -67,6 +59,8 @@ def _without_hooks(kind: Any) -> Any:
 
 
 class _LeanLinear:
+    """Joined with whichever others the layer projects beside it, when it first does."""
+
     def __init__(self, linear: nn.Linear) -> None:
         self.linear, self.width = linear, linear.out_features
         self.beside = cache(lambda *others: for_few_rows(*joined([linear, *(other.linear for other in others)])))
@@ -78,7 +72,7 @@ class _LeanLinear:
 def _project(rows: Tensor, first: _LeanLinear, *others: _LeanLinear, heads: int = 0) -> Sequence[Tensor]:
     """`Sublayer.project`, always as one product."""
     count, shape = rows.shape[0], (heads, first.width // heads) if heads else (first.width,)
-    if not count:
+    if not count:  # the source, after the first step
         return [rows.view(0, *shape)] * (1 + len(others))
     projected = first.beside(*others)(rows)
     return projected.view(count, -1, *shape).unbind(1) if others else [projected.view(count, *shape)]

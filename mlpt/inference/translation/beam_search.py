@@ -47,26 +47,32 @@ class BeamSearch:
             choices_BW = (-onward).argsort(1)[:, :beam] + np.arange(0, onward.size, onward.shape[1])[:, None]
             scores_BW = onward.take(choices_BW)
 
-            # An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it.
-            threshold_B1 = np.sort(np.concatenate([scores_BW, ending_BW], 1))[:, -scores_BW.shape[1], None]
             done_B = limits_B <= written
-            ends_BW = ((ending_BW >= threshold_B1) | done_B[:, None]) & (ending_BW != -np.inf)
-            ends_BW[:, 0] |= done_B  # whatever the scores of a model that has diverged
-            for row in np.flatnonzero(ends_BW).tolist():
+            for row in _ending_rows(ending_BW, scores_BW, done_B):
                 score = float(ending_BW.flat[row]) / (written + 1)
                 finished[sentences_B[row // width]].append(Hypothesis(history_TL[row, 1:].tolist(), score))
             leaders = zip(sentences_B.tolist(), (scores_BW[:, 0] / (written + 1)).tolist(), strict=True)
             done_B |= [_is_settled(finished[sentence], leader, beam) for sentence, leader in leaders]
-            if done_B.all():
+            if (done := np.count_nonzero(done_B)) == count:
                 return [sorted(found, key=lambda hypothesis: -hypothesis.score)[:beam] for found in finished]
 
-            kept = _close_gaps(done_B) if done_B.any() else None
+            kept = _close_gaps(done_B) if done else None
             if kept is not None:
                 sentences_B, limits_B = sentences_B[kept], limits_B[kept]
                 scores_BW, choices_BW = scores_BW[kept], choices_BW[kept]
             parents_T = choices_BW.ravel() // ids.shape[1]
             decoder.keep(to_device(parents_T, device), kept)
             history_TL = np.concatenate([history_TL[parents_T], ids.take(choices_BW).reshape(-1, 1)], 1)
+
+
+def _ending_rows(ending_BW: np.ndarray, onward_BW: np.ndarray, at_limit_B: np.ndarray) -> list[int]:
+    """An ending counts if it ranks within the beam among all ways to go on, or if the limit forces it."""
+    if not np.count_nonzero((ending_BW >= onward_BW[:, -1:]) | at_limit_B[:, None]):  # as in most steps
+        return []
+    threshold_B1 = np.sort(np.concatenate([onward_BW, ending_BW], 1))[:, -onward_BW.shape[1], None]
+    ends_BW = ((ending_BW >= threshold_B1) | at_limit_B[:, None]) & (ending_BW != -np.inf)
+    ends_BW[:, 0] |= at_limit_B  # whatever the scores of a model that has diverged
+    return np.flatnonzero(ends_BW).tolist()
 
 
 def _is_settled(finished: list[Hypothesis], leader: float, beam: int) -> bool:
