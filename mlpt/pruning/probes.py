@@ -14,6 +14,7 @@ from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 from mlpt.pruning.excerpt import Stream
+from mlpt.text.framing import Frame
 
 _FEWEST_PROBES = 12
 _PROBE_TOKENS = 1024
@@ -32,10 +33,10 @@ class Probe(ABC):
 
 class _Translations(Probe):
     def __init__(self, model: Model, examples: list[_Example]) -> None:
-        vocabulary, device = model.vocabulary, model.transformer.device
-        self._source = _sources(model, examples)
-        self._inputs = Sequences.of([[vocabulary.tag(codes[1]), *sides[1]] for codes, sides in examples], device)
-        self._targets = Sequences.of([[*sides[1], vocabulary.eos] for _, sides in examples], device)
+        self._source, device = _sources(model, examples), model.transformer.device
+        framed = _framed(model, examples, model.vocabulary.target_frame, side=1)
+        self._inputs = Sequences.of([ids[:-1] for ids in framed], device)
+        self._targets = Sequences.of([ids[1:] for ids in framed], device)
 
     def damage(self, transformer: Transformer) -> Tensor:
         hidden_TD = transformer.decode(self._inputs, self._source, transformer.encode(self._source))
@@ -72,7 +73,7 @@ def draw_probes(model: Model, streams: list[Stream]) -> list[Probe]:
 
 
 def _draw(model: Model, streams: list[Stream], dice: random.Random) -> list[_Example]:
-    examples, tokens, limit = list[_Example](), 0, model.transformer.config.max_length - 2
+    examples, tokens, limit = list[_Example](), 0, model.vocabulary.most_pieces(model.transformer.config.max_length)
     for stream in dice.choices(streams, k=_PROBE_TOKENS):
         sides = [ids[:limit] for ids in model.vocabulary.encode(stream.example(dice.randrange(len(stream.table.rows))))]
         if all(sides):
@@ -84,7 +85,9 @@ def _draw(model: Model, streams: list[Stream], dice: random.Random) -> list[_Exa
 
 
 def _sources(model: Model, examples: list[_Example]) -> Sequences:
-    vocabulary = model.vocabulary
-    return Sequences.of(
-        [[vocabulary.bos, *sides[0], vocabulary.eos] for _, sides in examples], model.transformer.device
-    )
+    return Sequences.of(_framed(model, examples, model.vocabulary.source_frame, side=0), model.transformer.device)
+
+
+def _framed(model: Model, examples: list[_Example], frame: Frame, side: int) -> list[list[int]]:
+    tag = model.vocabulary.tag
+    return [frame.around(sides[side], tag(codes[0]), tag(codes[-1])) for codes, sides in examples]

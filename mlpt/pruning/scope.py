@@ -10,7 +10,6 @@ from mlpt.pruning.excerpt import Table, read_excerpt, streams_of, training_text
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.text.languages import tag_among
-from mlpt.text.vocabulary import Vocabulary
 from mlpt.text.vocabulary.trimming import trim_vocabulary
 
 
@@ -22,7 +21,7 @@ def with_tags_of(model: Model, store: Store) -> Model:
     tags = {tag: tag if tag in present else respelled.get(tag, tag) for tag in known}
     return replace(
         model,
-        vocabulary=Vocabulary(model.vocabulary.proto, list(tags.values())),
+        vocabulary=model.vocabulary.with_tags(tags.values()),
         target_languages=tuple(tags[tag] for tag in model.target_languages),
     )
 
@@ -49,7 +48,7 @@ def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Mod
     vocabulary = model.vocabulary.with_languages(kept)
     if languages:
         tags = [language for language in vocabulary.languages if language in languages]
-        vocabulary = trim_vocabulary(Vocabulary(vocabulary.proto, tags), training_text(tables))
+        vocabulary = trim_vocabulary(vocabulary.with_tags(tags), training_text(tables))
     return change_vocabulary(model, vocabulary), tables
 
 
@@ -62,4 +61,4 @@ def without_unprotected(model: Model, tables: list[Table]) -> Model:
     if lost := sorted({*model.vocabulary.languages} - read | {*model.target_languages} - written):
         kept = f"reads {' '.join(known)}" + (f" and writes {' '.join(targets)}" if targets else "")
         say(f"The pruned model {kept}. To keep {' '.join(lost)} as before, prune with such text too.")
-    return replace(change_vocabulary(model, Vocabulary(model.vocabulary.proto, known)), target_languages=targets)
+    return replace(change_vocabulary(model, model.vocabulary.with_tags(known)), target_languages=targets)

@@ -14,7 +14,8 @@ from mlpt.training.planning.estimate import SHARE_OF_PEAK, Estimate, estimate
 from mlpt.training.planning.rehearsal import Rehearsal, rehearse
 from mlpt.training.planning.stand_in import with_stand_ins
 from mlpt.training.run.folder import check_continues
-from mlpt.training.setup.opening import Job, open_job
+from mlpt.training.setup.opening import open_job
+from mlpt.training.setup.request import Job
 from mlpt.workflows.apart import apart
 
 _ASSUMED_LANGUAGES = 100
@@ -45,7 +46,8 @@ def forecast_of(job: Job, card: Hardware, gpus: int, in_process: bool, corpus: C
     # One more checkpoint stands while the newest is written.
     run_bytes = (curriculum.config.train.keep_checkpoints + 1) * cost.checkpoint_bytes + 4 * cost.parameters
     # A rehearsal imports the main module anew, which a user's script may not be written for.
-    found = rehearse(job, card, gpus) if in_process else apart(partial(rehearse, job, card, gpus))
+    rehearsal = partial(rehearse, opened.job, card, gpus)
+    found = rehearsal() if in_process else apart(rehearsal)
     return Forecast(card, gpus, gpu_hours, run_bytes, found, cost, curriculum, notes, corpus)
 
 

@@ -25,7 +25,7 @@ from mlpt.support.outputs import hidden, new_output
 from mlpt.support.shipped import ds_config
 from mlpt.support.storage import remove as remove_path
 from mlpt.text.languages import canonical
-from mlpt.training.setup.opening import Job
+from mlpt.training.setup.request import Job
 from mlpt.workflows.calls import Location, RawInputs, Settings, Words, Written, as_typed, listed, workflow
 from mlpt.workflows.preparing import inputs_from
 from mlpt.workflows.training import carry_out

@@ -12,7 +12,7 @@ from mlpt.support.outputs import no_empty_folders_on_failure
 from mlpt.support.shipped import ds_config
 from mlpt.training.job import train as train_job
 from mlpt.training.run.folder import METRICS, VALIDATION, read_records
-from mlpt.training.setup.opening import Job
+from mlpt.training.setup.request import Job
 from mlpt.workflows.apart import apart
 from mlpt.workflows.calls import Files, Location, RawInputs, Settings, Words, Written, as_typed, listed, workflow
 from mlpt.workflows.planning import Forecast, forecast_of

@@ -3,7 +3,7 @@
 __lazy_modules__ = [
     "mlpt.cli.building.plan",
     "mlpt.training.doctor",
-    "mlpt.training.setup.opening",
+    "mlpt.training.setup.request",
     "mlpt.workflows.planning",
 ]
 
@@ -19,7 +19,7 @@ from mlpt.support.errors import UserError
 from mlpt.support.shipped import ds_config
 from mlpt.training.distributed.slurm import adopt_slurm_ranks
 from mlpt.training.doctor import examine
-from mlpt.training.setup.opening import Job
+from mlpt.training.setup.request import Job
 from mlpt.workflows.planning import plan_ahead
 
 
