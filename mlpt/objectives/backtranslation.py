@@ -31,15 +31,16 @@ class Backtranslation(Translation[BacktranslationConfig]):
     def prepare(self, batches: list[Batch], model: Callable[[], Model]) -> None:
         """Write the sources, by greedy search."""
         translator, vocabulary, view = Translator(model(), beam=1), model().vocabulary, self.source
-        longest = model().transformer.config.max_length - 2
+        frame, longest = self.source_frame, vocabulary.most_pieces(model().transformer.config.max_length)
         for batch in batches:
-            text = batch.views[view]
-            texts = [ids[1:-1].tolist() for ids in np.split(text.ids, text.starts[1:])]
-            tags = (vocabulary.piece_count + batch.languages(view)).tolist()
+            text, examples = batch.views[view], batch.parts[view.kind].examples
+            pieces = text.ids[frame.is_text(text.lengths)]
+            texts = [ids.tolist() for ids in np.split(pieces, examples.lengths[:-1, 0].cumsum())]
+            other_tags, own_tags = vocabulary.tag_ids[examples.languages].T.tolist()
             # A young model repeats itself without end, and one such sentence would hold up the whole batch.
             limits = [min(longest, 3 * len(ids) // 2 + 5) for ids in texts]
-            sources = translator.translate_ids(texts, tags, limits)
-            batch.views[view] = Sequences.of([[vocabulary.bos, *ids, vocabulary.eos] for ids in sources], text.device)
+            sources = translator.translate_ids(texts, other_tags, limits, own_tags)
+            batch.views[view] = Sequences.of([*map(frame.around, sources, other_tags, own_tags)], text.device)
 
 
 def unpaired(zero_shot: bool) -> Kind:

@@ -20,7 +20,7 @@ from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.stored import Model
 from mlpt.model.transformer import Transformer
 from mlpt.support.storage import Record
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 BY_LANGUAGE = "by_language"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -61,7 +61,7 @@ class Setup:
     model: ModelConfig
     settings: Mapping[str, Any]  # of every objective, by name
     store: Store
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     teacher: Model | None = None
     _streams: dict[Kind, Streams] = field(default_factory=dict)
 
@@ -144,6 +144,7 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
     def __init__(self, config: Settings, setup: Setup) -> None:
         super().__init__()
         self.config, self.language_count = config, len(setup.vocabulary.languages)
+        self.source_frame, self.target_frame = setup.vocabulary.source_frame, setup.vocabulary.target_frame
 
     @abstractmethod
     def needs(self) -> Needs:

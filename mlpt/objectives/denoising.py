@@ -11,7 +11,7 @@ from mlpt.data.batching.streams import MONO, Examples
 from mlpt.model.sequences import Sequences, positions_in
 from mlpt.objectives.base import Share
 from mlpt.objectives.translation import Translation, TranslationConfig
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 
 class DenoisingConfig(TranslationConfig):
@@ -33,15 +33,15 @@ class Denoising(Translation[DenoisingConfig]):
         return NoisedText("noised", MONO, self.config, salt=4)
 
 
-def corrupt(text: Sequences, keys: np.ndarray, config: DenoisingConfig, vocabulary: Vocabulary) -> Sequences:
+def corrupt(text: Sequences, keys: np.ndarray, config: DenoisingConfig, vocabulary: Tokenizer) -> Sequences:
     """Shuffle words locally, then put one <mask> in the place of each hidden run of pieces."""
     owners, positions = np.repeat(np.arange(len(text)), text.lengths), positions_in(text.lengths)
-    is_edge = (positions == 0) | (positions == text.lengths[owners] - 1)
+    is_edge = ~vocabulary.source_frame.is_text(text.lengths)
 
-    words = np.cumsum(vocabulary.starts_word[text.ids])
+    words = np.cumsum(vocabulary.starts_word[text.ids * ~is_edge] & ~is_edge)
     words -= words[text.starts][owners]
     places = words + (config.shuffle_words + 1) * uniform(mix(keys[owners], words), 3)
-    places[is_edge] = np.where(positions[is_edge], np.inf, -np.inf)
+    places[is_edge] = np.where(positions[is_edge] >= len(vocabulary.source_frame.before), np.inf, -np.inf)
     ids = text.ids[np.lexsort((places, owners))]
 
     # Spans lie on a grid that is shifted at random for each example.

@@ -33,7 +33,7 @@ class Distillation(Objective[ObjectiveConfig]):
         return Needs.of(SOURCE, decoded=True) if self.translates else Needs.of(PLAIN)
 
     def count(self, plan: Plan) -> int:
-        return decoded_count(plan, SOURCE) if self.translates else int(plan[MONO].tokens.sum())
+        return decoded_count(self, plan, SOURCE) if self.translates else int(plan[MONO].tokens.sum())
 
     def forward(self, passes: Passes) -> Result:
         # The teacher is no submodule, so ZeRO neither shards nor stores it, and it is moved here.

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from mlpt.data.batching.batch import BatchReader, Needs, View
-from mlpt.data.batching.masking import Masked, mask, mask_counts
+from mlpt.data.batching.masking import Masked, mask_counts
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import MONO, Examples
 from mlpt.model.kernels.loss import chunked_cross_entropy
@@ -18,7 +18,7 @@ class MlmConfig(ObjectiveConfig):
 
 class MaskedText(View):
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
-        masked = mask(reader.sequences(examples, 0), examples.keys, self.settings.rate, reader.vocabulary)
+        masked = reader.mask(reader.sequences(examples, 0), examples.keys, self.settings.rate)
         return masked.sequences, masked
 
 
@@ -41,5 +41,6 @@ class Mlm(Objective[MlmConfig]):
         model, masked, part = passes.model, passes.batch.answers[self.view], passes.batch.parts[self.view.kind]
         hidden_TD = model.mlm_transform(passes.encoded(self.view).index_select(0, passes.tensor(masked.positions)))
         loss, nll_T = chunked_cross_entropy(hidden_TD, model.embedding, passes.tensor(masked.targets), model.mlm_bias)
-        languages = np.repeat(part.examples.languages.ravel(), part.examples.lengths.ravel() + 2)[masked.positions]
+        lengths = part.examples.lengths.ravel() + self.source_frame.count
+        languages = np.repeat(part.examples.languages.ravel(), lengths)[masked.positions]
         return self.result_by_language(loss, nll_T, passes.tensor(languages), part.weight)

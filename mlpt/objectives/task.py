@@ -27,8 +27,9 @@ class LabelledText(View):
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, tuple[np.ndarray, np.ndarray]]:
         """With the labels end to end, and whether each piece starts a word."""
         vocabulary, texts = reader.vocabulary, reader.pieces(examples, 0)
-        parts = (part for ids in texts for part in vocabulary.split(ids.tolist(), reader.max_length - 2))
-        text = Sequences.of([[vocabulary.bos, *part, vocabulary.eos] for part in parts], reader.device)
+        parts = [vocabulary.split(ids.tolist(), reader.max_length - vocabulary.source_frame.count) for ids in texts]
+        languages = np.repeat(examples.languages, [*map(len, parts)], 0)
+        text = reader.framed([np.array(part) for own in parts for part in own], languages)
         labels = np.concatenate(reader.pieces(examples, 1)).astype(np.int64)
         return text, (labels, vocabulary.starts_word[np.concatenate(texts)])
 
@@ -59,11 +60,11 @@ class Task(Objective[ObjectiveConfig]):
         assert head is not None
         lengths, counts = part.examples.lengths.T
         if passes.model.config.label_unit == "words":
-            pieces = np.repeat(view.starts + 1, view.lengths - 2) + positions_in(view.lengths - 2)
+            pieces = np.flatnonzero(self.source_frame.is_text(view.lengths))
             states_ND = states_TD.index_select(0, passes.tensor(pieces))
             firsts = np.flatnonzero(starts_word | (positions_in(counts) == 0))
         else:
-            last_parts = np.searchsorted((view.lengths - 2).cumsum(), lengths.cumsum())
+            last_parts = np.searchsorted((view.lengths - self.source_frame.count).cumsum(), lengths.cumsum())
             texts = replace(view, lengths=np.diff(view.lengths.cumsum()[last_parts], prepend=0))
             states_ND, firsts = texts.mean(states_TD).to(states_TD.dtype), np.arange(len(labels))
         logits_NC = head(states_ND).float()

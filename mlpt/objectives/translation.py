@@ -26,14 +26,14 @@ class Translation[Settings: TranslationConfig](Objective[Settings]):
         return Needs.of(self.source, decoded=True)
 
     def count(self, plan: Plan) -> int:
-        return decoded_count(plan, self.source)
+        return decoded_count(self, plan, self.source)
 
     def forward(self, passes: Passes) -> Result:
         return decoded_loss(self, passes, self.source, smoothing=self.config.label_smoothing)
 
 
-def decoded_count(plan: Plan, source: View) -> int:
-    return int((plan[source.kind].lengths[:, -1] + 1).sum())
+def decoded_count(objective: Objective, plan: Plan, source: View) -> int:
+    return int((plan[source.kind].lengths[:, -1] + objective.target_frame.count - 1).sum())
 
 
 def decoded_loss(objective: Objective, passes: Passes, source: View, **options: Any) -> Result:

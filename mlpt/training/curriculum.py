@@ -58,9 +58,9 @@ class Curriculum:
             )
         paired = self.streams[PAIRS].shards if self.steps_by_kind[PAIRS] else ()
         longest = max((store.shards[index].longest for index in paired), default=0)
-        if longest + 2 > config.model.max_length:
+        if (over := longest - vocabulary.most_pieces(limit := config.model.max_length)) > 0:
             self.notes.append(
-                f"Pairs with a side over model.max_length are skipped; the longest has {longest + 2} tokens."
+                f"Pairs with a side over model.max_length are skipped; the longest has {limit + over} tokens."
             )
 
     def _choose_objectives(self, setup: Setup) -> Objectives:

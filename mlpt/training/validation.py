@@ -61,8 +61,8 @@ class Validator:
         chosen, order = np.concatenate(drawn), np.concatenate(positions)
         rows = shuffled_rows(order, streams.rows[chosen], mix(chosen, 0))
         max_length = self._curriculum.config.model.max_length
-        examples = streams.examples(chosen, rows, mix(mix(chosen, 0), rows)).fitted(kind, max_length)
-        return examples[np.flatnonzero(examples.readable(kind, max_length))]
+        examples, readable = streams.examples(chosen, rows, mix(mix(chosen, 0), rows), max_length)
+        return examples[np.flatnonzero(readable)]
 
     def _directions(self, offered: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """At most valid.directions: each trained target in turn, from its largest sources first."""
@@ -136,7 +136,8 @@ class Validator:
             source, target = (self._languages[index] for index in pair)
             chosen = examples[np.flatnonzero((examples.languages == pair).all(1))[: self._config.bleu_sentences]]
             sources, references = ([ids.tolist() for ids in self._reader.pieces(chosen, side)] for side in (0, 1))
-            outputs = translator.translate_ids(sources, [vocabulary.tag(target)] * len(sources))
+            source_tags, tags = vocabulary.tag_ids[chosen.languages].T.tolist()
+            outputs = translator.translate_ids(sources, tags, source_tags=source_tags)
             hypotheses, wanted = (list(map(vocabulary.decode, ids)) for ids in (outputs, references))
             sample = vocabulary.decode(sources[0]), hypotheses[0], wanted[0]
             found[f"{source}-{target}"] = bleu(hypotheses, wanted, target), sample

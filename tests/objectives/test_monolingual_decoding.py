@@ -55,7 +55,7 @@ def test_zero_shot_back_translation_serves_just_the_directions_without_pairs(tmp
 
     def directions(zero_shot):
         streams = Streams(store, "train", unpaired(zero_shot), store.vocabulary)
-        examples = streams.examples(np.arange(len(streams)), *np.zeros((2, len(streams)), int))
+        examples, _ = streams.examples(np.arange(len(streams)), *np.zeros((2, len(streams)), int), 512)
         named = np.array(store.vocabulary.languages)[examples.languages].tolist()
         stored = [
             store.shards[at].languages[cell] for at, cell in zip(examples.shards, examples.cells[:, 1], strict=True)

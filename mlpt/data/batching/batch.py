@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from mlpt.data.batching.masking import Masked
+from mlpt.data.batching.masking import Masked, mask
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import PAIRS, Examples, Kind
 from mlpt.data.store import Store
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import Sequences
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.framing import Frame
+from mlpt.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Forced:
-    """Teacher forcing: the decoder reads the language's tag and the text, and predicts the text and </s>."""
+    """Teacher forcing: the decoder reads all but the last token of a framed text, and predicts all but the first."""
 
     inputs: Sequences
     targets: np.ndarray
@@ -91,7 +92,7 @@ class Batch:
 @dataclass(frozen=True)
 class BatchReader:
     store: Store
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     device: torch.device
     max_length: int = ModelConfig().max_length
 
@@ -110,19 +111,23 @@ class BatchReader:
         cells = map(self.store.cell, examples.shards.tolist(), examples.cells[:, side].tolist())
         return list(map(_window, cells, examples.lengths[:, side].tolist(), examples.keys.tolist()))
 
+    def sequences(self, examples: Examples, side: int) -> Sequences:
+        """One side, as the encoder reads it."""
+        return self.framed(self.pieces(examples, side), examples.languages[:, [side, -1]])
+
+    def framed(self, texts: list[np.ndarray], languages: np.ndarray, frame: Frame | None = None) -> Sequences:
+        """`languages` has a source and a target for each text. The default frame is that of a source."""
+        frame, tags = frame or self.vocabulary.source_frame, self.vocabulary.tag_ids[languages].T
+        return Sequences(*frame.around_packed(np.concatenate(texts), np.array([*map(len, texts)]), *tags), self.device)
+
+    def mask(self, text: Sequences, keys: np.ndarray, rate: float) -> Masked:
+        frame = self.vocabulary.source_frame
+        return mask(text, keys, rate, self.vocabulary, (len(frame.before), len(frame.after)))
+
     def _forced(self, examples: Examples) -> Forced:
-        text = self.sequences(examples, -1)
-        text.ids[text.starts] = self.vocabulary.piece_count + examples.languages[:, -1]
+        text = self.framed(self.pieces(examples, -1), examples.languages[:, [0, -1]], self.vocabulary.target_frame)
         inputs = replace(text, ids=np.delete(text.ids, text.starts + text.lengths - 1), lengths=text.lengths - 1)
         return Forced(inputs.prefetch(), np.delete(text.ids, text.starts))
-
-    def sequences(self, examples: Examples, side: int) -> Sequences:
-        lengths = examples.lengths[:, side] + 2
-        ends = lengths.cumsum()
-        ids = np.full(ends[-1], -1, np.int64)
-        ids[ends - lengths], ids[ends - 1] = self.vocabulary.bos, self.vocabulary.eos
-        ids[ids < 0] = np.concatenate(self.pieces(examples, side))
-        return Sequences(ids, lengths, self.device)
 
 
 def _window(ids: np.ndarray, length: int, key: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlpt.data.batching.shuffle import mix, uniform
 from mlpt.model.sequences import Sequences, positions_in
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,16 @@ def mask_counts(lengths: np.ndarray, keys: np.ndarray, rate: float) -> np.ndarra
     return (lengths * rate + uniform(keys, 0)).astype(np.int64)
 
 
-def mask(sequences: Sequences, keys: np.ndarray, rate: float, vocabulary: Vocabulary) -> Masked:
-    """Choose `rate` of the pieces between <s> and </s>. Of those, 80% become <mask>, 10% a random piece."""
-    lengths = sequences.lengths - 2
+def mask(
+    sequences: Sequences, keys: np.ndarray, rate: float, vocabulary: Tokenizer, marks: tuple[int, int] = (1, 1)
+) -> Masked:
+    """Choose `rate` of the pieces between so many marks. Of those, 80% become <mask>, 10% a random piece."""
+    lengths = sequences.lengths - sum(marks)
     owners, inside = np.repeat(np.arange(len(lengths)), lengths), positions_in(lengths)
     token_keys = mix(keys[owners], inside + 1)
     shuffled = np.argsort(owners + uniform(token_keys, 0), kind="stable")
     chosen = np.sort(shuffled[inside < mask_counts(lengths, keys, rate)[owners]])
-    positions = sequences.starts[owners[chosen]] + 1 + inside[chosen]
+    positions = sequences.starts[owners[chosen]] + marks[0] + inside[chosen]
 
     targets, fate = sequences.ids[positions], uniform(token_keys[chosen], 1)
     random_pieces = vocabulary.text_ids[mix(token_keys[chosen], 2) % len(vocabulary.text_ids)]

@@ -82,8 +82,7 @@ class Planner:
             drawn = random.choice(len(streams), count, p=expected_rows / expected_rows.sum())
             stream_keys = mix(mix(drawn, salt), seed)
             rows = shuffled_rows(cursors[drawn] + _earlier_equals(drawn), streams.rows[drawn], stream_keys)
-            examples = streams.examples(drawn, rows, random.bit_generator.random_raw(count)).fitted(kind, max_length)
-            readable = examples.readable(kind, max_length)
+            examples, readable = streams.examples(drawn, rows, random.bit_generator.random_raw(count), max_length)
             spent = np.cumsum(examples.tokens * readable)
             if spent[-1] > budget or (count > _MOST_DRAWS and readable.any()):
                 break

@@ -1,7 +1,7 @@
 """The corpus as endless streams of examples: one for each column of a shard, and one for each direction."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpt.data.batching.sampling import SamplingConfig, language_shares, within_limits
 from mlpt.data.store import Role, Split, Store
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 # A stream's shard, columns and languages, and how many streams share its text, which counts only once.
 Offer = tuple[int, tuple[int, ...], list[str], int]
@@ -57,6 +57,7 @@ class Examples:
     lengths: np.ndarray  # [N, S], in pieces
     languages: np.ndarray  # [N, S], indexes into the vocabulary's languages
     keys: np.ndarray  # [N], from which each example's noise is derived
+    tokens: np.ndarray  # [N], what each costs: its pieces, and the marks that the encoder and the decoder read
 
     def __len__(self) -> int:
         return len(self.shards)
@@ -64,24 +65,13 @@ class Examples:
     def __getitem__(self, selection: np.ndarray | slice) -> "Examples":
         return Examples(*(getattr(self, each.name)[selection] for each in fields(self)))
 
-    @property
-    def tokens(self) -> np.ndarray:
-        """What each example costs: its pieces, with <s> and </s> on the first side and a tag on a target."""
-        return self.lengths.sum(1) + 1 + self.lengths.shape[1]
-
-    def fitted(self, kind: Kind, max_length: int) -> "Examples":
-        return replace(self, lengths=np.minimum(self.lengths, max_length - 2)) if kind.if_long == "window" else self
-
-    def readable(self, kind: Kind, max_length: int) -> np.ndarray:
-        """Whether each example has all its sides, and fits the model."""
-        return ((self.lengths > 0) & ((self.lengths + 2 <= max_length) | (kind.if_long == "split"))).all(1)
-
 
 class Streams:
     """The streams of one kind, as parallel arrays, since a 128-way corpus has 16,256 directions."""
 
-    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Vocabulary) -> None:
-        self._store = store
+    def __init__(self, store: Store, split: Split, kind: Kind, vocabulary: Tokenizer) -> None:
+        self._store, self._kind, self._vocabulary = store, kind, vocabulary
+        self._marks = vocabulary.source_frame.count, vocabulary.target_frame.count - 1  # by side
         index_of = cache(vocabulary.language_index)
         described = []
         for index, columns, languages, readers in kind.offers(store, split):
@@ -89,7 +79,7 @@ class Streams:
             sides = [shard.columns[column] for column in columns]
             if filled := min(side.sentences for side in sides):
                 pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
-                cost = sum(pieces) + (1 + len(sides)) * filled / shard.rows
+                cost = sum(pieces) + sum(self._marks[: len(sides)]) * filled / shard.rows
                 codes, epoch_rows = [index_of(code) for code in languages], shard.rows * shard.weight / readers
                 described.append((index, shard.rows, len(shard.columns), cost, epoch_rows, columns, codes, pieces))
         arrays = [np.array(values) for values in zip(*described, strict=True)] or [np.empty((0, 1), int)] * 8
@@ -138,7 +128,15 @@ class Streams:
         amounts = costs * boosts[rarer]
         return amounts / amounts.sum()
 
-    def examples(self, streams: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> Examples:
-        shards = self.shards[streams]
+    def examples(
+        self, streams: np.ndarray, rows: np.ndarray, keys: np.ndarray, max_length: int
+    ) -> tuple[Examples, np.ndarray]:
+        """With whether each is readable: it has all its sides, and fits the model."""
+        shards, longest = self.shards[streams], self._vocabulary.most_pieces(max_length)
         cells = (rows * self._widths[streams])[:, None] + self._columns[streams]
-        return Examples(shards, rows, cells, self._store.lengths(shards, cells), self.languages[streams], keys)
+        lengths = self._store.lengths(shards, cells)
+        if self._kind.if_long == "window":
+            lengths = np.minimum(lengths, longest)
+        readable = (lengths > 0) & ((lengths <= longest) | (self._kind.if_long == "split"))
+        tokens = lengths.sum(1) + sum(self._marks[: lengths.shape[1]])
+        return Examples(shards, rows, cells, lengths, self.languages[streams], keys, tokens), readable.all(1)

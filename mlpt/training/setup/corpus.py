@@ -37,7 +37,7 @@ def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescr
     languages = [*known, *(code for store in stores for code in store.vocabulary.languages)]
     if stored:  # version 1 gave each spelling of a language a tag
         known = stored.languages or tuple(dict.fromkeys(languages))
-    return Vocabulary(pieces.proto, known).with_languages(languages)
+    return pieces.with_tags(known).with_languages(languages)
 
 
 def _own_data(job: Job, model: Model | None) -> Store | None:
