@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from mlpt.data.batching.plan import PlanConfig
 from mlpt.data.batching.sampling import SamplingConfig
 from mlpt.model.config import ModelConfig
 from mlpt.objectives.base import Decay, Share
@@ -30,7 +31,7 @@ RECIPES = Path(__file__).parent / "recipes"
 _MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"
 Tree = dict[str, Any]
 _SECTIONS: Tree = {name: (type(objective.defaults), objective.defaults) for name, objective in OBJECTIVES.items()}
-ObjectivesConfig = create_model("ObjectivesConfig", __base__=Record, **_SECTIONS)
+ObjectivesConfig: Any = create_model("ObjectivesConfig", __base__=Record, **_SECTIONS)
 
 
 class Case(StrEnum):
@@ -40,10 +41,7 @@ class Case(StrEnum):
     ENCODER_TEACHER = "encoder_teacher"
 
 
-class TrainConfig(Record):
-    steps: PositiveInt = 1000
-    seed: NonNegativeInt = 1
-    batch_tokens: PositiveInt = 4096
+class TrainConfig(PlanConfig):
     micro_batch_tokens: PositiveInt = 16384
     activation_checkpointing: bool = False
     compile: bool | Literal["auto"] = "auto"  # on GPUs
@@ -93,7 +91,7 @@ class ValidConfig(Record):
 
 class Config(Record):
     model: ModelConfig = ModelConfig()
-    objectives: ObjectivesConfig = ObjectivesConfig()  # type: ignore[valid-type]
+    objectives: ObjectivesConfig = ObjectivesConfig()
     sampling: SamplingConfig = SamplingConfig()
     train: TrainConfig = TrainConfig()
     valid: ValidConfig = ValidConfig()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from mlpt.config import Config
-from mlpt.data.batching.batch import SOURCE, BatchReader, Needs
+from mlpt.data.batching.batch import BatchReader, Needs
 from mlpt.data.batching.plan import Cursors, Planner, share_out
 from mlpt.data.batching.streams import MONO, PAIRS, Kind
 from mlpt.data.store import Role, Store
@@ -27,8 +27,8 @@ from mlpt.training.distributed.world import World
 class Curriculum:
     def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
         self.config, self.store, self.vocabulary, self.teacher = config, store, vocabulary, teacher
-        setup, train = Setup(config.model, dict(config.objectives), store, vocabulary, teacher), config.train
-        self.micro_batch_tokens = train.micro_batch_tokens  # a job lowers it to fit its GPUs
+        setup = Setup(config.model, dict(config.objectives), store, vocabulary, teacher)
+        self.micro_batch_tokens = config.train.micro_batch_tokens  # a job lowers it to fit its GPUs
         self.notes: list[str] = []
         if not store.split("train"):
             raise UserError(f"{store.folder} holds no training text. Prepare it with --mono or --parallel.")
@@ -42,15 +42,7 @@ class Curriculum:
                 raise UserError(" ".join([f"No objective is on at step {stage.start}.", *self.notes, remedy]))
             self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
         self._check_own_text_is_read()
-        self.planner = Planner(
-            self.streams,
-            self.steps_by_kind,
-            config.sampling,
-            train.steps,
-            train.batch_tokens,
-            config.model.max_length,
-            train.seed,
-        )
+        self.planner = Planner(self.streams, self.steps_by_kind, config.sampling, config.train, config.model.max_length)
         if config.model.labels and not self.has_sound_head(config.train.steps):
             self.notes.append(
                 "The encoder trains without the task head, so this model will not have it. "
@@ -58,10 +50,9 @@ class Curriculum:
             )
         paired = self.streams[PAIRS].shards if self.steps_by_kind[PAIRS] else ()
         longest = max((store.shards[index].longest for index in paired), default=0)
-        if (over := longest - vocabulary.most_pieces(limit := config.model.max_length)) > 0:
-            self.notes.append(
-                f"Pairs with a side over model.max_length are skipped; the longest has {limit + over} tokens."
-            )
+        tokens = longest + max(vocabulary.source_frame.count, vocabulary.target_frame.count)
+        if tokens > config.model.max_length:
+            self.notes.append(f"Pairs with a side over model.max_length are skipped; the longest has {tokens} tokens.")
 
     def _choose_objectives(self, setup: Setup) -> Objectives:
         chosen = {}
@@ -105,7 +96,7 @@ class Curriculum:
 
     def target_languages(self, step: int) -> set[str]:
         """The languages that the decoder has been taught to write by this step."""
-        if SOURCE not in needs_of(self.objectives, self._trained_by(step)).decoded:
+        if not any(view.kind == PAIRS for view in needs_of(self.objectives, self._trained_by(step)).decoded):
             return set()
         return {self.vocabulary.languages[index] for index in self.streams[PAIRS].languages[:, 1]}
 

@@ -14,6 +14,7 @@ from mlpt.training.distributed.world import World, join_world
 from mlpt.training.loop import Loop, is_finished
 from mlpt.training.monitoring.comparison import compare
 from mlpt.training.monitoring.monitor import Monitor
+from mlpt.training.monitoring.profiling import profiling
 from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.run.checkpoints import Checkpoints
 from mlpt.training.run.folder import check_continues, exclusive
@@ -52,7 +53,7 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     tell = say if world.is_main else lambda _: None
     changes = world.on_main(lambda: check_continues(out, opened.description))
     checkpoints = Checkpoints(out, config.train.keep_checkpoints, world)
-    newest = checkpoints.newest()
+    newest = world.on_main(checkpoints.newest)
     progress = world.on_main(lambda: progress_so_far(out, newest, curriculum))
     if is_finished(progress, curriculum):
         tell(f"{out} is finished, at step {progress.step}. Its model is {out / 'model'}.")
@@ -87,7 +88,9 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     validator = Validator(curriculum, world, stopping.alive)
     with Monitor(out, curriculum, world, zero.dtype, progress.step) as monitor:
         loop = Loop(out, curriculum, inherited, engine, checkpoints, validator, monitor, stopping, world, progress)
-        stopped_by = loop.run()
+        trace = out / "profile" / f"rank{world.rank}.json"
+        with profiling(trace, config.train.profile, config.train.steps - progress.step) as mark_update:
+            stopped_by = loop.run(mark_update)
     if stopped_by:
         tell(f"{signal.Signals(stopped_by).name}: saved at step {loop.progress.step}. The same command resumes.")
     elif loop.progress.best_step is None:

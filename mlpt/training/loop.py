@@ -19,7 +19,6 @@ from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World
 from mlpt.training.monitoring.monitor import Monitor
-from mlpt.training.monitoring.profiling import profiling
 from mlpt.training.run.best_model import publish_best, set_best_aside
 from mlpt.training.run.checkpoints import Checkpoints, Progress
 from mlpt.training.stopping import Stopping
@@ -39,13 +38,8 @@ class Loop:
     world: World
     progress: Progress
 
-    def run(self) -> int:
+    def run(self, mark_update: Callable[[], None]) -> int:
         """Train until the run is finished (0) or a signal stops it (the signal's number)."""
-        train, trace = self.curriculum.config.train, self.folder / "profile" / f"rank{self.world.rank}.json"
-        with profiling(trace, train.profile, train.steps - self.progress.step) as mark_update:
-            return self._run(mark_update)
-
-    def _run(self, mark_update: Callable[[], None]) -> int:
         config, world = self.curriculum.config, self.world
         train, stage_ends = config.train, {stage[-1] for stage in self.curriculum.stages}
         cursors = self.curriculum.planner.first_cursors()

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
 
 from mlpt.data.batching.sampling import SamplingConfig, within_limits
 from mlpt.data.batching.shuffle import mix, shuffled_rows
 from mlpt.data.batching.streams import Examples, Kind, Streams
 from mlpt.support.errors import UserError
+from mlpt.support.storage import Record
 
 Plan = dict[Kind, Examples]
 Cursors = dict[Kind, np.ndarray]  # how many rows each stream has given
@@ -18,22 +20,24 @@ _MOST_DRAWS = 1 << 22
 _MOST_TIMES_MEAN = 2
 
 
+class PlanConfig(Record):
+    steps: PositiveInt = 1000
+    seed: NonNegativeInt = 1
+    batch_tokens: PositiveInt = 4096
+
+
 @dataclass
 class Planner:
     streams: Mapping[Kind, Streams]
     steps_by_kind: Mapping[Kind, int]  # how many updates hold each kind
     sampling: SamplingConfig
-    steps: int
-    batch_tokens: int
+    train: PlanConfig
     max_length: int
-    seed: int
 
     def __post_init__(self) -> None:
+        steps = dict.fromkeys(self.streams, self.train.steps) | dict(self.steps_by_kind)
         # The tokens of an update at which the run would make one pass. A corpus's weight counts as size.
-        self._paces = {
-            kind: each.pass_tokens * each.weights / self.steps_by_kind.get(kind, self.steps)
-            for kind, each in self.streams.items()
-        }
+        self._paces = {kind: each.pass_tokens * each.weights / steps[kind] for kind, each in self.streams.items()}
 
     def first_cursors(self) -> Cursors:
         return {kind: np.zeros(len(streams), np.int64) for kind, streams in self.streams.items()}
@@ -41,7 +45,7 @@ class Planner:
     def wanted_budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
         """The tokens of each kind in an update that holds `kinds`, by the settings' shares alone."""
         odds = {kind: kind.odds(self.sampling) for kind in sorted(kinds)}  # in an order that all ranks share
-        return {kind: self.batch_tokens * own / sum(odds.values()) for kind, own in odds.items()}
+        return {kind: self.train.batch_tokens * own / sum(odds.values()) for kind, own in odds.items()}
 
     def budgets(self, kinds: Collection[Kind]) -> dict[Kind, float]:
         """The same, once the tokens that a kind has too little data for have gone to the others."""
@@ -53,7 +57,7 @@ class Planner:
 
     def token_shares(self, kind: Kind, step: int, kinds: Collection[Kind]) -> np.ndarray:
         """Each stream's share of its kind's budget, in an update that holds `kinds`."""
-        streams, steps, budget = self.streams[kind], self.steps, self.budgets(kinds)[kind]
+        streams, steps, budget = self.streams[kind], self.train.steps, self.budgets(kinds)[kind]
         shares = streams.token_shares(self.sampling, step / steps, budget * steps)
         return streams.shares_within(shares, self._most_passes(kinds) * self._paces[kind] / budget)
 
@@ -69,12 +73,12 @@ class Planner:
         if (limit := self.sampling.pass_limit) is None:
             return np.inf
         pace = sum(self._paces[kind].sum() for kind in sorted(kinds))
-        return max(limit, _MOST_TIMES_MEAN * self.batch_tokens / pace)
+        return max(limit, _MOST_TIMES_MEAN * self.train.batch_tokens / pace)
 
     def _draw(
         self, kind: Kind, step: int, budget: float, shares: np.ndarray, cursors: np.ndarray
     ) -> tuple[Examples, np.ndarray]:
-        streams, seed, salt, max_length = self.streams[kind], self.seed, kind.salt, self.max_length
+        streams, seed, salt, max_length = self.streams[kind], self.train.seed, kind.salt, self.max_length
         expected_rows = budget * shares / streams.tokens_per_row
         count = ceil(expected_rows.sum() * 1.1) + 8
         while True:

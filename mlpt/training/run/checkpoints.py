@@ -62,9 +62,6 @@ class Checkpoints:
             ) from None
         world.on_main(self._prune)
 
-    def newest(self) -> tuple[Path, CheckpointDescription] | None:
-        return self._world.on_main(self._newest_intact)
-
     @staticmethod
     def weights(folder: Path) -> dict[str, Tensor]:
         return load_file(folder / f"{WEIGHTS}.safetensors")
@@ -87,7 +84,7 @@ class Checkpoints:
 
         self._world.on_main(set_aside)
 
-    def _newest_intact(self) -> tuple[Path, CheckpointDescription] | None:
+    def newest(self) -> tuple[Path, CheckpointDescription] | None:
         damaged = {}
         for folder in reversed(stored_checkpoints(self._folder)):
             try:

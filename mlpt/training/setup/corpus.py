@@ -43,10 +43,8 @@ def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescr
 def _own_data(job: Job, model: Model | None) -> Store | None:
     if isinstance(job.data, Inputs):
         pieces, extend = model.vocabulary if model else None, not job.teacher
-        folder = job.out / "data"
-        return prepare(
-            job.data, folder, vocab_size=job.vocab_size, vocabulary=pieces, extend=extend, trim=job.trim_vocab
-        )
+        folder, size = job.out / "data", job.vocab_size
+        return prepare(job.data, folder, vocab_size=size, vocabulary=pieces, extend=extend, trim=job.trim_vocab)
     store = Store(job.data) if job.data else None
     if store and model:
         ours, theirs = ({*compress(each.pieces, ~each.is_byte)} for each in (store.vocabulary, model.vocabulary))

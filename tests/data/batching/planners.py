@@ -8,5 +8,5 @@ MASKED = MaskedText("masked", MONO, MlmConfig())
 
 def toy_planner(store, *settings, kinds=(MONO, PAIRS)):
     config = load_config("tiny", ["sampling.mono_share=0.25", *settings])
-    streams, train = {kind: Streams(store, "train", kind, store.vocabulary) for kind in kinds}, config.train
-    return Planner(streams, {}, config.sampling, train.steps, train.batch_tokens, config.model.max_length, train.seed)
+    streams = {kind: Streams(store, "train", kind, store.vocabulary) for kind in kinds}
+    return Planner(streams, {}, config.sampling, config.train, config.model.max_length)
