@@ -7,6 +7,7 @@ import torch
 from mlpt.config import load_config
 from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.data.store import Role, Store
+from mlpt.support.console import reporting
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from mlpt.training.planning.stand_in import with_stand_ins
@@ -112,8 +113,9 @@ def test_a_terminal_gets_the_most_read_corpora_and_a_dry_run_all(tmp_path, capsy
     codes = [f"qa{letter}" for letter in "abcdefghijkl"]
     store = toy_store(tmp_path, *(random_table(f"en {code}", 100 * size) for size, code in enumerate(codes, 1)))
     curriculum = planned(store, "tiny-mt")
-    print_passes(curriculum, briefly=True)
-    print_passes(curriculum, briefly=False)
+    with reporting():
+        print_passes(curriculum, briefly=True)
+        print_passes(curriculum, briefly=False)
     output, messages = capsys.readouterr()
     whole, brief = ([line.split() for line in text.splitlines() if "en-" in line] for text in (output, messages))
     assert [row[0] for row in whole] == [f"en-{code}" for code in codes] and brief == whole[:8]
