@@ -48,7 +48,7 @@ class Translator:
             from mlpt.inference.translation.beam_search import BeamSearch  # an export starts faster without torch
 
             config, first = model.transformer.config, vocabulary.source_frame.before[0]
-            self._search = BeamSearch(model.transformer, first, vocabulary.eos, unwritable_ids(vocabulary))
+            self._search = BeamSearch(model.transformer, first, vocabulary.eos, unwritable_ids(model.vocabulary))
         self._most_pieces = vocabulary.most_pieces(config.max_length)
 
     def tag(self, language: str) -> int:
