@@ -76,7 +76,3 @@ class OpenedModel:
         if isinstance(self.native, HubModel):
             raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
         return self.native
-
-
-def open_model(spec: str | Path, device: object = "cpu") -> "Model":
-    return load_model(spec, device).whole()
