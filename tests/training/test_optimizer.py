@@ -6,20 +6,39 @@ from torch import nn
 
 from mlpt.config import TrainConfig
 from mlpt.training.distributed.world import World
-from mlpt.training.optimizer import Fragment, ShardedOptimizer, orthogonalize
+from mlpt.training.optimizer import _NEWTON_SCHULZ, Fragment, ShardedOptimizer, orthogonalize
+
+STEP_BOUND = 1e-5  # float32 rounding comes to 1.5e-6 for Muon and 5e-7 for AdamW
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("adamw", 1e-5), ("muon", 0.35)])  # each leaves singular values near 1
-def test_steps_equal_torchs_own_optimiser(name, tolerance):
+def by_singular_values(matrix, *_):
+    """What the Newton-Schulz steps come to, from an SVD in float64."""
+    left, values, right = torch.linalg.svd(matrix.double(), full_matrices=False)
+    values = values / (1.02 * values.square().norm()).sqrt()
+    for linear, cubic, quintic in _NEWTON_SCHULZ:
+        values = linear * values + cubic * values**3 + quintic * values**5
+    return left * values @ right
+
+
+@pytest.fixture(autouse=True)
+def torchs_muon_with_our_polynomials(monkeypatch):
+    """torch's own leave other singular values near 1, and run in bf16."""
+    monkeypatch.setattr("torch.optim._muon._zeropower_via_newtonschulz", by_singular_values)
+
+
+def error_of_steps(name, **fault):
+    """Against torch's optimiser in float64, as a share of the way that five steps go. `fault` changes its options."""
     torch.manual_seed(0)
     config = TrainConfig(optimizer=name, lr=0.01, muon_lr_factor=1, weight_decay=0.5)
     layers = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in [(8, 24), (24, 8), (24, 8)])
     module = nn.ModuleDict({"encoder": nn.ModuleDict({"layers": layers})})
-    reference = list(copy.deepcopy(module).parameters())
-    if name == "muon":
-        expected = torch.optim.Muon(reference, lr=0.01, weight_decay=0.5, momentum=config.muon_momentum)
-    else:
-        expected = torch.optim.AdamW(reference, lr=0.01, weight_decay=0.5, betas=config.betas)
+    reference = list(copy.deepcopy(module).double().parameters())
+    kind, own = (
+        (torch.optim.Muon, {"momentum": config.muon_momentum})
+        if name == "muon"
+        else (torch.optim.AdamW, {"betas": config.betas})
+    )
+    expected = kind(reference, **{"lr": 0.01, "weight_decay": 0.5, **own, **fault})
 
     optimizer = ShardedOptimizer(module, config, World(0, 1, torch.device("cpu"), None), "fp32")
     start = nn.utils.parameters_to_vector(module.parameters()).detach()
@@ -32,21 +51,44 @@ def test_steps_equal_torchs_own_optimiser(name, tolerance):
     for _ in range(5):
         flat.grad = torch.randn_like(flat)
         for parameter, gradient in zip(reference, flat.grad.split(192), strict=True):
-            parameter.grad = gradient.view_as(parameter).clone()
+            parameter.grad = gradient.view_as(parameter).double()
         optimizer.step()
         optimizer.applied_steps += 1
         expected.step()
     wanted = nn.utils.parameters_to_vector(reference).detach()
-    assert torch.dist(flat, wanted) < tolerance * torch.dist(start, wanted)
+    return torch.dist(flat, wanted) / torch.dist(start, wanted)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", ["adamw", "muon"])
+def test_steps_equal_torchs_own_optimiser(name):
+    assert error_of_steps(name) < STEP_BOUND
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("adamw", {"lr": 0.01001}),
+        ("adamw", {"weight_decay": 0.499}),
+        ("adamw", {"betas": (0.9, 0.999)}),
+        ("muon", {"lr": 0.01001}),
+        ("muon", {"weight_decay": 0.499}),
+        ("muon", {"momentum": 0.94}),
+        ("muon", {"nesterov": False}),
+        ("muon", {"adjust_lr_fn": "match_rms_adamw"}),
+    ],
+    ids=str,
+)
+def test_a_slightly_different_step_breaks_the_equality(name, fault):
+    assert error_of_steps(name, **fault) > STEP_BOUND
+
+
+@pytest.mark.parametrize(("dtype", "rounding"), [(torch.float32, 3e-5), (torch.bfloat16, 0.2)])  # measured: 6e-6, 0.09
 @pytest.mark.parametrize("shape", [(32, 80), (80, 32), (32, 32)])
 @pytest.mark.parametrize("second", [1.0, 0.12, 0.0])
-def test_orthogonalisation_keeps_the_singular_vectors_and_evens_out_their_values(dtype, shape, second):
+def test_orthogonalisation_keeps_the_singular_vectors_and_evens_out_their_values(dtype, rounding, shape, second):
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     values = torch.cat([torch.ones(1), torch.linspace(second, second / 2, 31)])
     found = left.T @ orthogonalize((left * values @ right)[None] * 1e-4, dtype)[0].float() @ right.T
-    assert ((found.diagonal() - 1).abs() < 0.4)[values > 0].all()
-    assert torch.linalg.matrix_norm(found - found.diagonal().diag(), 2) < 0.35
+    assert ((found.diagonal() - 1).abs() < 0.3)[values > 0].all()  # the polynomials leave 0.28
+    assert torch.linalg.matrix_norm(found - found.diagonal().diag(), 2) < rounding

@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 import time
+from dataclasses import replace
+from unittest.mock import patch
 
 import torch
 from deepspeed.accelerator import get_accelerator
@@ -17,12 +19,40 @@ get_accelerator().is_fp16_supported = lambda: True
 real_train = Engine.train
 
 
-def strike(fault, engine):
+# What is summed over the ranks, by its number of dimensions.
+SHARED = {"own-norm": 0, "own-negatives": 2, "own-half-matrix": 3}
+
+
+def replaced(owner, name, value):
+    (patcher := patch.object(owner, name, value)).start()
+    return patcher.stop
+
+
+def keep_own(dimensions):
+    """The rank takes part in the sum, and then goes on with its own share."""
+    all_reduce = torch.distributed.all_reduce
+
+    def forgetful(tensor, *arguments, **options):
+        return all_reduce(tensor.clone() if tensor.ndim == dimensions else tensor, *arguments, **options)
+
+    return replaced(torch.distributed, "all_reduce", forgetful)
+
+
+def strike(fault, engine, update):
     """Cause the fault in the coming update, and return what undoes it."""
+    if fault in SHARED:
+        return keep_own(SHARED[fault])
+    if fault == "new-dropout":  # a recomputed layer draws other masks than it had
+        return replaced(torch, "set_rng_state", lambda _: None)
     if fault == "overflow":
         weight = engine._mixture.model.encoder.layers[0].ffn.up.weight
         return weight.register_hook(lambda gradient: gradient * torch.inf).remove
-    if fault == "hang":
+    if fault == "miscount":  # by one token
+        update.counts["translation"] += 1
+    elif fault == "counted-stand-in":
+        for batch in update.batches:
+            batch.parts = {kind: replace(part, weight=1.0) for kind, part in batch.parts.items()}
+    elif fault == "hang":
         time.sleep(600)
     elif fault == "memory":
         torch.empty(1 << 50)
@@ -39,7 +69,7 @@ def with_faults(faults):
         nonlocal updates
         updates += 1
         is_struck = str(updates) in faults and engine._world.rank == engine._world.size - 1
-        undos = [strike(fault, engine) for fault in faults[str(updates)].split("+")] if is_struck else []
+        undos = [strike(fault, engine, update) for fault in faults[str(updates)].split("+")] if is_struck else []
         applied = real_train(engine, update, lr)
         for undo in undos:
             undo()
