@@ -1,16 +1,16 @@
 """One corpus: where its text is, and how to treat it."""
 
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
 from mlpt.data.readers.files import UNREAD_SUFFIXES, File, files_in
 from mlpt.data.readers.records import Dataset
-from mlpt.data.readers.suffixes import READERS, is_table
+from mlpt.data.readers.suffixes import READERS, is_table, language_of_file
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
-from mlpt.text.language_names import is_well_known, language_of_name
+from mlpt.text.language_names import is_well_known
 from mlpt.text.languages import canonical
 
 Role = Literal["mono", "parallel", "valid", "test"]
@@ -86,7 +86,7 @@ def _text_files(path: Path) -> list[File]:
     files = files_in(path)
     if len(files) != 1:
         # Archives from OPUS hold a README, a licence and an XML index beside the text.
-        texts = [file for file in files if not is_table(file) and _language_of(file)]
+        texts = [file for file in files if not is_table(file) and language_of_file(file)]
         files = texts or [*filter(is_table, files)]
     if not files:
         raise UserError(f"{path} holds no table and no file named after a language. Unpack it and name its files.")
@@ -99,11 +99,6 @@ def _is_table(columns: Columns, file: File) -> bool:
     return is_table(file) or len(columns) > 1 or any(title for _, title in columns)
 
 
-def _language_of(file: File) -> str | None:
-    """A format's suffix is no language, though most are also the code of one."""
-    return language_of_name(PurePath(file.name).stem) if file.suffix in READERS else file.language
-
-
 def _aligned_corpus(role: Role, files: list[tuple[Columns, File]], treatment: Treatment) -> Corpus:
     if role == "parallel" and len(files) == 1:
         raise UserError(
@@ -112,7 +107,7 @@ def _aligned_corpus(role: Role, files: list[tuple[Columns, File]], treatment: Tr
         )
     languages, notes = [], []
     for columns, file in files:
-        language = columns[0][0] if columns else _language_of(file)
+        language = columns[0][0] if columns else language_of_file(file)
         if language is None:
             raise UserError(f"The name of {file} shows no language. Write it as LANG={file.path}, with a code like de.")
         if not columns and not is_well_known(language):

@@ -48,6 +48,11 @@ def test_a_new_table_serves_as_corpus_and_as_task(tmp_path, monkeypatch, suffix,
     assert TaskData.read([f"en={file}" for file in files], []).labels == ("no", "yes")
 
 
+def test_a_new_suffix_is_not_taken_for_the_language_of_a_text_column(tmp_path, monkeypatch):
+    monkeypatch.setitem(READERS, ".toy", Fields(toy_records))
+    assert read(write(tmp_path / "a.sw.toy", ["text=Maji"]), role="mono") == [{"sw": "Maji"}]
+
+
 @pytest.mark.parametrize("suffix", [".toy", ".srt"])
 def test_a_new_format_of_one_language_is_paired_and_scored(tmp_path, monkeypatch, suffix):
     monkeypatch.setitem(READERS, suffix, Sentences(toy_segments))

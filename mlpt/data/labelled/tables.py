@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from mlpt.data.labelled.spellings import class_key
 from mlpt.data.readers.files import File
+from mlpt.data.readers.formats import records_sheet
 from mlpt.data.readers.grids.cells import is_missing, is_number, may_be_missing, picked, says_total, unescaped
-from mlpt.data.readers.grids.fields import records_sheet
-from mlpt.data.readers.grids.sheets import check_one_split, sheets_of, untitled_sheet_error
+from mlpt.data.readers.grids.sheets import Layout, check_sheets, sheets_of, unread_sheets
 from mlpt.data.readers.suffixes import READERS, Fields
 from mlpt.data.readers.table import HEADER_WITHIN_ROWS, Sheet
 from mlpt.support.errors import UserError
@@ -34,26 +34,18 @@ class Entry:
     total: str | None  # the row's first words, if they say "Total" or the like
 
 
-@dataclass(frozen=True)
-class _Layout:
-    sheet: Sheet
-    start: int  # the row before it is the header
-    chosen: list[int]
-
-
 def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
     """The rows that have a text and a label. A row that lacks one of them is refused."""
     if isinstance(reader := READERS.get(file.suffix), Fields):
         sheets = [records_sheet(file, list(reader.read(file)))]
     else:
-        sheets = sheets_of(file, lambda sheet: _layout(file, sheet, columns))
-    layouts = [layout for sheet in sheets if (layout := _layout(file, sheet, columns))]
+        sheets = sheets_of(file, lambda sheet: _layout(sheet, columns))
+    layouts = [layout for sheet in sheets if (layout := _layout(sheet, columns))]
     if not layouts:
         first = next((sheet.sample[0] for sheet in sheets if sheet.head), [])
         wanted = ", ".join(columns) or "text and label, or premise, hypothesis and label"
         raise UserError(f"{file} needs a header with the columns {wanted}. It starts with {', '.join(first)[:120]!r}.")
-    check_one_split([layout.sheet for layout in layouts])
-    if len({len(layout.chosen) for layout in layouts}) > 1:
+    if len({len(layout.choice) for layout in layouts}) > 1:
         raise UserError(f"{file} has sheets of single texts and sheets of pairs. Save each task as a file of its own.")
     entries = _without_totals([entry for layout in layouts for entry in _entries(file, layout, len(layouts) > 1)])
     for entry in entries:
@@ -63,35 +55,33 @@ def labelled_entries(file: File, columns: Sequence[str]) -> list[Entry]:
             )
     _check_numbers(entries)
     labels = {class_key(entry.label) for entry in entries}
-    for sheet in sheets:
-        if all(layout.sheet is not sheet for layout in layouts) and _holds_examples(sheet, labels):
-            raise untitled_sheet_error(sheet, layouts[0].sheet)
+    untitled = [sheet for sheet in unread_sheets(sheets, layouts) if _holds_examples(sheet, labels)]
+    check_sheets(layouts, layouts[0].sheet, untitled)
     return entries
 
 
-def _layout(file: File, sheet: Sheet, columns: Sequence[str]) -> _Layout | None:
+def _layout(sheet: Sheet, columns: Sequence[str]) -> Layout | None:
     usual = [(*texts, label) for texts in _TEXT_TITLES for label in _LABEL_TITLES]
     for start, (number, titles) in enumerate(sheet.head[:HEADER_WITHIN_ROWS], 1):
         folded = [_folded(title) for title in titles]
         for wanted in [tuple(map(_folded, columns))] if columns else usual:
             if {*wanted} <= {*folded}:
                 if repeated := [title for title in wanted if folded.count(title) > 1]:
-                    raise UserError(f"{file}, line {number}: two columns are called '{repeated[0]}'. Rename one.")
-                return _Layout(sheet, start, [folded.index(title) for title in wanted])
+                    raise UserError(f"{sheet.file}, line {number}: two columns are called '{repeated[0]}'. Rename one.")
+                return Layout(sheet, [(title, folded.index(title)) for title in wanted], start)
     return None
 
 
-def _entries(file: File, layout: _Layout, is_one_of_several: bool) -> Iterator[Entry]:
-    sheet, header = layout.sheet, layout.sheet.sample[layout.start - 1]
-    titles = [normalize(title) for title in picked(header, layout.chosen)]
-    folded = list(map(_folded, titles))
-    stated = [place for place, title in enumerate(header) if _folded(title) in _LANGUAGE_TITLES][:1]
+def _entries(file: File, layout: Layout, is_one_of_several: bool) -> Iterator[Entry]:
+    sheet, (folded, places) = layout.sheet, zip(*layout.choice, strict=True)
+    titles = [normalize(title) for title in picked(layout.titles, places)]
+    stated = [place for place, title in enumerate(layout.titles) if _folded(title) in _LANGUAGE_TITLES][:1]
     origin = f"{file}, sheet '{sheet.name}'" if is_one_of_several else str(file)
     own_language = sheet.language if is_one_of_several else None
-    for number, row in sheet.rows(layout.start):
+    for number, row in layout.rows():
         cells = [normalize(unescaped(cell)) for cell in row]
-        *texts, label = wanted = picked(cells, layout.chosen)
-        if not any(wanted) or (_folded(label) == folded[-1] and list(map(_folded, wanted)) == folded):
+        *texts, label = wanted = picked(cells, places)
+        if not any(wanted) or (_folded(label) == folded[-1] and tuple(map(_folded, wanted)) == folded):
             continue  # a row of other columns, or the header again where files were joined
         place, lead = f"{origin}, line {number}", next((cell for cell in cells if cell and not is_number(cell)), "")
         if not says_total(lead) and is_missing(label):  # such a text stays, as published test sets count it

@@ -13,7 +13,6 @@ from xopen import xopen
 
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
-from mlpt.text.language_names import language_of_name, language_of_path
 from mlpt.text.normalize import on_one_line
 
 if sys.version_info >= (3, 14):
@@ -46,11 +45,6 @@ class File(Record):
     @property
     def suffix(self) -> str:
         return PurePath(self.name).suffix.lower()
-
-    @property
-    def language(self) -> str | None:
-        """The one that its name states."""
-        return language_of_name(self.name) if self.member else language_of_path(self.path)
 
     def blocks(self, stored_bytes: float = math.inf) -> Iterator[bytes]:
         """The unpacked content, or what about the first `stored_bytes` of the file unpack to."""

@@ -19,8 +19,11 @@ def read_lines(path: Path, before_waiting: Callable[[], object] = lambda: None) 
     """The lines of a pipe or a file, plain or compressed, in UTF-8 or in UTF-16 with a byte order mark."""
     if path.suffix.lower() in (".xlsx", ".parquet", *UNREAD_SUFFIXES):
         raise UserError(f"{path} is not plain text. Save it as text, with a sentence or paragraph on each line.")
-    is_pipe = path.is_fifo() or path.is_char_device()
-    return _piped_lines(path, before_waiting) if is_pipe else file_lines(only_file_in(path))
+    if path.is_fifo() or path.is_char_device():
+        with path.open("rb") as pipe:
+            yield from stream_lines(pipe, str(path), before_waiting)
+    else:
+        yield from file_lines(only_file_in(path))
 
 
 def file_lines(file: File) -> Iterator[str]:
@@ -36,11 +39,6 @@ def stream_lines(stream: BinaryIO, name: str, before_waiting: Callable[[], objec
         return cast(BufferedIOBase, stream).read1(BLOCK_BYTES)  # `read` would wait for a whole block
 
     return _lines(iter(read, b""), name)
-
-
-def _piped_lines(path: Path, before_waiting: Callable[[], object]) -> Iterator[str]:
-    with path.open("rb") as pipe:
-        yield from stream_lines(pipe, str(path), before_waiting)
 
 
 def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:

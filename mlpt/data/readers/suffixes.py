@@ -1,39 +1,37 @@
 """The formats of corpora. A new one is a function in a file of this folder, and an entry in READERS."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from pathlib import PurePath
+from typing import NamedTuple
 
 from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.workbooks import workbook_sheets
 from mlpt.data.readers.records import json_records, parquet_records
 from mlpt.data.readers.table import Records, Segments, Sheet
 from mlpt.data.readers.xml import sgml_segments, xml_records
+from mlpt.text.language_names import language_of_name, language_of_path
 
 
-@dataclass(frozen=True)
-class Fields:
+class Fields(NamedTuple):
     """Numbered records such as `(1, {"en": "Water", "sw": "Maji"})`. The keys are treated as a table's header."""
 
     read: Callable[[File], Records]
     vary: bool = True  # a key may first appear in any record, so a long file is read twice
 
 
-@dataclass(frozen=True)
-class Sentences:
+class Sentences(NamedTuple):
     """One language a file, as `(document, sentence)`. Files that translate one another must agree on documents."""
 
     read: Callable[[File], Segments]
 
 
-@dataclass(frozen=True)
-class Sheets:
+class Sheets(NamedTuple):
     """Rows of cells, among which the header is looked for."""
 
     read: Callable[[File], list[Sheet]]
 
 
-@dataclass(frozen=True)
-class Separated:
+class Separated(NamedTuple):
     """Lines of cells. The header shows their separator."""
 
     usual: str
@@ -57,3 +55,10 @@ READERS: dict[str, Fields | Sentences | Sheets | Separated] = {
 
 def is_table(file: File) -> bool:
     return isinstance(READERS.get(file.suffix), Fields | Sheets | Separated)
+
+
+def language_of_file(file: File) -> str | None:
+    """The one that its name states. A format's suffix is none, though most are also the code of one."""
+    if file.suffix in READERS:
+        return language_of_name(PurePath(file.name).stem)
+    return language_of_name(file.name) if file.member else language_of_path(file.path)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 from mlpt.data.readers.files import File
-from mlpt.support.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_title
 
 HEADER_WITHIN_ROWS = 10  # a title may stand above it
@@ -46,17 +45,3 @@ class Sheet:
         """The one that its name states."""
         language = language_of_title(self.name) or language_of_loose_title(self.name)
         return language if language and is_well_known(language) else None
-
-    def width(self, start: int) -> int:
-        """Of the header, which is the row before `start`, or else of the first row."""
-        return len(self.head[max(0, start - 1)][1])
-
-    def rows(self, start: int) -> Iterator[Row]:
-        width = self.width(start)
-        for number, cells in chain(self.head[start:], self.rest):
-            if len(cells) > width and not self.name and "".join(cells[width:]).strip():
-                raise UserError(
-                    f"{self.file}, line {number}: {len(cells)} cells where the {'header' if start else 'first row'} "
-                    f"has {width}. Put quotes around a cell that holds the separator, and double the quotes inside it."
-                )
-            yield number, cells

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from mlpt.data.readers.grids.cells import column_of, is_identifier, is_number
+from mlpt.data.readers.suffixes import language_of_file
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_title
@@ -41,7 +42,7 @@ def _choose(corpus: Corpus, titles: Sequence[str], titled: Choice) -> Choice:
     for choice in (well_known if len(well_known) > 1 else [], titled):
         if len(choice) >= fewest and (len(choice) > 1 or well_known):
             return choice
-    named = corpus.files[0].language if corpus.files and fewest == 1 else None
+    named = language_of_file(corpus.files[0]) if corpus.files and fewest == 1 else None
     return [(named, folded.index(title)) for title in _TEXT_TITLES if named and title in folded][:1]
 
 

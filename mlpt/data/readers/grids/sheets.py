@@ -23,7 +23,7 @@ _FEW_ROWS = 10  # a sheet with fewer, beside a longer one, may be a cover or a l
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     sheet: Sheet
     choice: Choice
     start: int  # the rows before it are the header and what stands above that
@@ -32,11 +32,25 @@ class _Layout:
     def titles(self) -> Cells:
         return self.sheet.sample[self.start - 1] if self.start else []
 
+    @property
+    def width(self) -> int:
+        return len(self.titles or self.sheet.sample[0])
+
+    def rows(self) -> Iterator[Row]:
+        sheet, width, above = self.sheet, self.width, "header" if self.start else "first row"
+        for number, cells in chain(sheet.head[self.start :], sheet.rest):
+            if len(cells) > width and not sheet.name and "".join(cells[width:]).strip():
+                raise UserError(
+                    f"{sheet.file}, line {number}: {len(cells)} cells where the {above} has {width}. "
+                    "Put quotes around a cell that holds the separator, and double the quotes inside it."
+                )
+            yield number, cells
+
     def fitting_rows(self, sheet: Sheet) -> int:
         """How many of a sheet's first rows have text in the chosen columns, and nothing beyond this table's."""
         return sum(
             all(cell.strip() and not is_number(cell) for cell in picked(cells, [index for _, index in self.choice]))
-            and not "".join(cells[self.sheet.width(self.start) :]).strip()
+            and not "".join(cells[self.width :]).strip()
             for cells in sheet.sample
         )
 
@@ -54,74 +68,69 @@ def sheets_of(file: File, has_header: Callable[[Sheet], object], may_lack_header
 
 def read_sheets(corpus: Corpus) -> Table:
     """Every sheet that has the corpus's columns."""
-    file = corpus.files[0]
-    sheets = sheets_of(file, partial(_by_title, corpus), is_positional(corpus))
+    sheets = sheets_of(corpus.files[0], partial(_by_title, corpus), is_positional(corpus))
     layouts = [layout for sheet in sheets if (layout := _by_title(corpus, sheet))] or _placed(corpus, sheets)
     if not layouts:
         sample = max((sheet.sample for sheet in sheets), key=lambda rows: sum(map(_width, rows)), default=[])
         raise no_columns_error(corpus, _fullest(sample), sample)
     model = max(layouts, key=lambda layout: len(layout.sheet.head))
     enough = max(1, min(_FEW_ROWS, len(model.sheet.head) - model.start))
-    for sheet in sheets:
-        if all(layout.sheet is not sheet for layout in layouts) and model.fitting_rows(sheet) >= enough:
-            raise untitled_sheet_error(sheet, model.sheet)
+    untitled = [sheet for sheet in unread_sheets(sheets, layouts) if model.fitting_rows(sheet) >= enough]
     if len(model.choice) == 1:  # a sheet for each language
         layouts = [layout for layout in layouts if layout.sheet.language in (None, layout.choice[0][0])] or layouts
-    check_one_split([layout.sheet for layout in layouts])
+    check_sheets(layouts, model.sheet, untitled)
     table = _table(corpus, layouts)
-    if unread := [sheet.name for sheet in sheets if all(layout.sheet is not sheet for layout in layouts)]:
-        table.notes.append(f"{file}: these sheets hold none of its text: {', '.join(unread)}.")
+    if unread := ", ".join(sheet.name for sheet in unread_sheets(sheets, layouts)):
+        table.notes.append(f"{model.sheet.file}: these sheets hold none of its text: {unread}.")
     return table
 
 
-def check_one_split(sheets: Sequence[Sheet]) -> None:
-    """Read as one, sheets called Train and Test would put the test set into training."""
-    splits = {split_of_name(sheet.name) or "train": sheet.name for sheet in sheets}
+def unread_sheets(sheets: list[Sheet], layouts: list[Layout]) -> list[Sheet]:
+    return [sheet for sheet in sheets if all(layout.sheet is not sheet for layout in layouts)]
+
+
+def check_sheets(layouts: list[Layout], model: Sheet, untitled: list[Sheet]) -> None:
+    if untitled:
+        raise UserError(
+            f"{model.file}: the sheet '{untitled[0].name}' has rows like those of '{model.name}', but not its header. "
+            "Copy the header above them, or move the sheet to another file."
+        )
+    # Read as one, sheets called Train and Test would put the test set into training.
+    splits = {split_of_name(layout.sheet.name) or "train": layout.sheet.name for layout in layouts}
     if len(splits) > 1:
         names = " and ".join(map(repr, splits.values()))
-        raise UserError(f"{sheets[0].file}: the sheets {names} are different splits. Save each as a file of its own.")
+        raise UserError(f"{model.file}: the sheets {names} are different splits. Save each as a file of its own.")
 
 
-def untitled_sheet_error(sheet: Sheet, model: Sheet) -> UserError:
-    return UserError(
-        f"{sheet.file}: the sheet '{sheet.name}' has rows like those of '{model.name}', but not its header. "
-        "Copy the header above them, or move the sheet to another file."
-    )
-
-
-def _placed(corpus: Corpus, sheets: list[Sheet]) -> list[_Layout]:
+def _placed(corpus: Corpus, sheets: list[Sheet]) -> list[Layout]:
     layouts = [layout for sheet in sheets if (layout := _by_position(corpus, sheet))]
     enough = min(_FEW_ROWS, max((len(layout.sheet.head) - layout.start for layout in layouts), default=0))
     return [layout for layout in layouts if len(layout.sheet.head) - layout.start >= enough]
 
 
-def _by_title(corpus: Corpus, sheet: Sheet) -> _Layout | None:
+def _by_title(corpus: Corpus, sheet: Sheet) -> Layout | None:
+    """Only a title, which fills fewer cells, may stand above the header."""
     sample = sheet.sample
     for place, titles in enumerate(sample[:HEADER_WITHIN_ROWS]):
-        if choice := _header_choice(corpus, titles, sample[:place], sample[place + 1 :]):
-            return _Layout(sheet, choice, place + 1)
+        width = _width(titles)
+        is_widest = max(map(_width, sample[:place]), default=0) < width
+        choice = choose_columns(corpus, titles, sample[place + 1 :], loosely=is_widest and width > 1)
+        if choice and (is_widest or 1 < len(choice) == width):
+            return Layout(sheet, choice, place + 1)
     return None
 
 
-def _header_choice(corpus: Corpus, titles: Cells, above: Sample, below: Sample) -> Choice:
-    """The columns to read if this row is the header. Only a title, which fills fewer cells, may stand above it."""
-    width = _width(titles)
-    is_widest = max(map(_width, above), default=0) < width
-    choice = choose_columns(corpus, titles, below, loosely=is_widest and width > 1)
-    return choice if is_widest or 1 < len(choice) == width else []
-
-
-def _by_position(corpus: Corpus, sheet: Sheet) -> _Layout | None:
+def _by_position(corpus: Corpus, sheet: Sheet) -> Layout | None:
     sample = sheet.sample
     place = sample.index(fullest := _fullest(sample))
     start = place + 1 if is_header(corpus, fullest, sample[place + 1 :]) else 0
     choice = columns_by_position(corpus, sample[start:], len(fullest if start else sample[0]), bool(start))
     if not choice or contradicts(fullest, sample[place + 1 :], choice, bool(start)):
         return None
-    return _Layout(sheet, choice, start)
+    return Layout(sheet, choice, start)
 
 
-def _table(corpus: Corpus, layouts: list[_Layout]) -> Table:
+def _table(corpus: Corpus, layouts: list[Layout]) -> Table:
     notes = []
     for layout in layouts:
         notes += ignored_columns_note(corpus, layout.titles, layout.choice)
@@ -140,9 +149,9 @@ def _table(corpus: Corpus, layouts: list[_Layout]) -> Table:
     return Table(languages, chain.from_iterable(rows), list(dict.fromkeys(notes)))
 
 
-def _rows(layout: _Layout, places: list[int]) -> Iterator[Row]:
+def _rows(layout: Layout, places: list[int]) -> Iterator[Row]:
     titles = picked(layout.titles, places)
-    for number, cells in layout.sheet.rows(layout.start):
+    for number, cells in layout.rows():
         # The header stands again where files were joined.
         if (chosen := picked(cells, places)) != titles and not is_total_row(cells):
             yield number, chosen
