@@ -118,13 +118,13 @@ class Curriculum:
         hands = share_out(plan, world.rank, world.size, self.micro_batch_tokens)
         seeds = np.random.SeedSequence([self.config.train.seed, step, world.rank]).generate_state(len(hands))
         batches = [reader.read(plan, dealt, needs) for dealt in hands]
-        update = Update(plan, self._steadied_weights(step), batches, seeds.tolist())
+        update = Update(plan, self._steadied_weights(step, needs.kinds), batches, seeds.tolist())
         update.study(self.objectives)
         return update, cursors
 
-    def _steadied_weights(self, step: int) -> dict[str, float]:
+    def _steadied_weights(self, step: int, kinds: set[Kind]) -> dict[str, float]:
         """A mean over fewer tokens is noisier, by the root of their number, and must not drown the other objectives."""
-        weights, kinds = self.weights(step), self.needs(step).kinds
+        weights = self.weights(step)
         budgets = self.planner.budgets(kinds), self.planner.wanted_budgets(kinds)
         for name in weights:
             read = self.objectives[name].needs().kinds
