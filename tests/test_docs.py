@@ -1,35 +1,79 @@
-"""The docs stay true: their examples run, their links lead somewhere, and they name every setting."""
+"""The docs stay true: their examples run, their links lead somewhere, and the reference is that of the code."""
 
+import json
 import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from mlpt.config import Config
+from mlpt.cli.main import _parse
+from mlpt.config import load_config
 from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# In an order in which each finds what the others made. The demo and the Slurm scripts have tests of their own.
-TUTORIALS = "finetuning", "translating", "evaluation", "encoders", "shipping"
-QUICKLY = """
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RESULTS = ROOT / "docs/results.md"
+# In an order in which each finds what the others made.
+GUIDES = "add-a-language", "translate", "evaluate", "use-the-encoder", "ship"
+STAND_INS = """
 mlpt() { case $1 in
-    pretrain | finetune | prune) command mlpt "$@" train.steps=4 train.batch_tokens=400 ;;
+    pretrain | finetune | prune)
+        command mlpt "$@" train.steps=4 train.batch_tokens=400 valid.sentences=4 valid.bleu_sentences=2 ;;
+    doctor) command mlpt "$@" model.encoder_layers=1 model.decoder_layers=1 ;;
     *) command mlpt "$@" ;;
 esac; }
+curl() { for url; do
+    if [[ $url == https:* ]]; then zcat "$MULTI30K/${url##*/}" | sed -n 1,60p | gzip > "multi30k/${url##*/}"; fi
+done; }
+# Installing, the demo and the Slurm scripts have tests of their own.
+make() { grep -q "^$1:" "$CLONE/Makefile"; }
+source() { :; }
+pip() { :; }
+sbatch() { test -f "$CLONE/$1"; }
 """
 
 
 def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def commands(page):
+    return "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
+
+
+def run(command, folder, **variables):
+    variables |= {"CLONE": str(ROOT), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout, done.stdout[-2000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def run_commands(pages, folder, **variables):
+    """Each once. A gigabyte of XLM-R is left to tests/interop."""
+    lines = dict.fromkeys(line for page in pages for line in commands(page) if "hf:" not in line)
+    return run(["bash", "-euxo", "pipefail", "-c", STAND_INS + "\n".join(lines)], folder, **variables)
+
+
+def run_examples(pages, folder, **variables):
+    run_commands(pages, folder, **variables)
+    run([sys.executable, "-c", "".join(block for page in pages for block in examples(page, "python"))], folder)
 
 
 @pytest.mark.slow
-def test_the_examples_run_as_written(tmp_path):
+def test_the_tutorial_runs_on_the_start_of_its_corpus(tmp_path, corpora):
+    run_examples(["docs/tutorial.md"], tmp_path, MULTI30K=str(corpora / "multi30k"))
+    assert len((tmp_path / "output.en").read_text().splitlines()) == 60
+
+
+@pytest.mark.slow
+def test_the_readme_and_the_guides_run(tmp_path):
     shutil.copytree(DIGITS_RUN / "model", tmp_path / "runs/parent")
     english, _, swahili = (
         path.read_text().splitlines() for path in write_numbers(tmp_path, "train", ["en", "de", "sw"], 200, 0)
@@ -41,19 +85,41 @@ def test_the_examples_run_as_written(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "pairs.xlsx")
     (tmp_path / "topics.csv").write_text("text,label\n" + "".join(f"{text},{'one' in text}\n" for text in english))
-    # A gigabyte of XLM-R is left to tests/interop.
-    script = "".join(block for page in TUTORIALS for block in examples(page, "sh") if "hf:" not in block)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for command in (
-        ["bash", "-euxo", "pipefail", "-c", QUICKLY + script],
-        [sys.executable, "-c", *examples("api", "python")],
-    ):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0 and done.stdout, done.stderr[-3000:]
+    run_examples(["README.md", *(f"docs/how-to/{name}.md" for name in GUIDES), "docs/reference/python.md"], tmp_path)
     assert (tmp_path / "exports/encoder/model.safetensors").exists()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
+def test_the_contributors_examples_work_in_a_copy_of_the_source(tmp_path):
+    page = "docs/contributing.md"
+    for name in ("mlpt", "tests", "tools", "docs"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    for block in examples(page, "python"):
+        name, text = block.removeprefix("# ").split("\n", 1)
+        (tmp_path / name).write_text(text)
+    for block in examples(page, "diff"):
+        name, hunks = block.removeprefix("--- ").split("\n", 1)
+        for hunk in hunks.split("@@\n"):
+            old, new = ("".join(re.findall(rf"^[ {mark}](.*\n)", hunk, re.M)) for mark in "-+")
+            text = (tmp_path / name).read_text()
+            assert text.count(old) == 1
+            (tmp_path / name).write_text(text.replace(old, new))
+    printed = run_commands([page], tmp_path, PYTHONPATH=str(tmp_path))
+    assert {"en": "Sit here.", "sw": "Keti hapa."} in map(json.loads, re.findall(r"^{.*", printed, re.M))
+    assert json.loads((tmp_path / "runs/close/metrics.jsonl").read_text().splitlines()[-1])["loss/closeness"] > 0
+    assert "`objectives.closeness.goal`" in (tmp_path / "docs/reference/settings.md").read_text()
+
+
+def test_every_command_that_is_shown_has_real_options_and_settings():
+    """Also those that need a cluster or a large model, and so are not run."""
+    shown = re.findall(r"^[^#\n]*\bmlpt ([^<>|\n]*)", "\n".join(chain.from_iterable(map(commands, PAGES))), re.M)
+    assert len(shown) > 40
+    for command in shown:
+        load_config("tiny", getattr(_parse(shlex.split(command)), "settings", []))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
@@ -63,6 +129,17 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_every_setting_is_documented():
-    named = set(re.findall(r"`([\w.]+)`", (ROOT / "docs/settings.md").read_text()))
-    assert not [key for key in Config().flat() if not {key, re.sub(r"\.\w+\.", ".NAME.", key)} & named]
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*)", (ROOT / "README.md").read_text())
+    assert set(PAGES[1:]) - {ROOT / file for file in linked} == set()
+
+
+def test_the_readmes_figures_are_those_of_the_results():
+    section = (ROOT / "README.md").read_text().split("\n## Results\n")[1].split("\n## ")[0]
+    figures, measured = (set(re.findall(r"\d[\d,.]*\d", text)) for text in (section, RESULTS.read_text()))
+    assert figures and figures - measured == set()
+
+
+def test_the_reference_is_that_of_the_code():
+    for path, text_of in runpy.run_path(str(ROOT / "tools/docs/reference.py"))["PAGES"].items():
+        assert path.read_text() == text_of(), "Run: python tools/docs/reference.py"
