@@ -87,7 +87,8 @@ def _mistake(error: ValidationError, names: list[str]) -> str:
 
 
 def listed(given: Files) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+    """One or several as a tuple. Inside a workflow, each path is a string already."""
+    return tuple(map(str, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def grouped(given: Any) -> tuple[tuple[str, ...], ...]:

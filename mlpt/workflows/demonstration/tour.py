@@ -106,7 +106,7 @@ def _translate(folder: DemoFolder, run: Path, source: str, target: str) -> Trial
     found = Translator(load_model(run, device=None).for_translation(), beam=4).translate(texts, target, source)
     output.write_text("".join(f"{line}\n" for line in found), encoding="utf-8")
     scores, rows = score(found, references, target), list(zip(texts, found, references, strict=True))
-    return Trial(source, target, run == folder.tuned, scores["bleu"], scores["chrf"], rows)
+    return Trial(source, target, run == folder.tuned, float(scores["bleu"]), float(scores["chrf"]), rows)
 
 
 def _show(purpose: str, words: list, output: Path | None = None) -> None:
