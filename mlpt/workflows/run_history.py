@@ -23,8 +23,8 @@ def read_history(model: Path) -> History:
             shards = [shard for folder in description.replayable for shard in Manifest.read(run / folder).shards]
         except UserError:
             break
-        objectives = description.config.objectives
-        for shard in shards if objectives.translation.weight or objectives.distillation.weight else ():
+        objectives = dict(description.config.objectives)
+        for shard in shards if objectives["translation"].weight or objectives["distillation"].weight else ():
             if shard.split == "train":
                 directions |= {(shard.languages[one], shard.languages[other]) for one, other in shard.directions}
         if description.init is None or is_imported(description.init):
