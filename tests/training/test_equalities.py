@@ -15,13 +15,16 @@ from tests.training.jobs import logged, pretrain, start, state
 
 pytestmark = pytest.mark.xdist_group("equalities")
 EXACT = "model.dropout=0", "train.clip_norm=0", "train.save_every=1", "train.keep_checkpoints=3"
+EXACT += ("valid.bleu_sentences=0",)  # decoding is a quarter of a run's time, so only some do it
+DECODING = "valid.bleu_sentences=2"
 ACCUMULATED = "train.micro_batch_tokens=60"
 RECOMPUTED = "train.activation_checkpointing=true"
 DROPOUT = "model.dropout=0.2"
 OFFLOAD = {"offload_optimizer": {"device": "cpu"}}
+OFFLOAD_ALL = OFFLOAD | {"offload_param": {"device": "cpu"}}
 FP16, BF16 = {"precision": "fp16", "fp16": {"initial_scale_power": 10}}, {"precision": "bf16"}
 ADAMW = "train.optimizer=adamw", "train.clip_norm=0.5"
-ONE_EXAMPLE = "train.batch_tokens=2", "valid.sentences=1", "objectives.mlm.rate=0.05"
+ONE_EXAMPLE = "train.batch_tokens=2", "valid.sentences=1", "objectives.mlm.rate=0.05", DECODING
 STAGED = "objectives.translation.start=0.34", "objectives.contrastive.start=0.34", "objectives.mlm.stop=0.67"
 STAGED += ("objectives.adversarial.weight=0",)
 LOSSES = "loss", "loss/mlm", "loss/translation", "loss/adversarial", "loss/contrastive"
@@ -62,12 +65,12 @@ RUNS = {
     "fp16": Run(1, (), FP16, "whole", "miscount"),
     "bf16": Run(1, (), BF16, "whole", "miscount"),
     "offload-2": Run(2, (ACCUMULATED,), {"stage": 2, "zero": OFFLOAD}, "whole", "miscount"),
-    "offload-3": Run(2, (), {"stage": 3, "zero": OFFLOAD | {"offload_param": {"device": "cpu"}}}, "whole", "miscount"),
+    "offload-3": Run(2, (DECODING,), {"stage": 3, "zero": OFFLOAD_ALL}, "whole", "miscount"),
 }
 for stage in (1, 2, 3):
     zero = {"stage": stage}
     RUNS |= {
-        f"zero-{stage}": Run(2, (), zero, "whole", "own-half-matrix"),
+        f"zero-{stage}": Run(2, (DECODING,), zero, "whole", "own-half-matrix"),
         f"accumulated-recomputed-{stage}": Run(2, (ACCUMULATED, RECOMPUTED), zero, "whole", "own-negatives"),
         f"fp16-{stage}": Run(2, (ACCUMULATED,), zero | FP16, "fp16", "miscount"),
         f"bf16-{stage}": Run(2, (), zero | BF16, "bf16", "miscount"),
@@ -89,7 +92,7 @@ def runs(data, tmp_path_factory, request):
             if run.ranks == ranks:
                 commands.append(pretrain(data, folder / name, *EXACT, *run.settings, **run.options))
             if run.ranks == ranks and f"{test_a_planted_fault_breaks_the_equality.__name__}[{name}]" in wanted:
-                settings, faults = (*EXACT, *run.settings, "valid.bleu_sentences=0"), dict.fromkeys("123", run.fault)
+                settings, faults = (*run.settings, *EXACT), dict.fromkeys("123", run.fault)
                 commands.append(pretrain(data, folder / f"{name}-faulty", *settings, faults=faults, **run.options))
         done = start(ranks, *commands).wait(seconds=200 + 20 * len(commands))
         assert done.statuses == [0] * len(commands), done.output()

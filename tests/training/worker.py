@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from dataclasses import replace
+from functools import cache
 from unittest.mock import patch
 
 import torch
@@ -13,9 +14,11 @@ from deepspeed.accelerator import get_accelerator
 
 from mlpt.cli.main import run
 from mlpt.training.distributed.engine import Engine
+from mlpt.training.monitoring import monitor
 
 # DeepSpeed refuses fp16 on most CPUs only because it is slow there.
 get_accelerator().is_fp16_supported = lambda: True
+monitor.matmul_ceiling = cache(monitor.matmul_ceiling)  # measured once for all of a rank's commands
 real_train = Engine.train
 
 
