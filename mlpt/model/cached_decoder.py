@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mlpt.model.kernels.padding import Padding
-from mlpt.model.kernels.products import for_few_rows, joined
-from mlpt.model.layers import RmsNorm, Sublayer
+from mlpt.model.kernels.products import FewRowsProduct, joined
+from mlpt.model.layers import Layer, RmsNorm, Sublayer, rotate
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.model.transformer import Transformer
 
@@ -45,11 +45,13 @@ def _lean(module: Any) -> Any:
         root = len(module.weight) ** 0.5
         gain_D, floor = module.weight * root, torch.tensor(root * (module.eps or 0) ** 0.5)
         return lambda rows: rows.div(torch.linalg.vector_norm(rows, 2, -1, True).hypot_(floor)).mul_(gain_D)
-    lean = object.__new__(_without_hooks(type(module)))
+    lean = object.__new__(_without_hooks(module.__class__))
     children = {name: _lean(child) for name, child in module.named_children()}
     vars(lean).update(vars(module), **module._parameters, **children, training=False)
     if isinstance(module, Sublayer):
         lean.project = _project
+    elif isinstance(module, Layer):
+        lean.add = lambda hidden_TD, output, values_TC: output.beside()(values_TC, hidden_TD)
     return lean
 
 
@@ -63,19 +65,26 @@ class _LeanLinear:
 
     def __init__(self, linear: nn.Linear) -> None:
         self.linear, self.width = linear, linear.out_features
-        self.beside = cache(lambda *others: for_few_rows(*joined([linear, *(other.linear for other in others)])))
+        self.beside = cache(lambda *others: FewRowsProduct(*joined([linear, *(other.linear for other in others)])))
 
     def __call__(self, rows: Tensor) -> Tensor:
         return self.beside()(rows)
 
 
-def _project(rows: Tensor, first: _LeanLinear, *others: _LeanLinear, heads: int = 0) -> Sequence[Tensor]:
-    """`Sublayer.project`, always as one product."""
+def _project(
+    rows: Tensor, first: _LeanLinear, *others: _LeanLinear, heads: int = 0, rotation_T1K: Tensor | None = None
+) -> Sequence[Tensor]:
+    """`Sublayer.project`, always as one product and one rotation."""
     count, shape = rows.shape[0], (heads, first.width // heads) if heads else (first.width,)
     if not count:  # the source, after the first step
         return [rows.view(0, *shape)] * (1 + len(others))
     projected = first.beside(*others)(rows)
-    return projected.view(count, -1, *shape).unbind(1) if others else [projected.view(count, *shape)]
+    if not others:
+        return [projected.view(count, *shape)]
+    projected = projected.view(count, -1, *shape)
+    if rotation_T1K is None:
+        return projected.unbind(1)
+    return *rotate(projected.narrow(1, 0, 2), rotation_T1K).unbind(1), *projected.unbind(1)[2:]
 
 
 class CachedDecoder:

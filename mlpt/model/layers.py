@@ -1,6 +1,7 @@
 """The Transformer's block. Shapes follow the legend in kernels/attention.py.
 
-It is written here only: cached decoding runs these modules, and pruning and cost estimates read them.
+It is written here only: cached decoding runs these modules, and pruning and cost estimates read them. Decoding swaps
+`Sublayer.project` and `Layer.add` for faster equals, so an option belongs in a `forward`, not in those two.
 """
 
 from collections.abc import Callable, Sequence
@@ -92,7 +93,7 @@ def sinusoids(positions_T: Tensor, width: int) -> Tensor:
 
 
 @fused
-def _rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
+def rotate(heads_THK: Tensor, rotation_T1K: Tensor) -> Tensor:
     """Neighbouring channels are one complex number, and so are the cosine and sine in `rotation_T1K`."""
     if torch.compiler.is_compiling():  # the compiler has no complex numbers
         (x, y), (cos, sin) = (pairs.unflatten(-1, (-1, 2)).unbind(-1) for pairs in (heads_THK, rotation_T1K))
@@ -110,14 +111,16 @@ def _gate(gate_TF: Tensor, values_TF: Tensor, activation: str) -> Tensor:
 
 
 class Sublayer(nn.Module):
-    """Reads the states into heads or units, and writes those back through `output`."""
+    """Its `forward` gives the values [T, C] of its heads or units, which the layer adds through `output`."""
 
     size: ClassVar[str]  # the setting that counts its heads or units, which pruning may lower
     output: Linear
 
     @staticmethod
-    def project(rows: Tensor, *linears: nn.Linear, heads: int = 0) -> Sequence[Tensor]:
-        """Equally wide projections, by head if there are any.
+    def project(
+        rows: Tensor, *linears: nn.Linear, heads: int = 0, rotation_T1K: Tensor | None = None
+    ) -> Sequence[Tensor]:
+        """Equally wide projections, by head if there are any. A rotation turns the first two.
 
         In a compiled layer, as one wide product: it is faster, and its input has one gradient in place of a sum.
         """
@@ -125,7 +128,11 @@ class Sublayer(nn.Module):
             projected: Sequence[Tensor] = F.linear(rows, *joined(linears)).chunk(len(linears), 1)
         else:
             projected = [linear(rows) for linear in linears]
-        return [each.unflatten(1, (heads, -1)) for each in projected] if heads else projected
+        if heads:
+            projected = [each.unflatten(1, (heads, -1)) for each in projected]
+        if rotation_T1K is None:
+            return projected
+        return [*(rotate(each, rotation_T1K) for each in projected[:2]), *projected[2:]]
 
     def cost(self) -> Cost:
         return Cost(token=sum(each.weight.numel() for each in self.modules() if isinstance(each, nn.Linear)))
@@ -143,16 +150,15 @@ class Attention(Sublayer):
         self.output = Linear(config.attention_width, config.width, config.bias)
 
     def forward(self, hidden_TD: Tensor, context: Context) -> Tensor:
-        attend, rotation_T1K, attend_source, source_SD = context
-        if self.reads_source:
-            assert attend_source is not None and source_SD is not None
-            attend, (query_THK,) = attend_source, self.project(hidden_TD, self.query, heads=self.heads)
-            key_SHK, value_SHK = self.project(source_SD, self.key, self.value, heads=self.heads)
-        else:
-            query_THK, key_SHK, value_SHK = self.project(hidden_TD, self.query, self.key, self.value, heads=self.heads)
-            if rotation_T1K is not None:
-                query_THK, key_SHK = _rotate(query_THK, rotation_T1K), _rotate(key_SHK, rotation_T1K)
-        return self.output(attend(query_THK, key_SHK, value_SHK).flatten(1))
+        attend_self, rotation_T1K, attend_source, source_SD = context
+        if not self.reads_source:
+            linears = self.query, self.key, self.value
+            return attend_self(*self.project(hidden_TD, *linears, heads=self.heads, rotation_T1K=rotation_T1K)).flatten(
+                1
+            )
+        assert attend_source is not None and source_SD is not None
+        (query_THK,) = self.project(hidden_TD, self.query, heads=self.heads)
+        return attend_source(query_THK, *self.project(source_SD, self.key, self.value, heads=self.heads)).flatten(1)
 
     def cost(self) -> Cost:
         weights, pair = super().cost().token, self.key.out_features + self.value.out_features
@@ -174,9 +180,9 @@ class FeedForward(Sublayer):
 
     def forward(self, hidden_TD: Tensor, _: Context) -> Tensor:
         if self.gate is None:
-            return self.output(ACTIVATIONS[self.activation](self.up(hidden_TD)))
+            return ACTIVATIONS[self.activation](self.up(hidden_TD))
         gate_TF, values_TF = self.project(hidden_TD, self.gate, self.up)
-        return self.output(_gate(gate_TF, values_TF, self.activation))
+        return _gate(gate_TF, values_TF, self.activation)
 
 
 def make_sublayers(config: ModelConfig, is_decoder: bool) -> dict[str, Sublayer]:
@@ -197,11 +203,14 @@ class Layer(nn.Module):
             self.add_module(name, sublayer)
 
     def forward(self, hidden_TD: Tensor, context: Context) -> Tensor:
-        rate = self.config.dropout * self.training
         for name, norm_name in self.norm_names.items():
             sublayer, norm = getattr(self, name), getattr(self, norm_name)
             if self.config.norm_first:
-                hidden_TD = hidden_TD + dropout(sublayer(norm(hidden_TD), context), rate)
+                hidden_TD = self.add(hidden_TD, sublayer.output, sublayer(norm(hidden_TD), context))
             else:
-                hidden_TD = norm(hidden_TD + dropout(sublayer(hidden_TD, context), rate))
+                hidden_TD = norm(self.add(hidden_TD, sublayer.output, sublayer(hidden_TD, context)))
         return hidden_TD
+
+    def add(self, hidden_TD: Tensor, output: Linear, values_TC: Tensor) -> Tensor:
+        """The next states. Decoding overwrites `hidden_TD` with them."""
+        return hidden_TD + dropout(output(values_TC), self.config.dropout * self.training)

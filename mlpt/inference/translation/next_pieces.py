@@ -1,6 +1,7 @@
 """The likeliest next pieces of each hypothesis. With a small model, this is half of the work of a search."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mlpt.model.kernels.products import for_few_rows
+from mlpt.model.kernels.products import FewRowsProduct
 from mlpt.model.sequences import to_device
 
 _BLOCK = 64
@@ -20,7 +21,7 @@ class NextPieces:
     def __init__(self, embedding_VD: Tensor, eos: int, banned: np.ndarray) -> None:
         # Whole blocks, which also keep a GPU's product aligned.
         weight_VD, self._eos = F.pad(embedding_VD, (0, 0, 0, -len(embedding_VD) % _BLOCK)), eos
-        self._project = for_few_rows(weight_VD)
+        self._project: Callable[[Tensor], Tensor] = FewRowsProduct(weight_VD)
         if not weight_VD.is_cpu and weight_VD.dtype != torch.float32:  # half precision would round close logits to ties
             self._project = partial(torch.mm, mat2=weight_VD.T, out_dtype=torch.float32)
         padding = np.arange(len(embedding_VD), len(weight_VD))

@@ -1,7 +1,6 @@
 """Fast matrix products. On a CPU, torch gives bf16 to oneDNN, and float32 to MKL, which is half as fast on AMD's."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -47,9 +46,19 @@ def onednn_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
-def for_few_rows(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
-    """The product, with the weight laid out once in the way that suits a decoding step."""
-    if suits_onednn(weight):
-        return partial(onednn_linear, weight=torch.ops.mkldnn._reorder_linear_weight(weight), bias=bias)
-    weight = weight.T.contiguous() if weight.is_cpu else weight.T
-    return (lambda rows: rows.mm(weight)) if bias is None else lambda rows: rows.mm(weight).add_(bias)
+class FewRowsProduct:
+    """With the weight laid out once in the way that suits a decoding step."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self._is_packed, self._bias = suits_onednn(weight), bias
+        if self._is_packed:
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(weight)
+        else:
+            self._weight = weight.T.contiguous() if weight.is_cpu else weight.T
+
+    def __call__(self, rows: Tensor, onto: Tensor | None = None) -> Tensor:
+        if self._is_packed:
+            product = onednn_linear(rows, self._weight, self._bias)
+            return product if onto is None else onto.add_(product)
+        product = rows.mm(self._weight) if onto is None else onto.addmm_(rows, self._weight)
+        return product if self._bias is None else product.add_(self._bias)
