@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import (
     Field,
@@ -31,7 +31,7 @@ RECIPES = Path(__file__).parent / "recipes"
 _MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.lr"
 Tree = dict[str, Any]
 _SECTIONS: Tree = {name: (type(objective.defaults), objective.defaults) for name, objective in OBJECTIVES.items()}
-ObjectivesConfig: Any = create_model("ObjectivesConfig", __base__=Record, **_SECTIONS)
+ObjectivesConfig: Any = cast(Any, create_model("ObjectivesConfig", __base__=Record, **_SECTIONS))
 
 
 class Case(StrEnum):
