@@ -8,25 +8,25 @@ import shlex
 import shutil
 import subprocess
 import sys
-from itertools import chain
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from mlpt.cli.main import _parse
+from mlpt.cli.main import _parse, run
 from mlpt.config import load_config
 from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-RESULTS = ROOT / "docs/results.md"
+RESULTS, CONTRIBUTING = ROOT / "docs/results.md", ROOT / "docs/contributing.md"
 # In an order in which each finds what the others made.
 GUIDES = "add-a-language", "translate", "evaluate", "use-the-encoder", "ship"
 STAND_INS = """
 mlpt() { case $1 in
     pretrain | finetune | prune)
         command mlpt "$@" train.steps=4 train.batch_tokens=400 valid.sentences=4 valid.bleu_sentences=2 ;;
-    doctor) command mlpt "$@" model.encoder_layers=1 model.decoder_layers=1 ;;
+    doctor)
+        command mlpt "$@" --vocab-size 2000 model.encoder_layers=1 model.decoder_layers=1 train.batch_tokens=32768 ;;
     *) command mlpt "$@" ;;
 esac; }
 curl() { for url; do
@@ -48,32 +48,29 @@ def commands(page):
     return "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
 
 
-def run(command, folder, **variables):
+def run_in_shell(lines, folder, **variables):
     variables |= {"CLONE": str(ROOT), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = ["bash", "-euxo", "pipefail", "-c", STAND_INS + "\n".join(lines)]
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout, done.stdout[-2000:] + done.stderr[-3000:]
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-3000:]
     return done.stdout
 
 
-def run_commands(pages, folder, **variables):
-    """Each once. A gigabyte of XLM-R is left to tests/interop."""
-    lines = dict.fromkeys(line for page in pages for line in commands(page) if "hf:" not in line)
-    return run(["bash", "-euxo", "pipefail", "-c", STAND_INS + "\n".join(lines)], folder, **variables)
-
-
-def run_examples(pages, folder, **variables):
-    run_commands(pages, folder, **variables)
-    run([sys.executable, "-c", "".join(block for page in pages for block in examples(page, "python"))], folder)
+def run_python(page):
+    exec("".join(examples(page, "python")), {})
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_on_the_start_of_its_corpus(tmp_path, corpora):
-    run_examples(["docs/tutorial.md"], tmp_path, MULTI30K=str(corpora / "multi30k"))
+def test_the_tutorial_runs_on_the_start_of_its_corpus(tmp_path, corpora, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_in_shell(commands("docs/tutorial.md"), tmp_path, MULTI30K=str(corpora / "multi30k"))
+    run_python("docs/tutorial.md")
     assert len((tmp_path / "output.en").read_text().splitlines()) == 60
 
 
 @pytest.mark.slow
-def test_the_readme_and_the_guides_run(tmp_path):
+def test_the_readme_and_the_guides_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shutil.copytree(DIGITS_RUN / "model", tmp_path / "runs/parent")
     english, _, swahili = (
         path.read_text().splitlines() for path in write_numbers(tmp_path, "train", ["en", "de", "sw"], 200, 0)
@@ -85,27 +82,34 @@ def test_the_readme_and_the_guides_run(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "pairs.xlsx")
     (tmp_path / "topics.csv").write_text("text,label\n" + "".join(f"{text},{'one' in text}\n" for text in english))
-    run_examples(["README.md", *(f"docs/how-to/{name}.md" for name in GUIDES), "docs/reference/python.md"], tmp_path)
+    pages = "README.md", *(f"docs/how-to/{name}.md" for name in GUIDES)
+    # A gigabyte of XLM-R is left to tests/interop.
+    for line in dict.fromkeys(line for page in pages for line in commands(page) if "hf:" not in line):
+        if re.fullmatch(r"mlpt (?!pretrain|finetune|prune|doctor)[^<|>]*", line):
+            assert run(shlex.split(line)[1:]) == 0  # in this process, which saves importing torch again
+        else:
+            run_in_shell([line], tmp_path)
+    run_python("README.md")
+    run_python("docs/reference/python.md")
     assert (tmp_path / "exports/encoder/model.safetensors").exists()
 
 
 @pytest.mark.slow
 def test_the_contributors_examples_work_in_a_copy_of_the_source(tmp_path):
-    page = "docs/contributing.md"
     for name in ("mlpt", "tests", "tools", "docs"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    for block in examples(page, "python"):
+    for block in examples(CONTRIBUTING, "python"):
         name, text = block.removeprefix("# ").split("\n", 1)
         (tmp_path / name).write_text(text)
-    for block in examples(page, "diff"):
+    for block in examples(CONTRIBUTING, "diff"):
         name, hunks = block.removeprefix("--- ").split("\n", 1)
         for hunk in hunks.split("@@\n"):
             old, new = ("".join(re.findall(rf"^[ {mark}](.*\n)", hunk, re.M)) for mark in "-+")
             text = (tmp_path / name).read_text()
             assert text.count(old) == 1
             (tmp_path / name).write_text(text.replace(old, new))
-    printed = run_commands([page], tmp_path, PYTHONPATH=str(tmp_path))
+    printed = run_in_shell(commands(CONTRIBUTING), tmp_path, PYTHONPATH=str(tmp_path))
     assert {"en": "Sit here.", "sw": "Keti hapa."} in map(json.loads, re.findall(r"^{.*", printed, re.M))
     assert json.loads((tmp_path / "runs/close/metrics.jsonl").read_text().splitlines()[-1])["loss/closeness"] > 0
     assert "`objectives.closeness.goal`" in (tmp_path / "docs/reference/settings.md").read_text()
@@ -113,7 +117,8 @@ def test_the_contributors_examples_work_in_a_copy_of_the_source(tmp_path):
 
 def test_every_command_that_is_shown_has_real_options_and_settings():
     """Also those that need a cluster or a large model, and so are not run."""
-    shown = re.findall(r"^[^#\n]*\bmlpt ([^<>|\n]*)", "\n".join(chain.from_iterable(map(commands, PAGES))), re.M)
+    lines = [line for page in PAGES if page != CONTRIBUTING for line in commands(page)]
+    shown = re.findall(r"^[^#\n]*\bmlpt ([^<>|\n]*)", "\n".join(lines), re.M)
     assert len(shown) > 40
     for command in shown:
         load_config("tiny", getattr(_parse(shlex.split(command)), "settings", []))
