@@ -118,10 +118,11 @@ def test_the_contributors_examples_work_in_a_copy_of_the_source(tmp_path):
 def test_every_command_that_is_shown_has_real_options_and_settings():
     """Also those that need a cluster or a large model, and so are not run."""
     lines = [line for page in PAGES if page != CONTRIBUTING for line in commands(page)]
-    shown = re.findall(r"^[^#\n]*\bmlpt ([^<>|\n]*)", "\n".join(lines), re.M)
+    shown = re.findall(r"^[^#\n]*\bmlpt (.*?)(?: [<>|] |$)", "\n".join(lines), re.M)
     assert len(shown) > 40
     for command in shown:
-        load_config("tiny", getattr(_parse(shlex.split(command)), "settings", []))
+        words = shlex.split(re.sub(r"(\S*){(\w+),(\w+)}(\S*)", r"\1\2\4 \1\3\4", command))  # as a shell expands braces
+        load_config("tiny", getattr(_parse(words), "settings", []))
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT)))
