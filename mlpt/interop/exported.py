@@ -14,6 +14,7 @@ from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 from mlpt.support.storage import Description, verify_files
+from mlpt.text.framing import Framing
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
 
@@ -39,7 +40,13 @@ def is_export(path: Path) -> bool:
 
 def token_names(vocabulary: Tokenizer) -> list[str]:
     """What other libraries call each id."""
-    return [*vocabulary.pieces, *(f"<2{language}>" for language in vocabulary.languages)]
+    appended = (code for code in vocabulary.languages if vocabulary.tag(code) >= vocabulary.piece_count)
+    return [*vocabulary.pieces, *(f"<2{code}>" for code in appended)]
+
+
+def adds_marks(vocabulary: Tokenizer) -> bool:
+    """Whether CTranslate2 itself frames a source, which it can only do with <s> and </s>."""
+    return vocabulary.framing == Framing()
 
 
 def _usable_device(device: str | None) -> str:
@@ -80,23 +87,27 @@ class ExportedTranslator:
         self.batch_tokens = 4096 if self._translator.device == "cpu" else 65536
 
     def __call__(
-        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+        self, sources: Sequence[Sequence[int]], starts: Sequence[Sequence[int]], limits: Sequence[int], beam: int
     ) -> list[list[Hypothesis]]:
+        inner, forced = slice(1, -1) if adds_marks(self.vocabulary) else slice(None), len(starts[0]) - 1
         results = self._translator.translate_batch(
-            [[self._names[index] for index in source] for source in sources],
-            [[self._names[tag]] for tag in tags],
+            [[self._names[index] for index in source[inner]] for source in sources],
+            [[self._names[index] for index in start] for start in starts],
             beam_size=beam,
             num_hypotheses=beam,
             return_scores=True,
             length_penalty=0,  # with any other, it stops once `beam` hypotheses have ended, before the best one has
             max_input_length=0,  # or it would cut long sources
-            max_decoding_length=max(limits) + 1,  # with </s>
+            min_decoding_length=forced + 1,
+            max_decoding_length=forced + max(limits) + 1,  # with </s>
         )
-        return [self._by_mean_score(result, limit) for result, limit in zip(results, limits, strict=True)]
+        return [self._by_mean_score(result, forced, limit) for result, limit in zip(results, limits, strict=True)]
 
-    def _by_mean_score(self, result: Any, limit: int) -> list[Hypothesis]:
+    def _by_mean_score(self, result: Any, forced: int, limit: int) -> list[Hypothesis]:
         found = (
-            Hypothesis([self._ids[name] for name in names[:limit]], score / min(len(names) + 1, limit + 1))
+            Hypothesis(
+                [self._ids[name] for name in names[forced:][:limit]], score / (min(len(names) - forced, limit) + 1)
+            )
             for names, score in zip(result.hypotheses, result.scores, strict=True)
         )
         return sorted(found, key=lambda hypothesis: -hypothesis.score)

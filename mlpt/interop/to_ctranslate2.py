@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlpt.interop.exported import token_names
+from mlpt.interop.exported import adds_marks, token_names
 from mlpt.model.hypotheses import unwritable_ids
 from mlpt.model.kernels.products import Linear, joined
 from mlpt.model.layers import Attention, FeedForward
@@ -57,10 +57,13 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     spec.decoder.projection.bias[unwritable_ids(vocabulary)] = _NEVER
 
     spec.config.layer_norm_epsilon = config.norm_eps
-    spec.config.bos_token, spec.config.eos_token = names[vocabulary.bos], names[vocabulary.eos]
-    spec.config.unk_token = names[vocabulary.processor.unk_id()]
-    spec.config.add_source_bos = spec.config.add_source_eos = True
-    spec.config.decoder_start_token = None  # the caller's prefix, which is the language's tag
+    spec.config.bos_token, spec.config.eos_token = (
+        names[vocabulary.id_of("<s>") if adds_marks(vocabulary) else vocabulary.eos],
+        names[vocabulary.eos],
+    )
+    spec.config.unk_token = names[vocabulary.unknown]
+    spec.config.add_source_bos = spec.config.add_source_eos = adds_marks(vocabulary)
+    spec.config.decoder_start_token = None  # the caller's prefix, which is the marks before a target
     spec.register_source_vocabulary(names)
     spec.register_target_vocabulary(names)
     spec.validate()

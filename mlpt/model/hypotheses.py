@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    ids: list[int]  # without the tag and </s>
+    ids: list[int]  # without marks
     score: float  # mean log-probability of its tokens, </s> included
 
 
@@ -19,12 +19,15 @@ class Search(Protocol):
     batch_tokens: int  # source tokens times the beam
 
     def __call__(
-        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+        self, sources: Sequence[Sequence[int]], starts: Sequence[Sequence[int]], limits: Sequence[int], beam: int
     ) -> list[list[Hypothesis]]:
-        """Up to `beam` hypotheses for each source, best first, of at least one piece and at most its limit."""
+        """Up to `beam` hypotheses for each source, best first, of at least one piece and at most its limit.
+
+        Sources come framed. A start is the marks before a target, and all are equally long.
+        """
 
 
-def unwritable_ids(vocabulary: Vocabulary) -> np.ndarray:
+def unwritable_ids(vocabulary: Tokenizer) -> np.ndarray:
     """Control symbols and language tags, which no translation may hold."""
     is_banned = np.ones(len(vocabulary), bool)
     is_banned[vocabulary.text_ids] = is_banned[vocabulary.eos] = False

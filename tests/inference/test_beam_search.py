@@ -25,7 +25,8 @@ def model(request):
 
 
 def search(model, beam, rows=slice(None), limits=LIMITS, banned=BANNED):
-    return BeamSearch(model, BOS, EOS, np.array(banned))(SOURCES[rows], SOURCE_TAGS[rows], limits[rows], beam)
+    sources, starts = [[BOS, *ids, EOS] for ids in SOURCES[rows]], [[tag] for tag in SOURCE_TAGS[rows]]
+    return BeamSearch(model, EOS, np.array(banned))(sources, starts, limits[rows], beam)
 
 
 def allowed_logits(model, source, prefix, banned=BANNED):

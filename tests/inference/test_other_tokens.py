@@ -1,5 +1,7 @@
 """Models with another framing or tokeniser, against plain greedy search over marks that are spelled out here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from mlpt.model.stored import Model
 from mlpt.model.vocabulary_change import change_vocabulary
 from mlpt.support.errors import UserError
 from mlpt.text.tokenizer_kinds import TOKENIZERS
+from tests.inference.toy_translator import toy_translator
 from tests.text.framings import FRAMINGS, Letters
 from tests.toy import LANGUAGES, toy_transformer, toy_vocabulary
 
@@ -21,7 +24,11 @@ MAX_LENGTH = 20
 # Before and after a source, and before a target, for English into German.
 MARKS = {
     "mlpt": ("<s>", "</s>", "de"),
-    "tagged": ("<s> en de", "</s>", "<pad>"),
+    "nllb": ("en", "</s>", "</s> de"),
+    "mbart-25": ("", "</s> en", "de"),
+    "marian": ("", "</s>", "<pad>"),
+    "marian-many": ("de", "</s>", "<pad>"),
+    "t5": ("t en o de .", "</s>", "<pad>"),
 }
 each_framing = pytest.mark.parametrize("name", MARKS)
 
@@ -66,21 +73,34 @@ def test_a_stored_model_translates_with_its_own_tokens(name, letters, tmp_path):
 
 
 @each_framing
-def test_an_export_keeps_the_framing(name, tmp_path):
+@pytest.mark.parametrize("letters", [False, True])
+def test_an_export_keeps_the_tokens(name, letters, tmp_path):
     pytest.importorskip("ctranslate2")
-    export(model := toy_model(name), tmp_path / "export")
+    export(model := toy_model(name, letters), tmp_path / "export")
     translator = Translator(ExportedTranslator(tmp_path / "export"), beam=1)
     assert translator.translate(TEXTS, "de", "en") == [greedy(model, name, text) for text in TEXTS]
 
 
+@pytest.mark.parametrize("beam", [1, 3])
+def test_a_forced_mark_counts_neither_as_output_nor_in_the_score(beam, tmp_path):
+    pytest.importorskip("ctranslate2")
+    model = replace(toy_translator(ends=True), vocabulary=toy_vocabulary().with_framing(FRAMINGS["nllb"]))
+    export(model, tmp_path / "export")
+    translators = (Translator(each, beam) for each in (model, ExportedTranslator(tmp_path / "export")))
+    (ours,), (theirs,) = (each.alternatives(["kana lori"], "de", "en")[0] for each in translators)
+    transformer, tokenizer = model.transformer, model.vocabulary
+    source = Sequences.of([[tokenizer.tag("en"), *tokenizer.encode(["kana lori"])[0], tokenizer.eos]])
+    state_D = transformer.decode(
+        Sequences.of([[tokenizer.eos, tokenizer.tag("de")]]), source, transformer.encode(source)
+    )[-1]
+    # CTranslate2 leaves </s> out of the first piece's distribution. After that piece it is certain.
+    first = float((transformer.embedding[tokenizer.text_ids] @ state_D).log_softmax(0).max())
+    assert ours.text == theirs.text != "" and theirs.score == pytest.approx(first / 2, abs=1e-3)
+
+
 def test_a_model_that_reads_the_sources_tag_asks_for_it():
     with pytest.raises(UserError, match="--from"):
-        Translator(toy_model("tagged")).translate(TEXTS, "de")
-
-
-def test_a_framing_that_the_search_cannot_follow_is_refused():
-    with pytest.raises(UserError, match="one mark to start"):
-        Translator(toy_model("nllb"))
+        Translator(toy_model("nllb")).translate(TEXTS, "de")
 
 
 def test_an_encoder_that_reads_tags_is_not_exported_without_them(tmp_path):

@@ -116,8 +116,8 @@ def test_a_gpu_decodes_in_half_precision_with_aligned_products_and_no_cudnn(card
             return super().__torch_dispatch__(operator, types, args, kwargs)
 
     with acting_as(CARDS[card]):
-        search = BeamSearch(toy_transformer(vocab_size=323).to("meta").eval(), 0, 2, np.array([0, 1]))
+        search = BeamSearch(toy_transformer(vocab_size=323).to("meta").eval(), 2, np.array([0, 1]))
         with Products() as products:
-            search([[7, 8, 9], [10, 11]], [321, 322], [2, 2], beam=2)
+            search([[7, 8, 9], [10, 11]], [[321], [322]], [2, 2], beam=2)
     assert products.seen == {(dtype, 0, False)}
     assert torch.backends.cuda.cudnn_sdp_enabled()

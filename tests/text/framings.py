@@ -15,7 +15,6 @@ FRAMINGS = {
     "marian": Framing(before_source=(), decoder_start="<pad>"),
     "marian-many": Framing(before_source=(TARGET_TAG,), decoder_start="<pad>"),
     "t5": Framing(before_source=("t", SOURCE_TAG, "o", TARGET_TAG, "."), between_pair=("</s>",), decoder_start="<pad>"),
-    "tagged": Framing(before_source=("<s>", SOURCE_TAG, TARGET_TAG), decoder_start="<pad>"),
 }
 
 

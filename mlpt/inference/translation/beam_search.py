@@ -19,25 +19,28 @@ from mlpt.model.transformer import Transformer
 
 
 class BeamSearch:
-    def __init__(self, model: Transformer, bos: int, eos: int, banned: np.ndarray) -> None:
+    def __init__(self, model: Transformer, eos: int, banned: np.ndarray) -> None:
         hardware = hardware_of(model.device)
         if hardware.is_gpu and model.embedding.dtype == torch.float32:
             halved = {name: tensor.to(hardware.decoding_dtype) for name, tensor in model.state_dict().items()}
             model = transformer_from(model.config, len(model.embedding), halved)
         self._decoder, self._next_pieces = LeanDecoder(model), NextPieces(model.embedding, eos, banned)
-        self._bos, self._eos, self._device = bos, eos, model.device
+        self._device = model.device
         self.batch_tokens = 65536 if hardware.is_gpu else 8192
 
     @torch.inference_mode()
     @without_cudnn()
     def __call__(
-        self, sources: Sequence[Sequence[int]], tags: Sequence[int], limits: Sequence[int], beam: int
+        self, sources: Sequence[Sequence[int]], starts: Sequence[Sequence[int]], limits: Sequence[int], beam: int
     ) -> list[list[Hypothesis]]:
         device = self._device
-        decoder = CachedDecoder(self._decoder, Sequences.of([[self._bos, *ids, self._eos] for ids in sources], device))
+        decoder = CachedDecoder(self._decoder, Sequences.of(sources, device))
+        starts_BL = np.array(starts)
+        for forced_B in starts_BL.T[:-1]:
+            decoder.step(to_device(forced_B.copy(), device))
         finished: list[list[Hypothesis]] = [[] for _ in sources]
         sentences_B, limits_B = np.arange(len(sources)), np.array(limits)
-        history_TL, scores_BW = np.array(tags)[:, None], np.zeros((len(sources), 1), np.float32)
+        history_TL, scores_BW = starts_BL[:, -1:], np.zeros((len(sources), 1), np.float32)
         while True:
             written, (count, width) = history_TL.shape[1] - 1, scores_BW.shape
             hidden_TD = decoder.step(to_device(history_TL[:, -1].copy(), device))

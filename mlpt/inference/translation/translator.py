@@ -34,22 +34,15 @@ class Translator:
         if not 1 <= beam <= 256:
             raise UserError(f"The beam must be from 1 to 256, not {beam}.")
         self._vocabulary, self.languages, self.beam = model.vocabulary, model.target_languages, beam
-        vocabulary, framing = model.vocabulary, model.vocabulary.framing
-        # Both searches add a source's first and last marks themselves, and force nothing on the decoder.
-        if (
-            framing.before_source[:1] + framing.after_source[-1:] != ("<s>", framing.after_target)
-            or framing.before_target
-        ):
-            raise UserError("mlpt translates only with a source between <s> and the end mark, and one mark to start.")
         self._search: Search
         if isinstance(model, ExportedTranslator):
             self._search, config = model, model.config
         else:
             from mlpt.inference.translation.beam_search import BeamSearch  # an export starts faster without torch
 
-            config, first = model.transformer.config, vocabulary.source_frame.before[0]
-            self._search = BeamSearch(model.transformer, first, vocabulary.eos, unwritable_ids(model.vocabulary))
-        self._most_pieces = vocabulary.most_pieces(config.max_length)
+            vocabulary, config = model.vocabulary, model.transformer.config
+            self._search = BeamSearch(model.transformer, vocabulary.eos, unwritable_ids(vocabulary))
+        self._most_pieces = self._vocabulary.most_pieces(config.max_length)
 
     def tag(self, language: str) -> int:
         if not _is_among(language, self.languages):
@@ -169,7 +162,7 @@ class Translator:
         starts = [target_frame.around((), *pair)[:-1] for pair in pairs]
         found: dict[int, list[Hypothesis]] = {}
         for batch in longest_first(list(map(len, framed)), self._search.batch_tokens // self.beam, least_length=16):
-            own = [framed[at][1:-1] for at in batch], [starts[at][0] for at in batch], [limits[at] for at in batch]
+            own = [framed[at] for at in batch], [starts[at] for at in batch], [limits[at] for at in batch]
             found.update(zip(batch, self._search(*own, self.beam), strict=True))
         return [found[index] for index in range(len(sources))]
 
