@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 from tests.training.jobs import ROOT
 
 ENTRY_POINTS = {"mlpt.__main__", "mlpt.pretrain", "mlpt.finetune"}
+CATALOGUES = {ROOT / "mlpt" / name for name in ("objectives", "data/readers", "interop/families")}  # a file for each
 
 
 def imports_of(path):
@@ -45,4 +46,4 @@ def test_a_folder_imports_only_from_those_above_it():
 
 def test_a_folder_holds_about_ten_files_or_fewer():
     counts = Counter(path.parent for path in MODULES.values() if path.name != "__init__.py")
-    assert not {folder: count for folder, count in counts.items() if count > 11}
+    assert not {folder: count for folder, count in counts.items() if count > 11 and folder not in CATALOGUES}

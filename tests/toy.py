@@ -10,9 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlpt.config import load_config
-from mlpt.data.batching.plan import Planner
-from mlpt.data.batching.streams import Kind, Streams
 from mlpt.data.store import Manifest, ShardWriter, Store
 from mlpt.model.config import ModelConfig
 from mlpt.model.transformer import Transformer
@@ -89,11 +86,6 @@ def toy_store(folder: Path, *tables: Table) -> Store:
     vocabulary.save(folder)
     Manifest(languages=vocabulary.languages, shards=tuple(shards)).write(folder)
     return Store(folder)
-
-
-def toy_planner(store: Store, *settings: str) -> Planner:
-    streams = {kind: Streams(store, "train", kind, store.vocabulary) for kind in Kind}
-    return Planner(streams, load_config("tiny", ["sampling.mono_share=0.25", *settings]))
 
 
 def take_gradients(module: nn.Module) -> dict[str, Tensor]:

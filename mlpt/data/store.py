@@ -24,7 +24,8 @@ from mlpt.data.reserved import RESERVED, are_reserved, in_languages, text_hashes
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, Record
 from mlpt.text.languages import tag_among
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.tokenizer_kinds import load_tokenizer
 
 Split = Literal["train", "valid"]
 _OFFSET = np.dtype("<i8")
@@ -87,14 +88,14 @@ class Manifest(Description):
     request: Request = Request()
 
 
-def token_type(vocabulary: Vocabulary) -> np.dtype:
+def token_type(vocabulary: Tokenizer) -> np.dtype:
     return np.dtype("<u2" if vocabulary.piece_count <= 1 << 16 else "<u4")
 
 
 class ShardWriter:
     """Appends rows to a new shard, holding none of them in memory."""
 
-    def __init__(self, folder: Path, name: str, languages: Sequence[str], vocabulary: Vocabulary) -> None:
+    def __init__(self, folder: Path, name: str, languages: Sequence[str], vocabulary: Tokenizer) -> None:
         self._name, self._languages, self._type = name, languages, token_type(vocabulary)
         self._vocabulary = vocabulary
         self._tokens_path, self._offsets_path = _shard_paths(folder, name)
@@ -169,7 +170,7 @@ class Store:
         self.folder = folder
         self.manifest = Manifest.read(folder)
         self.shards = self.manifest.shards
-        self.vocabulary = Vocabulary.load(folder, self.manifest.languages)
+        self.vocabulary = load_tokenizer(folder, self.manifest.languages)
         self.roles = (role,) * len(self.shards)
         self._homes = ((folder, token_type(self.vocabulary)),) * len(self.shards)
         self._mapped: dict[int, tuple[np.ndarray, np.ndarray]] = {}

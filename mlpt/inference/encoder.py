@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -27,8 +26,7 @@ class Encoder(ABC):
     layers: int  # states are numbered from 0, the embeddings, to this
     masked_only: bool  # no alignment objective has acted on its last layer
     limit: int  # pieces in one sequence, beside its marks
-    bos: int
-    eos: int
+    source_frame: Frame
     unknown: int
     mask: int
     text_ids: np.ndarray
@@ -57,10 +55,6 @@ class Encoder(ABC):
     @abstractmethod
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
         """Logits over the vocabulary at these positions of the flat layout."""
-
-    @cached_property
-    def source_frame(self) -> Frame:
-        return Frame((self.bos,), (self.eos,))
 
     @property
     def neutral_layer(self) -> int:

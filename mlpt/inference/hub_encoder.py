@@ -11,6 +11,7 @@ from mlpt.interop.hub import HubModel
 from mlpt.interop.loading import OpenedModel
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.support.errors import UserError
+from mlpt.text.framing import Frame
 from mlpt.text.normalize import normalize
 
 
@@ -28,12 +29,12 @@ class HubEncoder(Encoder):
         self.masked_only = self.fills_masks = hub.has_head
         # RoBERTa counts positions from the one after its padding id.
         unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
-        self.limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused) - 2
+        longest = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512) - unused)
         enclosing = tokenizer("")["input_ids"]
         if len(enclosing) != 2 or tokenizer.mask_token_id is None:
             raise UserError(f"{hub.spec} is not an encoder like BERT, with a mask and a token at each end of a text.")
-        self.bos, self.eos = enclosing
-        self.mask = tokenizer.mask_token_id
+        self.source_frame = Frame((enclosing[0],), (enclosing[1],))
+        self.limit, self.mask = longest - self.source_frame.count, tokenizer.mask_token_id
         self.unknown = self.mask if tokenizer.unk_token_id is None else tokenizer.unk_token_id
         self.text_ids = np.setdiff1d(np.arange(min(len(tokenizer), config.vocab_size)), tokenizer.all_special_ids)
 

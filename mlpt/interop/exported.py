@@ -31,7 +31,7 @@ class ExportDescription(Description):
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]
-    checksums: dict[str, str] = {}  # of the weights and the pieces; version 1 has none
+    checksums: dict[str, str] = {}  # of the weights and the tokeniser; version 1 has none
 
 
 def is_export(path: Path) -> bool:

@@ -11,7 +11,7 @@ from mlpt.support.errors import UserError
 from mlpt.support.outputs import new_output
 from mlpt.support.storage import file_checksum
 
-_BINARY = ".bin", ".model", ".safetensors"  # the others are text, which users may edit
+_BINARY = ".bin", ".model", ".safetensors"  # the library's other files are text, which users may edit
 
 
 def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
@@ -21,20 +21,22 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         raise UserError("This model has not learned to translate. Export its encoder with --format transformers.")
     if library == "transformers" and int8:
         raise UserError("--int8 is for translators in CTranslate2's format. Leave it out to export the encoder.")
+    tokens = model.vocabulary.files()
     with new_output(out) as draft:
         draft.mkdir()
         if library == "ctranslate2":
             write_ctranslate2(model, draft, int8)
         else:
             write_transformers(model, draft)
+        checked = (path for path in sorted(draft.iterdir()) if path.suffix in _BINARY or path.name in tokens)
         description = ExportDescription(
             library=library,
             precision="int8" if int8 else "float32",
             model=model.transformer.config,
             languages=model.vocabulary.languages,
             target_languages=model.target_languages if library == "ctranslate2" else (),
-            checksums={path.name: file_checksum(path) for path in sorted(draft.iterdir()) if path.suffix in _BINARY},
+            checksums={path.name: file_checksum(path) for path in checked},
         )
-        (draft / "README.md").write_text(model_card(description, model.vocabulary.piece_count), encoding="utf-8")
+        (draft / "README.md").write_text(model_card(description, model.vocabulary), encoding="utf-8")
         description.write(draft)
     return description

@@ -3,6 +3,7 @@
 import yaml
 
 from mlpt.interop.exported import ExportDescription
+from mlpt.text.tokenizer import Tokenizer, TokenizerDescription
 from mlpt.text.vocabulary import FILE
 
 _TRANSLATING = """\
@@ -34,6 +35,10 @@ def translate(folder, sentences, language, beam=4):
 
 Call it as `translate("FOLDER", ["A sentence."], "{targets[0]}")`.
 """
+_OWN_TOKENS = f"""\
+`mlpt translate FOLDER --from LANG --to LANG` runs it on whole files. No code is given here, since it has a tokeniser or
+marks of its own. `{TokenizerDescription.FILE}` says which, and a caller of CTranslate2 must put them around each text.
+"""
 _EMBEDDING = """\
 A sentence's vector is the mean of the last layer's states over all its tokens. It needs neither mlpt nor custom code.
 After `pip install sentence-transformers`, or for the second function only `transformers` and `torch`:
@@ -57,7 +62,7 @@ Both cut a text at the longest sequence. The export has no decoder, and no head 
 """
 
 
-def model_card(description: ExportDescription, pieces: int) -> str:
+def model_card(description: ExportDescription, vocabulary: Tokenizer) -> str:
     config, translates = description.model, description.library == "ctranslate2"
     codes = sorted({language.partition("-")[0] for language in description.languages})
     header = ({"language": codes} if codes else {}) | {
@@ -70,12 +75,14 @@ def model_card(description: ExportDescription, pieces: int) -> str:
         "Writes": " ".join(sorted(description.target_languages)),
         "Layers": f"{config.encoder_layers} + {config.decoder_layers}" if translates else config.encoder_layers,
         "Width": config.width,
-        "Vocabulary": f"{pieces:,} pieces",
+        "Vocabulary": f"{vocabulary.piece_count:,} pieces",
         "Longest sequence": f"{config.max_length:,} tokens",
         "Weights": description.precision,
         "Format": f"{description.format}, version {description.version}",
     }
     use = _TRANSLATING.format(file=FILE, targets=sorted(description.target_languages)) if translates else _EMBEDDING
+    if translates and TokenizerDescription.FILE in vocabulary.files():
+        use = _OWN_TOKENS
     rows = "".join(f"| {name} | {value} |\n" for name, value in facts.items() if value)
     return (
         f"---\n{yaml.safe_dump(header)}---\n\n"

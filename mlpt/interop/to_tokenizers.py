@@ -37,11 +37,12 @@ def as_tokenizer(vocabulary: Vocabulary, max_length: int) -> PreTrainedTokenizer
     )
     ids = {"bos": vocabulary.bos, "eos": vocabulary.eos, "unk": vocabulary.unknown, "mask": vocabulary.mask}
     ids["pad"] = processor.pad_id() if processor.pad_id() >= 0 else vocabulary.eos
-    before, after = ([pieces[index] for index in marks] for marks in (frame.before, frame.after))
+    marks = frame.before, tuple(map(vocabulary.id_of, vocabulary.framing.between_pair)), frame.after
+    before, between, after = ([pieces[index] for index in own] for own in marks)
     tokenizer.post_processor = processors.TemplateProcessing(
         single=[*before, "$A", *after],
-        pair=[*before, "$A", *after, *after, "$B", *after],  # as in RoBERTa
-        special_tokens=[(pieces[index], index) for index in frame.before + frame.after],
+        pair=[*before, "$A", *between, "$B", *after],
+        special_tokens=[(pieces[index], index) for own in marks for index in own],
     )
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,

@@ -15,6 +15,7 @@ from mlpt.model.stored import WEIGHTS, Model
 from mlpt.model.tensor_files import save_tensors
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
+from mlpt.text.vocabulary import as_vocabulary
 
 # A field, our value and theirs, where `_weights` can make up for the difference.
 _CONVERTIBLE = ("scale_embeddings", True, False), ("bias", False, True), ("positions", "sinusoidal", "learned")
@@ -27,7 +28,7 @@ def write_transformers(model: Model, folder: Path) -> None:
     family, transformers = FAMILIES[model_type], import_extra("transformers")
     from mlpt.interop.to_tokenizers import as_tokenizer  # needs the extra, and Python 3.12 has no lazy imports
 
-    tokenizer = as_tokenizer(model.vocabulary, config.max_length)
+    tokenizer = as_tokenizer(as_vocabulary(model.vocabulary, "exported to transformers"), config.max_length)
     settings = {key: getattr(config, ours) for ours, key in family.settings.items()} | family.implied(config)
     settings |= {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad", "mask")}
     settings |= {"architectures": [family.architecture], "vocab_size": model.vocabulary.piece_count, "dtype": "float32"}

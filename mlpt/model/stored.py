@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -17,8 +16,8 @@ from mlpt.model.tensor_files import save_tensors
 from mlpt.model.transformer import Transformer
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, verify_files, whole
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
-from mlpt.text.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
 _CHECKSUM = "xxh3_64"  # in the header of the weights, so that one rename replaces both
@@ -47,7 +46,7 @@ def model_folder(path: Path) -> Path:
 @dataclass(frozen=True)
 class Model:
     transformer: Transformer
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     target_languages: tuple[str, ...] = ()
     masked_only: bool = False
 
@@ -56,7 +55,7 @@ class Model:
         folder = model_folder(path)
         description = ModelDescription.read(folder)
         verify_files(folder, description.checksums)
-        vocabulary = cast(Vocabulary, load_tokenizer(folder, description.languages))
+        vocabulary = load_tokenizer(folder, description.languages)
         try:
             transformer = transformer_from(description.model, len(vocabulary), _intact_weights(folder, description))
         except (SafetensorError, RuntimeError) as error:

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from mlpt.model.stored import Model, transformer_from
 from mlpt.text.languages import tag_among
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.vocabulary import as_vocabulary
 from mlpt.text.vocabulary.pieces import spell
 
 _SCATTER = 0.5  # of the old embeddings' deviation
 
 
-def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = None) -> Model:
+def change_vocabulary(model: Model, vocabulary: Tokenizer, like: str | None = None) -> Model:
     """The model with another vocabulary. It keeps its framing, and shares all other tensors with `model`.
 
     Pieces and tags that both vocabularies have keep their embeddings. A new piece starts as the mean of the old
@@ -54,13 +55,13 @@ def change_vocabulary(model: Model, vocabulary: Vocabulary, like: str | None = N
     )
 
 
-def _piece_sources(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
+def _piece_sources(old: Tokenizer, new: Tokenizer) -> list[list[int]]:
     """For each new piece, the old ids that stood for it."""
     ids = {piece: index for index, piece in enumerate(old.pieces)}
     sources = [[ids[piece]] if piece in ids else [] for piece in new.pieces]
-    added = [row for row, found in enumerate(sources) if not found]
-    if texts := [row for row in added if not new.processor.is_byte(row) and not new.processor.is_control(row)]:
-        for row, spelled in zip(texts, spell(old, [new.pieces[row] for row in texts]), strict=True):
+    if added := [row for row in new.text_ids.tolist() if not sources[row] and not new.is_byte[row]]:
+        spellings = spell(as_vocabulary(old, "grown"), [new.pieces[row] for row in added])
+        for row, spelled in zip(added, spellings, strict=True):
             sources[row] = spelled
     return sources
 

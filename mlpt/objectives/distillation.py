@@ -19,6 +19,8 @@ class Distillation(Objective[ObjectiveConfig]):
         super().__init__(config, setup)
         if not setup.teacher:
             raise UnsuitedError("there is no --teacher")
+        if setup.teacher.vocabulary.framing != setup.vocabulary.framing:  # it reads the student's batches
+            raise UserError("The --teacher puts other marks around its texts than --init. Leave --init out.")
         self._teacher, pairs = setup.teacher, setup.streams(PAIRS)
         own, taught, written = setup.model, setup.teacher.transformer.config, {*setup.teacher.target_languages}
         self.translates = bool(own.decoder_layers and written and pairs)

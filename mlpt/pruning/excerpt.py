@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mlpt.data.store import Manifest, Shard, ShardWriter, Split, Store
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 _MOST_TOKENS = 20_000_000  # shared equally among the languages
 _WRITTEN_ROWS = 1000
@@ -79,7 +79,7 @@ def training_text(tables: list[Table]) -> list[str]:
     return [text for table in tables if table.split == "train" for row in table.rows for text in row if text]
 
 
-def write_store(tables: list[Table], vocabulary: Vocabulary, folder: Path) -> Store:
+def write_store(tables: list[Table], vocabulary: Tokenizer, folder: Path) -> Store:
     shards = []
     for number, table in enumerate(tables):
         writer = ShardWriter(folder, f"{number:05}-{table.split}", table.languages, vocabulary)

@@ -78,7 +78,7 @@ def _draw(model: Model, streams: list[Stream], dice: random.Random) -> list[_Exa
         sides = [ids[:limit] for ids in model.vocabulary.encode(stream.example(dice.randrange(len(stream.table.rows))))]
         if all(sides):
             examples.append((stream.languages, sides))
-            tokens += sum(len(ids) + 2 for ids in sides)
+            tokens += sum(len(ids) + model.vocabulary.source_frame.count for ids in sides)
         if tokens >= _PROBE_TOKENS:
             break
     return examples

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mlpt.support.errors import UserError
-from mlpt.support.storage import Description
+from mlpt.support.storage import Description, whole
 from mlpt.text.framing import TAG_PLACES, Frame, Framing
 from mlpt.text.languages import canonical, tag_among
 from mlpt.text.normalize import normalize
@@ -97,9 +97,14 @@ class Tokenizer(ABC):
         described = {} if own == TokenizerDescription() else {own.FILE: f"{own.model_dump_json(indent=1)}\n".encode()}
         return self.piece_files() | described
 
+    def content(self) -> bytes:
+        """All that `save` writes, for hashing."""
+        return b"".join(self.files().values())
+
     def save(self, folder: Path) -> None:
         for name, content in self.files().items():
-            (folder / name).write_bytes(content)
+            with whole(folder / name) as draft:
+                draft.write_bytes(content)
 
     def with_framing(self, framing: Framing) -> Self:
         other = copy(self)

@@ -20,12 +20,12 @@ from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
 from mlpt.support.errors import UserError
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.distributed.world import World
 
 
 class Curriculum:
-    def __init__(self, config: Config, store: Store, vocabulary: Vocabulary, teacher: Model | None = None) -> None:
+    def __init__(self, config: Config, store: Store, vocabulary: Tokenizer, teacher: Model | None = None) -> None:
         self.config, self.store, self.vocabulary, self.teacher = config, store, vocabulary, teacher
         setup = Setup(config.model, dict(config.objectives), store, vocabulary, teacher)
         self.micro_batch_tokens = config.train.micro_batch_tokens  # a job lowers it to fit its GPUs

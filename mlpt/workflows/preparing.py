@@ -13,7 +13,9 @@ from mlpt.interop.importing import imported_vocabulary
 from mlpt.model.stored import ModelDescription
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import no_empty_folders_on_failure
-from mlpt.text.vocabulary import FILE, Vocabulary
+from mlpt.text.tokenizer import Tokenizer, TokenizerDescription
+from mlpt.text.tokenizer_kinds import load_tokenizer
+from mlpt.text.vocabulary import FILE
 from mlpt.workflows.calls import Location, RawInputs, grouped, listed, workflow
 from mlpt.workflows.data_summary import Prepared, summarize
 
@@ -67,10 +69,10 @@ def inputs_from(given: RawInputs) -> Inputs:
     return inputs
 
 
-def _vocabulary_of(spec: str) -> Vocabulary:
+def _vocabulary_of(spec: str) -> Tokenizer:
     for folder in (Path(spec), Path(spec) / "model"):
-        if (folder / FILE).is_file():
-            return Vocabulary.load(folder, _languages_in(folder))
+        if (folder / FILE).is_file() or (folder / TokenizerDescription.FILE).is_file():
+            return load_tokenizer(folder, _languages_in(folder))
     if not is_imported(spec):
         raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
     return imported_vocabulary(spec)

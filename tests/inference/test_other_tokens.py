@@ -76,7 +76,9 @@ def test_a_stored_model_translates_with_its_own_tokens(name, letters, tmp_path):
 @pytest.mark.parametrize("letters", [False, True])
 def test_an_export_keeps_the_tokens(name, letters, tmp_path):
     pytest.importorskip("ctranslate2")
-    export(model := toy_model(name, letters), tmp_path / "export")
+    description = export(model := toy_model(name, letters), tmp_path / "export")
+    assert model.vocabulary.files().keys() <= description.checksums.keys()
+    assert ("```python" in (tmp_path / "export/README.md").read_text()) == (name == "mlpt" and not letters)
     translator = Translator(ExportedTranslator(tmp_path / "export"), beam=1)
     assert translator.translate(TEXTS, "de", "en") == [greedy(model, name, text) for text in TEXTS]
 
@@ -103,12 +105,11 @@ def test_a_model_that_reads_the_sources_tag_asks_for_it():
         Translator(toy_model("nllb")).translate(TEXTS, "de")
 
 
-def test_an_encoder_that_reads_tags_is_not_exported_without_them(tmp_path):
+@pytest.mark.parametrize(("letters", "reason"), [(False, "reads a language's tag"), (True, "kind is 'letters'")])
+def test_tokens_that_transformers_cannot_express_are_refused(letters, reason, tmp_path):
     pytest.importorskip("transformers")
-    with pytest.raises(UserError, match="reads a language's tag"):
-        export(
-            Model(toy_transformer(), toy_vocabulary().with_framing(FRAMINGS["nllb"])), tmp_path / "x", "transformers"
-        )
+    with pytest.raises(UserError, match=reason):
+        export(Model(toy_transformer(), toy_model("nllb", letters).vocabulary), tmp_path / "x", "transformers")
 
 
 def test_vectors_come_from_the_framed_text():

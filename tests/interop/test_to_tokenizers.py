@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from sentencepiece import SentencePieceTrainer
 
+from mlpt.text.framing import Framing
 from mlpt.text.normalize import normalize
 from mlpt.text.vocabulary import MASK, Vocabulary
 
@@ -36,6 +37,13 @@ def both(kind):
     )
     vocabulary = Vocabulary(proto.getvalue(), ["en"])
     return vocabulary, to_tokenizers.as_tokenizer(vocabulary, 512)
+
+
+@pytest.mark.parametrize("framing", [Framing(), Framing(before_source=(), between_pair=("</s>",))])
+def test_it_frames_a_pair_as_the_model_does(framing):
+    vocabulary = both(next(iter(KINDS)))[0].with_framing(framing)
+    expected = vocabulary.source_frame.around(vocabulary.encode_joined(WORDS[:2]), 0, 0)
+    assert to_tokenizers.as_tokenizer(vocabulary, 512)(*WORDS[:2])["input_ids"] == expected
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -121,8 +121,7 @@ class BatchReader:
         return Sequences(*frame.around_packed(np.concatenate(texts), np.array([*map(len, texts)]), *tags), self.device)
 
     def mask(self, text: Sequences, keys: np.ndarray, rate: float) -> Masked:
-        frame = self.vocabulary.source_frame
-        return mask(text, keys, rate, self.vocabulary, (len(frame.before), len(frame.after)))
+        return mask(text, keys, rate, self.vocabulary)
 
     def _forced(self, examples: Examples) -> Forced:
         text = self.framed(self.pieces(examples, -1), examples.languages[:, [0, -1]], self.vocabulary.target_frame)

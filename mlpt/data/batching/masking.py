@@ -21,16 +21,15 @@ def mask_counts(lengths: np.ndarray, keys: np.ndarray, rate: float) -> np.ndarra
     return (lengths * rate + uniform(keys, 0)).astype(np.int64)
 
 
-def mask(
-    sequences: Sequences, keys: np.ndarray, rate: float, vocabulary: Tokenizer, marks: tuple[int, int] = (1, 1)
-) -> Masked:
-    """Choose `rate` of the pieces between so many marks. Of those, 80% become <mask>, 10% a random piece."""
-    lengths = sequences.lengths - sum(marks)
+def mask(sequences: Sequences, keys: np.ndarray, rate: float, vocabulary: Tokenizer) -> Masked:
+    """Choose `rate` of the pieces of framed sources. Of those, 80% become <mask>, 10% a random piece."""
+    frame = vocabulary.source_frame
+    lengths = sequences.lengths - frame.count
     owners, inside = np.repeat(np.arange(len(lengths)), lengths), positions_in(lengths)
     token_keys = mix(keys[owners], inside + 1)
     shuffled = np.argsort(owners + uniform(token_keys, 0), kind="stable")
     chosen = np.sort(shuffled[inside < mask_counts(lengths, keys, rate)[owners]])
-    positions = sequences.starts[owners[chosen]] + marks[0] + inside[chosen]
+    positions = sequences.starts[owners[chosen]] + len(frame.before) + inside[chosen]
 
     targets, fate = sequences.ids[positions], uniform(token_keys[chosen], 1)
     random_pieces = vocabulary.text_ids[mix(token_keys[chosen], 2) % len(vocabulary.text_ids)]

@@ -16,7 +16,7 @@ from mlpt.model.config import LabelUnit
 from mlpt.support.errors import UserError
 from mlpt.support.shared_work import Task, complete
 from mlpt.text.language_names import language_of_path, language_of_title
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 _HELD_OUT_ONE_IN = 10
 MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
@@ -56,15 +56,15 @@ class TaskData:
             raise UserError(f"The --task files have only one label, {labels[0]!r}. A head needs two or more.")
         return cls(units.pop(), labels, examples)
 
-    def store(self, parent: Path, vocabulary: Vocabulary) -> Store:
+    def store(self, parent: Path, vocabulary: Tokenizer) -> Store:
         """Stored in a folder of `parent` that is named by its content."""
         if len(self.labels) > vocabulary.piece_count:
             raise UserError(f"The --task files have {len(self.labels):,} labels. Check which column holds them.")
-        folder = parent / xxh3_64_hexdigest(repr(self).encode() + vocabulary.proto)
+        folder = parent / xxh3_64_hexdigest(repr(self).encode() + vocabulary.content())
         complete([Task(folder, lambda draft: self._write(draft, vocabulary))])
         return Store(folder, Role.TASK)
 
-    def _write(self, folder: Path, vocabulary: Vocabulary) -> None:
+    def _write(self, folder: Path, vocabulary: Tokenizer) -> None:
         shards, numbers = [], {label: number for number, label in enumerate(self.labels)}
         for (split, language), examples in self.examples.items():
             writer = ShardWriter(folder, f"{split}-{language}", [language, language], vocabulary)
@@ -81,15 +81,9 @@ class TaskData:
         Manifest(languages=tuple(sorted({code for _, code in self.examples})), shards=tuple(shards)).write(folder)
 
 
-def joined_pieces(texts: Sequence[str], vocabulary: Vocabulary) -> list[int]:
-    """One text, or a pair with </s> <s> between."""
-    first, *others = vocabulary.encode(texts)
-    return [*first, *(index for ids in others for index in (vocabulary.eos, vocabulary.bos, *ids))]
-
-
-def _row(example: Example, numbers: dict[str, int], vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+def _row(example: Example, numbers: dict[str, int], vocabulary: Tokenizer) -> tuple[list[int], list[int]]:
     if isinstance(example, Labelled):
-        return joined_pieces(example.texts, vocabulary), [numbers[example.label]]
+        return vocabulary.encode_joined(example.texts), [numbers[example.label]]
     words = vocabulary.encode(example.words)
     labels = [numbers[tag] for ids, tag in zip(words, example.tags, strict=True) for _ in ids]
     return [index for ids in words for index in ids], labels

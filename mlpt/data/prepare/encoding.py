@@ -12,9 +12,9 @@ from mlpt.data.store import Shard, ShardWriter, Split, token_type
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
 from mlpt.text.languages import canonical
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
-MAX_TOKENS = 510
+MAX_TOKENS = 510  # a limit of the data; training fits each text to its model's length and marks
 _BATCH_CELLS = 1000  # small enough for the lists of ids to stay in the processor's cache
 
 
@@ -24,7 +24,7 @@ class Joined(Record):
 
 
 def encode_part(
-    staged: Staged, part: Part, fates: np.ndarray, held: np.ndarray, vocabulary: Vocabulary, draft: Path
+    staged: Staged, part: Part, fates: np.ndarray, held: np.ndarray, vocabulary: Tokenizer, draft: Path
 ) -> None:
     """Write the tokens and cell lengths of both splits, and the count of each fate in each column."""
     kept = fates == Fate.KEPT
@@ -46,7 +46,7 @@ def encode_part(
 
 
 def join_parts(
-    staged: Staged, encoded: list[Path], folder: Path, name: str, vocabulary: Vocabulary, one_way: bool
+    staged: Staged, encoded: list[Path], folder: Path, name: str, vocabulary: Tokenizer, one_way: bool
 ) -> Joined:
     corpus, languages = staged.corpus, staged.contents.languages
     splits: tuple[Split, ...] = get_args(Split)
@@ -91,7 +91,7 @@ def direction_columns(staged: Staged) -> tuple[tuple[int, int], ...]:
     return tuple(sorted(set(pairs)))
 
 
-def _encode(texts: list[str], vocabulary: Vocabulary) -> tuple[np.ndarray, list[int]]:
+def _encode(texts: list[str], vocabulary: Tokenizer) -> tuple[np.ndarray, list[int]]:
     tokens = [np.empty(0, token_type(vocabulary))]
     lengths: list[int] = []
     for start in range(0, len(texts), _BATCH_CELLS):
@@ -112,7 +112,7 @@ def _join(lengths: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     return np.array(joined, np.int64)
 
 
-def _split(tokens: np.ndarray, lengths: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+def _split(tokens: np.ndarray, lengths: np.ndarray, vocabulary: Tokenizer) -> np.ndarray:
     """Lengths with each over-long text cut into several."""
     ends = lengths.cumsum()
     cuts = [ends]

@@ -15,7 +15,7 @@ from mlpt.data.store import Manifest, Store
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import finish_publishing, hidden, is_taken, publish
 from mlpt.support.storage import locked, remove
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 
 def prepare(
@@ -23,7 +23,7 @@ def prepare(
     out: Path,
     *,
     vocab_size: int | None = None,
-    vocabulary: Vocabulary | None = None,
+    vocabulary: Tokenizer | None = None,
     extend: bool = False,
     trim: bool = False,
 ) -> Store:

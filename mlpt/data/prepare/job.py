@@ -8,7 +8,7 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.data.sources import Corpus
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 LARGE_BYTES = 32_000_000
 
@@ -19,7 +19,7 @@ class Job:
     one_way: bool
     keep_overlap: bool
     vocab_size: int | None
-    vocabulary: Vocabulary | None  # to use instead of learning one
+    vocabulary: Tokenizer | None  # to use instead of learning one
     extend: bool = False
     trim: bool = False
 
@@ -39,7 +39,7 @@ class Job:
         options: dict[str, object] = {
             "the number of corpora": len(self.corpora),
             "--vocab-size": self.vocab_size,
-            "the given vocabulary": self.vocabulary and xxh3_64_hexdigest(self.vocabulary.proto),
+            "the given vocabulary": self.vocabulary and xxh3_64_hexdigest(self.vocabulary.content()),
             "adding pieces": "on" if self.extend else None,
             "--trim-vocab": "on" if self.trim else None,
             "--one-way": self.one_way,

@@ -19,7 +19,8 @@ from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.shared_work import Task, complete
 from mlpt.support.storage import whole
-from mlpt.text.vocabulary import FILE, Vocabulary
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.tokenizer_kinds import load_tokenizer
 
 
 class Pipeline:
@@ -49,7 +50,7 @@ class Pipeline:
             "Removing duplicates", [Task(selection.group_path(i), partial(selection.select, i)) for i in groups]
         )
         complete([Task(selection.reserved_path, partial(selection.reserve, keep_overlap=self._job.keep_overlap))])
-        self._stage("Making the vocabulary", [Task(self._folder / FILE, self._write_vocabulary)])
+        self._stage("Making the vocabulary", [Task(self._vocabulary_notes, self._write_vocabulary)])
         parts = [(staged, part) for staged in self._stored for part in staged.parts]
         self._stage(
             "Encoding", [Task(self._encoded(part), partial(self._encode, staged, part)) for staged, part in parts]
@@ -73,8 +74,8 @@ class Pipeline:
         return sorted({language for staged in self._stored for language in staged.contents.languages})
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary.load(self._folder, self._languages)
+    def _vocabulary(self) -> Tokenizer:
+        return load_tokenizer(self._folder, self._languages)
 
     def _encoded(self, part: Part) -> Path:
         return self._folder / part.folder.name / f"{part.index}.tokens.npz"
@@ -84,8 +85,8 @@ class Pipeline:
 
     def _write_vocabulary(self, draft: Path) -> None:
         vocabulary, notes = make_vocabulary(self._job, self._corpora, self._selection, self._languages)
-        self._vocabulary_notes.write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
-        draft.write_bytes(vocabulary.proto)
+        vocabulary.save(self._folder)
+        draft.write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
 
     def _encode(self, staged: Staged, part: Part, draft: Path) -> None:
         encode_part(staged, part, *self._selection.verdicts(staged, part), self._vocabulary, draft)
@@ -111,8 +112,7 @@ class Pipeline:
                 f"No training text is left after cleaning (sentences dropped: {reasons}). "
                 "Check the files, or use --no-clean or --keep-overlap."
             )
-        with whole(self.result / FILE) as pieces:
-            pieces.write_bytes(self._vocabulary.proto)
+        self._vocabulary.save(self.result)
         with whole(self.result / RESERVED) as reserved:
             reserved.write_bytes(self._selection.reserved_path.read_bytes())
         files = tuple(file for staged in self._corpora for file in staged.contents.files)

@@ -10,6 +10,7 @@ from mlpt.data.prepare.cleaning import Fate
 from mlpt.data.prepare.job import Job
 from mlpt.data.prepare.parts import Part, Staged
 from mlpt.data.prepare.selection import Selection
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.vocabulary import Vocabulary
 from mlpt.text.vocabulary.growth import grow_vocabulary
 from mlpt.text.vocabulary.pieces import count_pieces
@@ -25,7 +26,7 @@ _LONGEST_SENTENCE = 2000
 
 def make_vocabulary(
     job: Job, corpora: Sequence[Staged], selection: Selection, languages: Sequence[str]
-) -> tuple[Vocabulary, list[str]]:
+) -> tuple[Tokenizer, list[str]]:
     """The vocabulary that the job asks for, with notes for the user."""
     given = job.vocabulary
     if given and not job.extend and not job.trim:
@@ -41,7 +42,7 @@ def make_vocabulary(
     texts = _sample(training, selection, quotas(+characters, budget))
     sentences = sorted(chain.from_iterable(texts.values()))
     if given:
-        grown = grow_vocabulary(given, texts) if job.extend else given
+        grown = grow_vocabulary(given, texts) if job.extend and isinstance(given, Vocabulary) else given
         vocabulary = trim_vocabulary(grown, sentences) if job.trim else grown
         return vocabulary, _change_notes(given, vocabulary, texts)
     vocabulary = learn_vocabulary(sentences, languages, size)
@@ -49,8 +50,8 @@ def make_vocabulary(
     return vocabulary, [f"The text fills a vocabulary of only {len(vocabulary):,}, not {size:,}."] if is_short else []
 
 
-def _change_notes(old: Vocabulary, new: Vocabulary, texts: dict[str, list[str]]) -> list[str]:
-    if new.proto == old.proto:
+def _change_notes(old: Tokenizer, new: Tokenizer, texts: dict[str, list[str]]) -> list[str]:
+    if new.piece_files() == old.piece_files():
         return []
     added = len(set(new.pieces) - set(old.pieces))
     notes = [f"The vocabulary keeps {new.piece_count - added:,} of its {old.piece_count:,} pieces and gains {added:,}."]

@@ -13,7 +13,7 @@ from mlpt.evaluation.results import Findings, MaskedLoss
 from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.text_sets import TextSet
 from mlpt.support.console import say
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 
 _RATE = 0.15
 
@@ -28,8 +28,8 @@ def measure_masked_loss(subject: Subject, sample: TextSet, findings: Findings) -
         parts = [part for ids in encoder.tokenize(texts) for part in encoder.split(ids)]
         loss, right, count = 0.0, 0, 0
         for chosen, batch in encoder.batches(parts):
-            # Masking asks a vocabulary only for its mask and its text ids, which an encoder has too.
-            masked = mask(batch, mix(np.array(chosen), 0), _RATE, cast(Vocabulary, encoder))
+            # Masking asks a tokeniser only for its mask, text ids and frame, which an encoder has too.
+            masked = mask(batch, mix(np.array(chosen), 0), _RATE, cast(Tokenizer, encoder))
             logits_TV = encoder.logits(masked.sequences, masked.positions)
             targets_T = torch.from_numpy(masked.targets).to(logits_TV.device)
             loss += float(F.cross_entropy(logits_TV, targets_T, reduction="sum"))

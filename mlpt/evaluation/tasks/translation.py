@@ -67,7 +67,7 @@ class TranslationMeasure:
         def translated(source: str, *path: str) -> list[str]:
             before = translated(source, *path[:-1]) if len(path) > 1 else text_set.texts[source]
             say(f"{subject.name}: translating {text_set.name}, {'-'.join([source, *path])}")
-            return translator.translate(before, path[-1])
+            return translator.translate(before, path[-1], source=(source, *path)[-2])
 
         pivot = self._findings.settings.pivot
         history = replace(

@@ -69,3 +69,9 @@ class Vocabulary(Tokenizer):
     @cached_property
     def is_byte(self) -> np.ndarray:
         return np.array([self.processor.is_byte(index) for index in range(self.piece_count)])
+
+
+def as_vocabulary(tokenizer: Tokenizer, purpose: str) -> Vocabulary:
+    if not isinstance(tokenizer, Vocabulary):
+        raise UserError(f"Only a SentencePiece vocabulary can be {purpose}. This one's kind is '{tokenizer.KIND}'.")
+    return tokenizer

@@ -7,6 +7,7 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.vocabulary import WORD_START, Vocabulary
 
 Piece = ModelProto.SentencePiece
@@ -65,7 +66,7 @@ def _merge_steps(text: str, scores: Mapping[str, float]) -> list[str]:
     return steps
 
 
-def count_pieces(vocabulary: Vocabulary, sentences: list[str]) -> np.ndarray:
+def count_pieces(vocabulary: Tokenizer, sentences: list[str]) -> np.ndarray:
     """How often normalised text uses each piece."""
     counts = np.zeros(vocabulary.piece_count, np.int64)
     for start in range(0, len(sentences), _BATCH_SENTENCES):

@@ -4,15 +4,17 @@ from itertools import islice
 
 import numpy as np
 
-from mlpt.text.vocabulary import WORD_START, Vocabulary
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.vocabulary import WORD_START, Vocabulary, as_vocabulary
 from mlpt.text.vocabulary.pieces import count_pieces, with_only
 
 _RUN = 4  # characters
 _SPARES_PER_RARE_PIECE = 3
 
 
-def trim_vocabulary(vocabulary: Vocabulary, sentences: list[str]) -> Vocabulary:
+def trim_vocabulary(tokenizer: Tokenizer, sentences: list[str]) -> Vocabulary:
     """Keep what the normalised sentences use, so that their tokens stay, and spares for words that they lack."""
+    vocabulary = as_vocabulary(tokenizer, "trimmed")
     counts = count_pieces(vocabulary, sentences)
     wanted = counts > 0
     alphabet = {WORD_START, *"".join(vocabulary.pieces[index] for index in np.flatnonzero(wanted))}

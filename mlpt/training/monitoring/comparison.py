@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mlpt.data.store import Store
+from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
 from mlpt.support.console import print_table, say
 from mlpt.text.languages import tag_among
@@ -21,7 +22,7 @@ def compare(
     """All ranks share the translating, and rank 0 prints."""
     validator = Validator(curriculum, world, alive, replayed=True)
     parent.transformer.to(world.device)
-    old_before, old_after = (validator.bleu(model) for model in (parent, Model.load(run, world.device)))
+    old_before, old_after = (validator.bleu(model) for model in (parent, load_model(run, world.device).whole()))
     if not world.is_main:
         return
     records = {record["step"]: record for record in read_records(run / VALIDATION)}

@@ -13,7 +13,7 @@ import numpy as np
 from mlpt.config import load_config
 from mlpt.data.store import Manifest, ShardWriter
 from mlpt.interop.loading import load_model
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.vocabulary.pieces import with_pieces
 from mlpt.text.vocabulary.training import default_size, learn_vocabulary
 from mlpt.training.setup.request import Job
@@ -35,7 +35,7 @@ def with_stand_ins(job: Job, languages: int, vocab_size: int | None = None) -> I
         yield job
 
 
-def _vocabulary(job: Job, languages: int, size: int | None) -> Vocabulary:
+def _vocabulary(job: Job, languages: int, size: int | None) -> Tokenizer:
     """The initial model's, or one of the size that `prepare` would choose for as much text as the recipe reads."""
     codes = ["q" + "".join(letters) for letters in islice(product(ascii_lowercase, repeat=2), languages)]  # private use
     if job.init:
@@ -47,7 +47,7 @@ def _vocabulary(job: Job, languages: int, size: int | None) -> Vocabulary:
     return with_pieces(small, {f"#{number}": -1e6 for number in range(size - len(small))})
 
 
-def _write(folder: Path, vocabulary: Vocabulary) -> None:
+def _write(folder: Path, vocabulary: Tokenizer) -> None:
     """Text in each language, and pairs of the first with each other one."""
     random, shards, (first, *others) = np.random.default_rng(0), [], vocabulary.languages
     for number, codes in enumerate([*([code] for code in vocabulary.languages), *([first, code] for code in others)]):

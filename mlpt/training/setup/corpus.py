@@ -9,7 +9,7 @@ from mlpt.data.store import Store
 from mlpt.interop.hub import is_imported
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.run.folder import RunDescription
 from mlpt.training.setup.replay import named_replay, parents_data, parents_translations, planned_replay
 from mlpt.training.setup.request import Job
@@ -30,7 +30,7 @@ def gather_stores(
     return stores, notes
 
 
-def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescription | None) -> Vocabulary:
+def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescription | None) -> Tokenizer:
     pieces = stores[0].vocabulary
     # Trimming drops the other languages' pieces, and so their tags.
     known = parent.vocabulary.languages if parent and pieces.is_extension_of(parent.vocabulary) else ()
@@ -52,6 +52,8 @@ def _own_data(job: Job, model: Model | None) -> Store | None:
         if not store.vocabulary.is_extension_of(model.vocabulary) and len(ours & theirs) < 0.9 * len(ours):
             spec = job.init or job.teacher
             raise UserError(f"{store.folder} has another vocabulary than {spec}. Prepare it with --vocab {spec}.")
+        # The run takes its tokeniser from the data, whose pieces have no marks yet. Those are the model's to choose.
+        store.vocabulary = store.vocabulary.with_framing(model.vocabulary.framing)
     return store
 
 

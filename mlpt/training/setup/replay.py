@@ -13,14 +13,14 @@ from mlpt.model.stored import Model, model_folder
 from mlpt.support.errors import UserError
 from mlpt.support.shared_work import Task, complete
 from mlpt.text.languages import tag_among
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.run.folder import RunDescription
 
 _GENERATED_PAIRS, _FEWEST_PER_LANGUAGE = 4000, 40
 _HELD_OUT_ONE_IN = 20
 
 
-def named_replay(folders: Sequence[Path], vocabulary: Vocabulary) -> list[Store]:
+def named_replay(folders: Sequence[Path], vocabulary: Tokenizer) -> list[Store]:
     stores = [Store(folder, Role.REPLAY) for folder in folders]
     for store in stores:
         if not vocabulary.is_extension_of(store.vocabulary):
@@ -43,7 +43,7 @@ def planned_replay(run: Path, stored: RunDescription, named: Sequence[Store], ow
     return stores
 
 
-def parents_data(init: Path, vocabulary: Vocabulary) -> list[Store]:
+def parents_data(init: Path, vocabulary: Tokenizer) -> list[Store]:
     """The data that the parent's run read, as far as it is still there, unchanged, and readable with these pieces."""
     run, stores = model_folder(init).resolve().parent, []
     if model_folder(init).resolve().name == "model" and (run / RunDescription.FILE).is_file():
@@ -86,9 +86,8 @@ def _write_translations(parent: Model, own: Store, source: str, targets: list[st
     one_way = tag_among(source, parent.vocabulary.languages) not in parent.target_languages
     for number, target in enumerate(targets):
         chosen = [texts[(number * each + offset) % len(texts)] for offset in range(each)]
-        rows = list(
-            zip(vocabulary.encode(chosen), vocabulary.encode(translator.translate(chosen, target)), strict=True)
-        )
+        translations = translator.translate(chosen, target, source)
+        rows = list(zip(vocabulary.encode(chosen), vocabulary.encode(translations), strict=True))
         held = len(rows) // _HELD_OUT_ONE_IN
         splits: dict[Split, list] = {"train": rows[held:], "valid": rows[:held]}
         for split, part in splits.items():

@@ -8,14 +8,14 @@ import torch
 from mlpt.config import config_from, most_steps
 from mlpt.data.store import Role, Store
 from mlpt.model.stored import Model
-from mlpt.text.vocabulary import Vocabulary
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.setup.passes import steps_within_limit
 
 _PAIR_WEIGHT = 5  # pairs are worth more passes than text that is translated anew each time
 
 
-def resolve(values: dict[str, Any], store: Store, vocabulary: Vocabulary, teacher: Model | None) -> Curriculum:
+def resolve(values: dict[str, Any], store: Store, vocabulary: Tokenizer, teacher: Model | None) -> Curriculum:
     """Its `config` is the run's plan. Nothing changes that afterwards."""
 
     def curriculum_of(values: dict[str, Any]) -> Curriculum:
