@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fine-tune a pretrained model in fp16, one task for each GPU. ARGS are those of `mlpt finetune`, and win
-# over the defaults below. docs/cluster.md says more.
+# over the defaults below. docs/how-to/run-on-a-cluster.md says more.
 #
 #   sbatch [--partition=NAME] slurm/finetune.sh --parallel train.en train.sw [ARGS]
 #

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Pretrain on 100+ languages in fp16, one task for each GPU. ARGS are those of `mlpt pretrain`, and win
-# over the defaults below. docs/cluster.md says more.
+# over the defaults below. docs/how-to/run-on-a-cluster.md says more.
 #
 #   sbatch [--partition=NAME] [--nodes=N] slurm/pretrain_100lang.sh [ARGS]
 #

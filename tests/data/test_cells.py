@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from mlpt.data.readers.grids.delimited import delimited_rows
 from mlpt.support.errors import UserError
 from tests.data.helpers import pairs, prepared, read, workbook, write
 
@@ -181,3 +182,15 @@ def test_a_json_key_that_is_given_twice_is_refused(tmp_path):
 def test_last_lines_of_white_space_shift_nothing(tmp_path, ending):
     english, swahili = zip(*PAIRS, strict=True)
     assert read(write(tmp_path / "a.en", [*english, *ending]), write(tmp_path / "a.sw", swahili)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('"one\ntwo","Hi" he said', [["one\ntwo", '"Hi" he said']]),
+        ('"Hi" he said,"one\ntwo"', [['"Hi" he said', "one\ntwo"]]),
+        ('"Hi he said,x\n"one\ntwo",b', [['"Hi he said', "x"], ["one\ntwo", "b"]]),
+    ],
+)
+def test_a_stray_quote_does_not_tear_a_cell_of_several_lines(text, rows):
+    assert [cells for _, cells in delimited_rows(f"en,de\n{text}\nc,d".split("\n"), ",")][1:-1] == rows

@@ -4,7 +4,9 @@ import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, tee
+from typing import Any
 
 from mlpt.data.readers.files import File
 from mlpt.data.readers.lines import MAX_LINE_CHARACTERS, file_lines
@@ -40,11 +42,7 @@ def delimited_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
         if not is_in_table and (not widths or delimiter in line) and line.startswith('"') and line.endswith('"'):
             keep_quotes = False  # the writer quotes every cell
         if '"' in line:
-            reader = csv.reader(_record_lines(line, ahead, remaining), dialect)
-            try:
-                cells, span = next(reader), reader.line_num
-            except csv.Error:
-                cells, span = [], 1
+            cells, span = _record(_record_lines(line, ahead, remaining), dialect)
             if span > 1 and _is_one_row([line, *ahead], len(cells), delimiter, widths):
                 ahead.clear()
             elif span > 1 or keep_quotes or not cells:
@@ -56,6 +54,16 @@ def delimited_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
         if any(cells):
             widths.add(len(cells))
             is_in_table = is_in_table or sum(map(bool, cells)) > 1  # what stands above it may be a title
+
+
+def _record(lines: Iterator[str], dialect: Any) -> tuple[list[str], int]:
+    """Its cells and its count of lines. A stray quote gives no cells, unless another cell holds the line breaks."""
+    for_strict, for_lenient, taken = tee(lines, 3)
+    with suppress(csv.Error):
+        return next(reader := csv.reader(for_strict, dialect)), reader.line_num
+    next(reader := csv.reader(for_lenient, dialect, strict=False))
+    cells = _cell_by_cell("".join(islice(taken, span := reader.line_num))[:-1], dialect.delimiter, keep_quotes=False)
+    return (cells, span) if span > 1 and "".join(cells).count("\n") == span - 1 else ([], 1)
 
 
 def _record_lines(line: str, ahead: deque[str], remaining: Iterator[str]) -> Iterator[str]:
@@ -72,7 +80,7 @@ def _record_lines(line: str, ahead: deque[str], remaining: Iterator[str]) -> Ite
 
 def _cell_by_cell(line: str, delimiter: str, keep_quotes: bool) -> list[str]:
     """For a line with a stray quote, and for TSV, where quotes are text unless the cell needed them."""
-    cells = re.findall(rf'( *("(?:[^"]++|"")*+")|[^{delimiter}]*)[{delimiter}]', line + delimiter)
+    cells = re.findall(rf'( *("(?:[^"]++|"")*+")|[^{delimiter}\n]*)[{delimiter}]', line + delimiter)
     if keep_quotes and len(cells) == 1:
         return line.split(delimiter)  # one side opens a quotation and the other happens to close one
     return [
