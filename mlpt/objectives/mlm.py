@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from mlpt.data.batching.batch import BatchReader, Needs, View
-from mlpt.data.batching.masking import Masked, mask_counts
+from mlpt.data.batching.masking import Masked, mask, mask_counts
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import MONO, Examples
 from mlpt.model.kernels.loss import chunked_cross_entropy
@@ -18,7 +18,7 @@ class MlmConfig(ObjectiveConfig):
 
 class MaskedText(View):
     def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, Masked]:
-        masked = reader.mask(reader.sequences(examples, 0), examples.keys, self.settings.rate)
+        masked = mask(reader.sequences(examples, 0), examples.keys, self.settings.rate, reader.vocabulary)
         return masked.sequences, masked
 
 

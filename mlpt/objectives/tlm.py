@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlpt.data.batching.batch import BatchReader, View
-from mlpt.data.batching.masking import Masked, mask_counts
+from mlpt.data.batching.masking import Masked, mask, mask_counts
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.shuffle import mix
 from mlpt.data.batching.streams import PAIRS, Examples
@@ -22,7 +22,7 @@ class JoinedPair(View):
         ids = np.empty(lengths.sum(), np.int64)
         ids[in_source], ids[~in_source] = source.ids, target.ids
         sides = replace(source, ids=ids, lengths=lengths.ravel())
-        masked = reader.mask(sides, _side_keys(examples.keys), self.settings.rate)
+        masked = mask(sides, _side_keys(examples.keys), self.settings.rate, reader.vocabulary)
         return replace(masked.sequences, lengths=lengths.sum(1)), masked
 
 

@@ -49,7 +49,7 @@ class Tokenizer(ABC):
         """The names and contents of the files that say how it cuts text."""
 
     @abstractmethod
-    def encode_normalized(self, texts: Sequence[str], threads: int = 1) -> list[list[int]]:
+    def encode_normalized(self, texts: Sequence[str]) -> list[list[int]]:
         """The pieces of each text, with no marks. What looks like a mark in the text is text."""
 
     @abstractmethod

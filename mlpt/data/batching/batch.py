@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from mlpt.data.batching.masking import Masked, mask
+from mlpt.data.batching.masking import Masked
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import PAIRS, Examples, Kind
 from mlpt.data.store import Store
@@ -119,9 +119,6 @@ class BatchReader:
         """`languages` has a source and a target for each text. The default frame is that of a source."""
         frame, tags = frame or self.vocabulary.source_frame, self.vocabulary.tag_ids[languages].T
         return Sequences(*frame.around_packed(np.concatenate(texts), np.array([*map(len, texts)]), *tags), self.device)
-
-    def mask(self, text: Sequences, keys: np.ndarray, rate: float) -> Masked:
-        return mask(text, keys, rate, self.vocabulary)
 
     def _forced(self, examples: Examples) -> Forced:
         text = self.framed(self.pieces(examples, -1), examples.languages[:, [0, -1]], self.vocabulary.target_frame)

@@ -46,9 +46,9 @@ class Vocabulary(Tokenizer):
         own = {"<s>": self.bos, "</s>": self.processor.eos_id()}.get(mark, -1)
         return own if own >= 0 else super().id_of(mark)
 
-    def encode_normalized(self, texts: Sequence[str], threads: int = 1) -> list[list[int]]:
+    def encode_normalized(self, texts: Sequence[str]) -> list[list[int]]:
         escaped = [text.replace(WORD_START, _LITERAL_WORD_START) for text in texts]
-        return self.processor.encode(escaped, num_threads=threads)
+        return self.processor.encode(escaped, num_threads=1)
 
     def decode(self, ids: Sequence[int]) -> str:
         return normalize(self.processor.decode(list(ids)).replace(_LITERAL_WORD_START, WORD_START))
