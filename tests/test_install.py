@@ -119,7 +119,7 @@ def test_nothing_asks_for_a_package_by_the_name_mlpt():
     """On the public index, it is not this project's."""
     with pytest.raises(UserError, match=re.escape("pip install -e '.[absent]'")):
         import_extra("absent")
-    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("slurm/*"), *ROOT.glob("mlpt/**/*.py")]
+    paths = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("slurm/*"), *ROOT.glob("mlpt/**/*.py")]
     assert [path.name for path in paths if re.search(r"\bmlpt\[|pip install\W+mlpt", path.read_text())] == []
 
 

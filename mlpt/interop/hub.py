@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlpt.support.console import messages
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 
@@ -43,7 +44,9 @@ def hub_model(spec: str, tokenizer: Any, device: str = "cpu") -> HubModel:
 def _load(spec: str, auto_class: str, **options: Any) -> Any:
     name, transformers = spec.removeprefix(_PREFIX), import_extra("transformers")
     name = str(Path(name).expanduser()) if name.startswith("~") else name
-    verbosity = transformers.logging.get_verbosity()
+    verbosity, had_bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
+    if messages.quiet:
+        transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # or it lists the unused weights of every BERT
     try:
         return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
@@ -55,3 +58,5 @@ def _load(spec: str, auto_class: str, **options: Any) -> Any:
         ) from None
     finally:
         transformers.logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers.logging.enable_progress_bar()

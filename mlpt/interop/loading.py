@@ -5,16 +5,19 @@ __lazy_modules__ = ["mlpt.hardware", "mlpt.interop.importing", "mlpt.model.store
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike, fspath
+from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import cast
 
 from mlpt.hardware import usable_device
 from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
 from mlpt.interop.hub import HubModel, hub_config, hub_model, hub_tokenizer, is_imported
-from mlpt.interop.importing import import_model
-from mlpt.model.stored import Model
+from mlpt.interop.importing import import_model, imported_vocabulary
+from mlpt.model.stored import Model, ModelDescription, model_folder
 from mlpt.support.errors import UserError
+from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.tokenizer_kinds import load_tokenizer
 
 
 def load_model(spec: str | PathLike[str], device: object = "cpu") -> "OpenedModel":
@@ -28,7 +31,7 @@ def load_model(spec: str | PathLike[str], device: object = "cpu") -> "OpenedMode
     Each reads the weights, or says in a `UserError` why this kind of model cannot serve.
     `device` is cpu, cuda, cuda:N or such a `torch.device`. None is a GPU if there is one.
     """
-    name, device = fspath(spec), str(device) if device else None
+    name, device = expanduser(spec), str(device) if device else None  # noqa: PTH111, since a Path respells hf:./FOLDER
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(name)) and ExportDescription.read(Path(name)).library != "ctranslate2":
@@ -55,6 +58,14 @@ class OpenedModel:
         self._refuse_export("anything else")
         device = usable_device(self.device)
         return import_model(self.spec, device) if is_imported(self.spec) else Model.load(Path(self.spec), device)
+
+    def tokenizer(self) -> Tokenizer:
+        """Without reading the weights."""
+        if is_imported(self.spec):
+            return imported_vocabulary(self.spec)
+        if is_export(folder := Path(self.spec)):
+            return load_tokenizer(folder, ExportDescription.read(folder).languages)
+        return load_tokenizer(folder := model_folder(folder), ModelDescription.read(folder).languages)
 
     def for_encoding(self) -> "Model | HubModel":
         """An `hf:` encoder stays in `transformers`, so it may be of any family and gives its published scores."""

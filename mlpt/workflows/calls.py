@@ -82,7 +82,8 @@ def _mistake(error: ValidationError, names: list[str]) -> str:
     if problem["type"] == "unexpected_positional_argument":
         return f"give {problem['input']!r} with its keyword."
     if problem["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
-        return f"there is no keyword {name}. {suggest(name, names)}"
+        hint = ' A setting goes in settings={"train.steps": 2000}.' * ("settings" in names)
+        return f"there is no keyword {name}. {suggest(name, names)}{hint}"
     return f"{name}={problem['input']!r}: {problem['msg'].removeprefix('Value error, ')}."
 
 
@@ -99,6 +100,12 @@ def grouped(given: Any) -> tuple[tuple[str, ...], ...]:
 
 def as_typed(settings: Settings) -> tuple[str, ...]:
     """As on a command line."""
-    if isinstance(settings, Mapping):
-        return tuple(f"{key}={json.dumps(value, default=str)}" for key, value in settings.items())
-    return listed(settings)
+    if not isinstance(settings, Mapping):
+        return listed(settings)
+    typed: list[str] = []
+    for key, value in settings.items():
+        is_section = isinstance(value, Mapping)
+        typed += (
+            [f"{key}.{each}" for each in as_typed(value)] if is_section else [f"{key}={json.dumps(value, default=str)}"]
+        )
+    return tuple(typed)

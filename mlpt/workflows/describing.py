@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlpt.data.store import Store
+from mlpt.interop.hub import is_imported
 from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 from mlpt.training.run.folder import METRICS, VALIDATION, RunDescription, read_records
@@ -16,6 +17,8 @@ from mlpt.workflows.data_summary import summarize
 @workflow
 def describe(folder: Location) -> dict[str, Any]:
     """The facts of a data, run or model folder, as `mlpt inspect --json` gives them."""
+    if is_imported(str(folder)):
+        return _model_facts(folder)
     folder = Path(folder)
     if (folder / "manifest.json").exists():
         return {key: value for key, value in vars(summarize(Store(folder))).items() if key != "folder"}
@@ -26,7 +29,7 @@ def describe(folder: Location) -> dict[str, Any]:
     raise UserError(f"{folder} is no data, run or model folder: it has no manifest.json, run.json or config.json.")
 
 
-def _model_facts(folder: Path) -> dict[str, Any]:
+def _model_facts(folder: Location) -> dict[str, Any]:
     model = load_model(folder).whole()
     return {
         "parameters": sum(parameter.numel() for parameter in model.transformer.parameters()),

@@ -1,19 +1,15 @@
 """From raw text to prepared data, and the raw inputs that training and pruning take too."""
 
-__lazy_modules__ = ["mlpt.interop.importing", "mlpt.model.stored"]
-
 from pathlib import Path
 from typing import Unpack
 
 from mlpt.data.inputs import Inputs
 from mlpt.data.prepare.folder import prepare as prepare_store
 from mlpt.data.store import Manifest
-from mlpt.interop.hub import is_imported
-from mlpt.interop.importing import imported_vocabulary
-from mlpt.model.stored import ModelDescription
+from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import no_empty_folders_on_failure
-from mlpt.text.tokenizer import Tokenizer, TokenizerDescription
+from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
 from mlpt.text.vocabulary import FILE
 from mlpt.workflows.calls import Location, RawInputs, grouped, listed, workflow
@@ -70,18 +66,8 @@ def inputs_from(given: RawInputs) -> Inputs:
 
 
 def _vocabulary_of(spec: str) -> Tokenizer:
-    for folder in (Path(spec), Path(spec) / "model"):
-        if (folder / FILE).is_file() or (folder / TokenizerDescription.FILE).is_file():
-            return load_tokenizer(folder, _languages_in(folder))
-    if not is_imported(spec):
-        raise UserError(f"{spec} holds no {FILE}. Give --vocab a model, run or data folder, or hf:NAME.")
-    return imported_vocabulary(spec)
-
-
-def _languages_in(folder: Path) -> tuple[str, ...]:
-    """Those of a data or model folder. A SentencePiece model on its own has none."""
-    if (folder / Manifest.FILE).is_file():
-        return Manifest.read(folder).languages
-    if not (folder / "config.json").is_file():
-        return ()
-    return ModelDescription.read(folder).languages
+    if (Path(spec) / Manifest.FILE).is_file():
+        return load_tokenizer(Path(spec), Manifest.read(Path(spec)).languages)
+    if (Path(spec) / FILE).is_file() and not (Path(spec) / "config.json").exists():  # pieces alone, with no languages
+        return load_tokenizer(Path(spec), ())
+    return load_model(spec).tokenizer()

@@ -24,11 +24,11 @@ def test_the_summary_counts_words_bytes_shares_and_repeats(tmp_path):
     assert english["repeats"] < 1 < greek["repeats"]
 
 
-def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
-    (tmp_path / "run" / "model").mkdir(parents=True)
-    vocabulary().save(tmp_path / "run" / "model")
+def test_the_vocabulary_of_a_bare_folder_is_reused_for_other_languages(tmp_path):
+    (tmp_path / "pieces").mkdir()
+    vocabulary().save(tmp_path / "pieces")
     text = write(tmp_path / "a.swa", ["Habari"])
-    assert run(["prepare", "--mono", text, "--vocab", str(tmp_path / "run"), "--out", str(tmp_path / "data")]) == 0
+    assert run(["prepare", "--mono", text, "--vocab", str(tmp_path / "pieces"), "--out", str(tmp_path / "data")]) == 0
     reused = Store(tmp_path / "data").vocabulary
     assert (reused.proto, reused.languages) == (vocabulary().proto, ("sw",))
 
@@ -43,7 +43,7 @@ def test_the_vocabulary_of_a_run_is_reused_for_other_languages(tmp_path):
         ("--mono english=train.src", "'english' is not a language code"),
         ("--mono empty.en", "empty.en holds no text"),
         ("--mono en=train.src --vocab-size 0", "Use at least 278"),
-        ("--mono en=train.src --vocab .", "holds no sentencepiece.model"),
+        ("--mono en=train.src --vocab .", "is not an mlpt model folder"),
         ("--mono film.en.srt", "film.en.srt is in a format that mlpt does not read"),
         ("--manifest missing.yaml", "missing.yaml"),
         ("--parallel bad.xlsx", "bad.xlsx is damaged"),

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,7 +36,18 @@ def test_the_recipe_file_may_change_or_go(tmp_path, now):
     (recipe := tmp_path / "mine.yaml").write_text("extends: tiny\ntrain: {seed: 7}")
     begun = begin(job := Job(tmp_path / "run", DIGITS, str(recipe)))
     recipe.write_text(now) if now else recipe.unlink()
-    assert resume(job) == (begun, [])
+    assert resume(job) == resume(replace(job, recipe=f"{tmp_path}/./mine.yaml")) == (begun, [])
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+def test_a_run_with_an_objective_that_is_not_here_opens_and_resumes_only_if_it_was_off(tmp_path, weight):
+    begun = begin(job := Job(tmp_path, DIGITS, "tiny"))
+    stored = json.loads((tmp_path / "run.json").read_text())
+    stored["config"]["objectives"]["theirs"] = {"weight": weight, "radius": 2}
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+    assert RunDescription.read(tmp_path).config == begun.config
+    with pytest.raises(UserError, match="trains with theirs") if weight else nullcontext():
+        assert resume(job) == (begun, [])
 
 
 def test_a_job_that_is_resolved_opens_again_without_its_recipe(tmp_path):
@@ -54,7 +67,7 @@ def test_only_what_is_typed_adjusts_a_run(tmp_path):
     assert notes == ["train.steps was 500 and is now 9000."]
     with pytest.raises(UserError, match=r"train\.seed was 3 and is now 4"):
         resume(Job(tmp_path, DIGITS, "tiny-mt", ("train.seed=4",)))
-    with pytest.raises(UserError, match=r"model\.width was 128 and is now 768"):
+    with pytest.raises(UserError, match="from --recipe tiny-mt"):
         resume(Job(tmp_path, DIGITS, "base"))
     with pytest.raises(UserError, match="started from no model"):
         resume(Job(tmp_path, DIGITS, "tiny-mt", init=DIGITS_RUN))

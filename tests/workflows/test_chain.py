@@ -12,8 +12,11 @@ import torch
 
 import mlpt
 from mlpt.cli.main import run
+from mlpt.data.store import Store
+from mlpt.interop.loading import load_model
 from mlpt.training.run.checkpoints import stored_checkpoints
 from mlpt.workflows import describe, evaluate, export, prepare, prune, train
+from mlpt.workflows.calls import as_typed
 from tests.training.jobs import DIGITS_RUN, SMALL, write_numbers
 
 
@@ -146,3 +149,18 @@ def test_a_script_without_a_main_guard_gets_a_forecast(pairs, tmp_path):
 def test_importing_mlpt_and_preparing_need_no_torch():
     check = "import sys, mlpt; assert 'mlpt.workflows' not in sys.modules; mlpt.workflows.prepare.__doc__"
     subprocess.run([sys.executable, "-c", f"{check}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_settings_may_be_nested_as_in_a_recipe():
+    assert as_typed({"train": {"steps": 2, "freeze": ["a"]}, "valid.every": 3}) == (
+        "train.steps=2",
+        'train.freeze=["a"]',
+        "valid.every=3",
+    )
+
+
+@pytest.mark.parametrize("model", ["v1/run", "v1/run/model", "export-v1"])
+def test_any_model_lends_its_vocabulary(tmp_path, model):
+    (text := tmp_path / "text.en").write_text("\n".join(f"{number} one two" for number in range(30)))
+    lent = prepare(tmp_path / "data", mono=text, vocab=DIGITS_RUN.parents[1] / model, fixed_vocab=True)
+    assert Store(lent.folder).vocabulary.pieces == load_model(DIGITS_RUN).whole().vocabulary.pieces

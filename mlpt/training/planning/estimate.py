@@ -12,7 +12,7 @@ from mlpt.training.curriculum import Curriculum
 from mlpt.training.monitoring.cost import batch_flops
 from mlpt.training.optimizer import uses_muon
 
-SHARE_OF_PEAK = 0.25  # of the maker's figure, which useful arithmetic came to on an H100: see docs/speed.md
+SHARE_OF_PEAK = 0.25  # of the maker's figure, which useful arithmetic came to on an H100: see docs/results.md
 
 
 @dataclass(frozen=True)

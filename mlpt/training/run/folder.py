@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from mlpt.config import Config
+from mlpt.config import Config, ObjectivesConfig
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import contents
 from mlpt.support.storage import Description, remove, whole
@@ -53,6 +53,18 @@ class RunDescription(Description):
     replayable: dict[str, str] = {}  # each data folder that the run read text from, with its fingerprint
     # What the latest job's hardware decided. It is no part of what a run learns, so each job chooses anew.
     placement: dict[str, str | int] = {}
+    foreign_objectives: tuple[str, ...] = Field((), exclude=True)  # that it trained with, and this mlpt lacks
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_foreign_objectives_aside(cls, stored: Any) -> Any:
+        """A run from a checkout with an objective of its own is still a parent for any other."""
+        with suppress(AttributeError, KeyError, TypeError):  # damage, which validation names
+            named = stored["config"]["objectives"]
+            own = {name: named[name] for name in named if name in ObjectivesConfig.model_fields}
+            foreign = [name for name in named if name not in own and named[name]["weight"]]
+            return stored | {"config": stored["config"] | {"objectives": own}, "foreign_objectives": foreign}
+        return stored
 
     @model_validator(mode="before")
     @classmethod
@@ -108,6 +120,10 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
         return []
     stored = RunDescription.read(folder)
     check_same_models(folder, stored, wanted.init_fingerprint, wanted.teacher_fingerprint)
+    if stored.foreign_objectives:
+        raise UserError(
+            f"{folder} trains with {stored.foreign_objectives[0]}, an objective that this mlpt lacks. {NEW_RUN}"
+        )
     if stored.data_fingerprint != wanted.data_fingerprint:
         raise UserError(
             f"{folder} was trained on {stored.data} (fingerprint {stored.data_fingerprint[:8]}), "

@@ -26,7 +26,7 @@ from mlpt.training.distributed.world import World
 from mlpt.training.distributed.zero_config import resolve_zero_config
 from mlpt.training.run.folder import RunDescription, check_is_free, check_same_models, has_begun
 from mlpt.training.setup.corpus import gather_stores, joint_vocabulary
-from mlpt.training.setup.request import Job, asked_values, reads_recipe
+from mlpt.training.setup.request import Job, asked_values
 from mlpt.training.setup.resolving import resolve
 
 
@@ -70,7 +70,7 @@ def open_job(job: Job) -> Opened:
     curriculum = resolve(values, store, vocabulary, teacher)
     description = RunDescription(
         config=curriculum.config,
-        recipe=stored.recipe if stored and not reads_recipe(job, stored) else job.recipe,
+        recipe=stored.recipe if stored else job.recipe,
         data=str(store.folder.resolve()),
         data_fingerprint=store.fingerprint,
         init=None if job.init is None else str(job.init if is_imported(job.init) else Path(job.init).resolve()),

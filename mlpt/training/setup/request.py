@@ -8,7 +8,8 @@ from mlpt.config import Case, Config, config_from, most_steps, recipe_values, se
 from mlpt.data.inputs import Inputs
 from mlpt.data.labelled.encoding import TaskData
 from mlpt.model.stored import Model
-from mlpt.training.run.folder import RunDescription
+from mlpt.support.errors import UserError
+from mlpt.training.run.folder import NEW_RUN, RunDescription
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,13 @@ def asked_values(
         return job.planned.flat()
     task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
     values = task | setting_values(job.settings)
-    if reads_recipe(job, stored):
-        values = _recipe_values(job, parent, teacher) | _shape(job, parent) | values
     if not stored:
-        return values
+        return _recipe_values(job, parent, teacher) | _shape(job, parent) | values
+    if job.is_recipe_named and stored.recipe and Path(stored.recipe).name != Path(job.recipe).name:
+        raise UserError(f"{job.out} follows the plan that it began with, from --recipe {stored.recipe}. {NEW_RUN}")
     planned = stored.config.flat()
     values |= {"train.steps": stored.config.train.steps} if most_steps(values) else {}
     return config_from(planned | values, planned).flat()
-
-
-def reads_recipe(job: Job, stored: RunDescription | None) -> bool:
-    """A run that has begun follows its stored plan, unless the user names another recipe."""
-    return not stored or (job.is_recipe_named and stored.recipe not in (None, job.recipe))
 
 
 def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:

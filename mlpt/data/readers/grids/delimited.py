@@ -61,7 +61,7 @@ def _record(lines: Iterator[str], dialect: Any) -> tuple[list[str], int]:
     for_strict, for_lenient, taken = tee(lines, 3)
     with suppress(csv.Error):
         return next(reader := csv.reader(for_strict, dialect)), reader.line_num
-    next(reader := csv.reader(for_lenient, dialect, strict=False))
+    next(reader := csv.reader(chain(for_lenient, [""]), dialect, strict=False))  # an open quote takes a line too many
     cells = _cell_by_cell("".join(islice(taken, span := reader.line_num))[:-1], dialect.delimiter, keep_quotes=False)
     return (cells, span) if span > 1 and "".join(cells).count("\n") == span - 1 else ([], 1)
 
