@@ -1,9 +1,10 @@
 """What the user asks to prepare."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlpt.data.corpus_list import read_corpus_list
-from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_files, split_argument
+from mlpt.data.sources import Corpus, Role, corpora_of_arguments
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
 
@@ -26,17 +27,12 @@ class Inputs(Record):
 
     def corpora(self) -> list[Corpus]:
         """Every corpus that is named, with globs, archives and the languages in file names resolved."""
-        groups: dict[Role, tuple[tuple[str, ...], ...]] = {
-            "parallel": self.parallel,
-            "mono": (self.mono,),
-            "valid": self.valid,
-            "test": self.test,
-        }
+        groups: dict[Role, Sequence[Sequence[str]]]
+        groups = {"parallel": self.parallel, "mono": [self.mono], "valid": self.valid, "test": self.test}
         corpora = read_corpus_list(self.manifest) if self.manifest else []
         for role, lists in groups.items():
             for arguments in filter(None, lists):
-                named = [(columns, Path(path).expanduser()) for columns, path in map(split_argument, arguments)]
-                corpora += corpora_of_files(role, named, Treatment())
+                corpora += corpora_of_arguments(role, arguments)
         if not any(corpus.is_training for corpus in corpora):
             raise UserError("There is no training text. Name some with --mono, --parallel or --manifest.")
         return [self._with_flags(corpus) for corpus in corpora]

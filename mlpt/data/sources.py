@@ -1,5 +1,6 @@
 """One corpus: where its text is, and how to treat it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -59,6 +60,11 @@ def split_argument(argument: str) -> tuple[Columns, str]:
         return (), argument
     columns = (column.partition(":") for column in prefix.split(","))
     return tuple((canonical(code), title) for code, _, title in columns), path
+
+
+def corpora_of_arguments(role: Role, arguments: Iterable[str]) -> list[Corpus]:
+    named = [(columns, Path(path).expanduser()) for columns, path in map(split_argument, arguments)]
+    return corpora_of_files(role, named, Treatment())
 
 
 def corpora_of_files(role: Role, named: list[tuple[Columns, Path]], treatment: Treatment) -> list[Corpus]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlpt.data.readers.files import File
 from mlpt.data.readers.formats import open_table
-from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_files, split_argument
+from mlpt.data.sources import Corpus, corpora_of_arguments
 from mlpt.evaluation.results import Findings, Settings
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
@@ -49,7 +49,7 @@ class TextSet:
 def parallel_sets(arguments: Sequence[str], languages: Collection[str], findings: Findings) -> list[TextSet]:
     """Line-aligned files as one set, or tables as one each. If `languages` names any, only those are kept."""
     sets = []
-    for corpus in _corpora("parallel", arguments):
+    for corpus in corpora_of_arguments("parallel", arguments):
         texts = _only(_read(corpus, findings), languages)
         if len(texts) < 2:
             raise UserError(f"{corpus} has no two of the --languages. Name more of them, or leave it out.")
@@ -59,7 +59,7 @@ def parallel_sets(arguments: Sequence[str], languages: Collection[str], findings
 
 def mono_set(arguments: Sequence[str], languages: Collection[str], findings: Findings) -> TextSet:
     texts: dict[str, list[str]] = {}
-    for corpus in _corpora("mono", arguments):
+    for corpus in corpora_of_arguments("mono", arguments):
         for language, lines in _only(_read(corpus, findings), languages).items():
             texts.setdefault(language, []).extend(lines)
     return TextSet("monolingual", texts, is_parallel=False)
@@ -81,11 +81,6 @@ def tatoeba_sets(folder: Path, languages: Collection[str], findings: Findings) -
         wanted = "for the --languages" if seen else "named like tatoeba.deu-eng.deu and tatoeba.deu-eng.eng"
         raise UserError(f"{folder} has no files {wanted}. Give other parallel text to --parallel.")
     return sets
-
-
-def _corpora(role: Role, arguments: Sequence[str]) -> list[Corpus]:
-    named = [(columns, Path(path).expanduser()) for columns, path in map(split_argument, arguments)]
-    return corpora_of_files(role, named, Treatment())
 
 
 def _read(corpus: Corpus, findings: Findings) -> dict[str, list[str]]:

@@ -73,17 +73,14 @@ class OpenedModel:
         return cast("Model | HubModel", self.native)
 
     def for_translation(self) -> "Model | ExportedTranslator":
-        return self._more_than_a_hub_encoder()
+        if isinstance(self.native, HubModel):
+            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
+        return self.native
 
     def for_prediction(self) -> "Model":
         self._refuse_export("predict")
-        return cast("Model", self._more_than_a_hub_encoder())
+        return cast("Model", self.for_translation())
 
     def _refuse_export(self, purpose: str) -> None:
         if is_export(Path(self.spec)):
             raise UserError(f"A CTranslate2 export only translates. For {purpose}, load the model it was made from.")
-
-    def _more_than_a_hub_encoder(self) -> "Model | ExportedTranslator":
-        if isinstance(self.native, HubModel):
-            raise UserError("An hf: encoder only embeds and fills masks. Train it to do more with `mlpt finetune`.")
-        return self.native

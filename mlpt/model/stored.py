@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from mlpt.model.config import ModelConfig
 from mlpt.model.integrity import damage_in, weights_checksum
 from mlpt.model.tensor_files import save_tensors
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import Transformer, outline
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, verify_files, whole
 from mlpt.text.tokenizer import Tokenizer
@@ -104,7 +104,6 @@ def _intact_weights(folder: Path, description: ModelDescription) -> dict[str, Te
 
 def transformer_from(config: ModelConfig, vocab_size: int, weights: Mapping[str, Tensor]) -> Transformer:
     """A Transformer for inference, built around these very tensors."""
-    with torch.device("meta"):
-        transformer = Transformer(config, vocab_size)
+    transformer = outline(config, vocab_size)
     transformer.load_state_dict(weights, assign=True)
     return transformer.eval().requires_grad_(False)

@@ -88,10 +88,6 @@ class Tokenizer(ABC):
     def __len__(self) -> int:
         return int(self.tag_ids.max(initial=self.piece_count - 1)) + 1
 
-    @classmethod
-    def load(cls, folder: Path, languages: Sequence[str]) -> Self:
-        return cls.read(folder).with_tags(languages).with_framing(TokenizerDescription.of(folder).framing)
-
     def files(self) -> dict[str, bytes]:
         own = TokenizerDescription(kind=self.KIND, framing=self.framing)
         described = {} if own == TokenizerDescription() else {own.FILE: f"{own.model_dump_json(indent=1)}\n".encode()}

@@ -11,6 +11,7 @@ TOKENIZERS: dict[str, type[Tokenizer]] = {Vocabulary.KIND: Vocabulary}
 
 
 def load_tokenizer(folder: Path, languages: Sequence[str]) -> Tokenizer:
-    if (kind := TokenizerDescription.of(folder).kind) not in TOKENIZERS:
+    described = TokenizerDescription.of(folder)
+    if (kind := described.kind) not in TOKENIZERS:
         raise UserError(f"{folder} has a tokeniser of the kind '{kind}', which this mlpt lacks. Upgrade mlpt.")
-    return TOKENIZERS[kind].load(folder, languages)
+    return TOKENIZERS[kind].read(folder).with_tags(languages).with_framing(described.framing)

@@ -18,12 +18,12 @@ def test_it_equals_the_mean_loss_at_the_chosen_positions_of_full_logits(store, b
     update, gradients = bench.run({"mlm": 1})
 
     (batch,), reference = update.batches, Padded(bench.model)
-    ids, real = pad(unpack(batch.masked[MASKED].sequences))
-    logits = reference.mlm_logits(reference.encode(ids, real))[real][batch.masked[MASKED].positions]
-    losses = F.cross_entropy(logits, torch.tensor(batch.masked[MASKED].targets), reduction="none")
+    ids, real = pad(unpack(batch.answers[MASKED].sequences))
+    logits = reference.mlm_logits(reference.encode(ids, real))[real][batch.answers[MASKED].positions]
+    losses = F.cross_entropy(logits, torch.tensor(batch.answers[MASKED].targets), reduction="none")
     torch.testing.assert_close(update.losses["mlm"], losses.mean())
     assert_same_gradients(gradients, bench.gradients_of(losses.mean()))
-    languages = torch.tensor(batch.languages(MASKED))[:, None].expand_as(ids)[real][batch.masked[MASKED].positions]
+    languages = torch.tensor(batch.languages(MASKED))[:, None].expand_as(ids)[real][batch.answers[MASKED].positions]
     expected = torch.stack([languages.bincount(losses.detach(), 4), languages.bincount(minlength=4)])
     torch.testing.assert_close(update.tallies["mlm", BY_LANGUAGE], expected)
 
@@ -39,7 +39,7 @@ def test_tlm_predicts_on_both_sides_of_a_joined_pair(store):
     update, gradients = bench.run({"tlm": 1})
 
     (batch,), view, reference = update.batches, bench.objectives["tlm"].view, Padded(bench.model)
-    masked, joined = batch.masked[view], batch.views[view]
+    masked, joined = batch.answers[view], batch.views[view]
     restored = joined.ids.copy()
     restored[masked.positions] = masked.targets
     pairs = zip(*(bench.sentences(PAIRS, side) for side in (0, 1)), strict=True)

@@ -68,4 +68,4 @@ def test_the_sample_is_bounded_and_favours_small_languages():
 def test_a_damaged_file_is_named(tmp_path, content, message):
     (tmp_path / FILE).write_bytes(content)
     with pytest.raises(UserError, match=message):
-        Vocabulary.load(tmp_path, ())
+        Vocabulary.read(tmp_path)

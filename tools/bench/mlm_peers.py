@@ -51,7 +51,7 @@ def build(name: str, config: Config, vocab_size: int) -> nn.Module:
 
 
 def sentences_of(batch: Batch) -> list[Sentence]:
-    ((view, masked),) = batch.masked.items()
+    ((view, masked),) = batch.answers.items()
     labels = np.full_like(masked.sequences.ids, IGNORED)
     labels[masked.positions] = masked.targets
     ids, wanted = (

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from mlpt.data.batching.masking import Masked
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.streams import PAIRS, Examples, Kind
 from mlpt.data.store import Store
@@ -80,10 +79,6 @@ class Batch:
     views: dict[View, Sequences] = field(default_factory=dict)
     answers: dict[View, Any] = field(default_factory=dict)
     forced: dict[View, Forced] = field(default_factory=dict)
-
-    @property
-    def masked(self) -> dict[View, Masked]:
-        return {view: answers for view, answers in self.answers.items() if isinstance(answers, Masked)}
 
     def languages(self, view: View) -> np.ndarray:
         return self.parts[view.kind].examples.languages[:, view.side]

@@ -92,7 +92,7 @@ def _features(subject: Subject, examples: Examples) -> np.ndarray:
 
 
 def _labels(examples: Examples) -> Labels:
-    return [example.tags if isinstance(example, Tagged) else [example.label] for example in examples]
+    return [example.labels for example in examples]
 
 
 def _text(example: Labelled | Tagged) -> str:

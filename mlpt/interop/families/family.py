@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mlpt.model.config import ModelConfig
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import outline
 
 type Weights = dict[str, Tensor]
 
@@ -47,5 +47,4 @@ class Family:
 
 
 def tensor_shapes(config: ModelConfig, vocab_size: int) -> dict[str, torch.Size]:
-    with torch.device("meta"):
-        return {name: tensor.shape for name, tensor in Transformer(config, vocab_size).state_dict().items()}
+    return {name: tensor.shape for name, tensor in outline(config, vocab_size).state_dict().items()}

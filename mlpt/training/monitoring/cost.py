@@ -6,6 +6,7 @@ from functools import cache
 import torch
 
 from mlpt.data.batching.batch import Batch
+from mlpt.data.batching.masking import Masked
 from mlpt.hardware import hardware_of
 from mlpt.model.config import ModelConfig
 from mlpt.model.layers import Cost
@@ -18,8 +19,8 @@ def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
     for view, sequences in batch.views.items():
         source, predictions = sequences.lengths.astype(float), 0
         own = (source * (encoder.token + encoder.pair * source)).sum()
-        if view in batch.masked:
-            predictions += len(batch.masked[view].targets)
+        if isinstance(masked := batch.answers.get(view), Masked):
+            predictions += len(masked.targets)
         if view in batch.forced:
             target = batch.forced[view].inputs.lengths
             pairs = decoder.pair * target / 2 + decoder.source_pair * source  # a token sees only earlier ones

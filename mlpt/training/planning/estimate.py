@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from mlpt.data.batching.plan import share_out
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import outline
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.monitoring.cost import batch_flops
 from mlpt.training.optimizer import uses_muon
@@ -27,8 +27,7 @@ class Estimate:
 
 def estimate(curriculum: Curriculum) -> Estimate:
     config, vocab_size, planner = curriculum.config, len(curriculum.vocabulary), curriculum.planner
-    with torch.device("meta"):
-        shapes = {name: tensor.shape for name, tensor in Transformer(config.model, vocab_size).named_parameters()}
+    shapes = {name: tensor.shape for name, tensor in outline(config.model, vocab_size).named_parameters()}
     under_muon = sum(shape.numel() for name, shape in shapes.items() if uses_muon(name, shape, config.train))
     reader, languages = curriculum.reader(torch.device("cpu")), len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0

@@ -1,6 +1,6 @@
 """Writes the demo's corpus as the ordinary text files that a user would bring."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from random import Random
@@ -28,7 +28,8 @@ def write_corpus(folder: Path, locales: Mapping[str, Locale]) -> None:
         rows = ([phrase(meaning, locales[language]) for language in languages] for meaning in chosen)
         names = [f"{stem}.{language}" for language in languages]
         for name, lines in zip(names, zip(*filter(all, rows), strict=True), strict=True):
-            _write_lines(folder / name, lines)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return names
 
     write("swahili/train", _sample(topics, TUNING_PAIRS, random), PIVOT, NEW)
@@ -57,8 +58,3 @@ def _set_aside(topics: Topics, count: int, random: Random) -> list[Meaning]:
     for topic in topics:
         topic[:] = [meaning for meaning in topic if meaning not in gone]
     return taken
-
-
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

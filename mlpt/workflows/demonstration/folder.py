@@ -1,6 +1,5 @@
 """The demo's folder. The same demo goes on in it, and any other needs a folder of its own."""
 
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,29 +20,12 @@ class DemoDescription(Description):
     recipes: dict[str, dict[str, Any]]
 
 
-@dataclass(frozen=True)
 class DemoFolder:
-    root: Path
-
-    @property
-    def corpus(self) -> Path:
-        return self.root / "corpus"
-
-    @property
-    def data(self) -> Path:
-        return self.root / "data"
-
-    @property
-    def pretrained(self) -> Path:
-        return self.root / "pretrained"
-
-    @property
-    def tuned(self) -> Path:
-        return self.root / "tuned"
-
-    @property
-    def translations(self) -> Path:
-        return self.root / "translations"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.corpus, self.data = root / "corpus", root / "data"
+        self.pretrained, self.tuned = root / "pretrained", root / "tuned"
+        self.translations = root / "translations"
 
     def swahili(self, split: str, language: str) -> Path:
         return self.corpus / "swahili" / f"{split}.{language}"

@@ -34,7 +34,7 @@ def meanings() -> dict[str, list[Meaning]]:
     days = [_FIRST_DAY + timedelta(offset) for offset in range(_DAYS)]
     lists = [*permutations(_PLACES, 2), *permutations(_PLACES, 3)]
     return {
-        "dates": [partial(_date, day, style) for day, style in product(days, ("long", "full"))],
+        "dates": [partial(format_date, day, style) for day, style in product(days, ("long", "full"))],
         "durations": [
             partial(_from_now, sign * number * seconds, unit)
             for (unit, seconds), number, sign in product(TIMEDELTA_UNITS, _NUMBERS, (1, -1))
@@ -50,10 +50,6 @@ def phrase(meaning: Meaning, locale: Locale) -> str:
         return normalize(meaning(locale))
     except (KeyError, ValueError):
         return ""
-
-
-def _date(day: date, style: str, locale: Locale) -> str:
-    return format_date(day, style, locale)
 
 
 def _from_now(seconds: int, unit: str, locale: Locale) -> str:
