@@ -8,6 +8,7 @@ import pytest
 
 import mlpt
 from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.mask_filling import fill_mask
 from mlpt.inference.translation.translator import Translator
 from mlpt.interop.exporting import export
@@ -39,9 +40,11 @@ def test_one_text_gives_one_translation_with_its_line_breaks(model, tmp_path):
 
 def test_the_encoder_embeds_and_fills_masks(model, tmp_path):
     loaded = mlpt.load(str(tmp_path / "model"), "cpu")
-    np.testing.assert_allclose(loaded.embed(["kana", "lori"], layer=1), embed(model, ["kana", "lori"], 1), atol=1e-6)
+    np.testing.assert_allclose(
+        loaded.embed(["kana", "lori"], layer=1), embed(ModelEncoder(model), ["kana", "lori"], 1), atol=1e-6
+    )
     assert loaded.embed("kana").shape == (32,)
-    (found,), (expected,) = loaded.fill_mask("kana <mask>", top=2), fill_mask(model, "kana <mask>", 2)
+    (found,), (expected,) = loaded.fill_mask("kana <mask>", top=2), fill_mask(ModelEncoder(model), "kana <mask>", 2)
     assert [each.piece for each in found] == [each.piece for each in expected]
 
 

@@ -4,27 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlpt.inference.encoder import Encoder, as_encoder
-from mlpt.model.stored import Model
+from mlpt.inference.encoder import Encoder
 from mlpt.support.errors import UserError
 
 
-def embed(model: Model | Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:
+def embed(encoder: Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:
     """[texts, width] in float32: the mean state of all tokens, marks included. By default of the last layer."""
-    return embed_layers(model, texts, [layer])[0]
+    return embed_layers(encoder, texts, [layer])[0]
 
 
-def embed_layers(model: Model | Encoder, texts: Sequence[str], layers: Sequence[int | None]) -> np.ndarray:
+def embed_layers(encoder: Encoder, texts: Sequence[str], layers: Sequence[int | None]) -> np.ndarray:
     """[layers, texts, width], from one pass."""
     if isinstance(texts, str):
         raise TypeError("texts must be a list of strings, not one string")
-    encoder = as_encoder(model)
     return embed_pieces(encoder, encoder.tokenize(texts), layers)
 
 
-def embed_pieces(model: Model | Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
+def embed_pieces(encoder: Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
     """[layers, sequences, width] for ids that have no marks."""
-    encoder = as_encoder(model)
     wanted = [encoder.check_layer(layer) for layer in layers]
     parts, owners = _parts(encoder, sequences)
     lengths = np.array([len(part) + encoder.source_frame.count for part in parts])
@@ -37,11 +34,8 @@ def embed_pieces(model: Model | Encoder, sequences: Sequence[list[int]], layers:
     return _finite(vectors)
 
 
-def embed_words(
-    model: Model | Encoder, sentences: Sequence[Sequence[str]], layer: int | None = None
-) -> list[np.ndarray]:
+def embed_words(encoder: Encoder, sentences: Sequence[Sequence[str]], layer: int | None = None) -> list[np.ndarray]:
     """For each sentence [words, width]: the mean state of each word's pieces, in the context of the sentence."""
-    encoder = as_encoder(model)
     layer = encoder.check_layer(layer)
     distinct = list(dict.fromkeys(word for words in sentences for word in words))
     # The space is for byte-level tokenisers, which add none. Some drop invisible characters, and so whole words.

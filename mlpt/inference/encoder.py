@@ -109,7 +109,3 @@ class ModelEncoder(Encoder):
         transformer = self._transformer
         hidden_TD = transformer.mlm_transform(transformer.encode(batch)[positions])
         return F.linear(hidden_TD, transformer.embedding, transformer.mlm_bias).float()
-
-
-def as_encoder(model: Model | Encoder) -> Encoder:
-    return model if isinstance(model, Encoder) else ModelEncoder(model)

@@ -7,8 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from mlpt.inference.encoder import Encoder, as_encoder
-from mlpt.model.stored import Model
+from mlpt.inference.encoder import Encoder
 from mlpt.support.errors import UserError
 
 _MASK = re.compile(r"<mask>|\[MASK\]")
@@ -21,9 +20,9 @@ class Suggestion:
     probability: float
 
 
-def fill_mask(model: Model | Encoder, text: str, top: int = 5) -> list[list[Suggestion]]:
+def fill_mask(encoder: Encoder, text: str, top: int = 5) -> list[list[Suggestion]]:
     """For each mask in the text, the likeliest pieces. A mask stands for one piece, and all are predicted at once."""
-    encoder, segments = as_encoder(model), _MASK.split(text)
+    segments = _MASK.split(text)
     if not encoder.fills_masks:
         raise UserError("This model was saved without its head for masked words. Use the model it was made from.")
     if len(segments) == 1:

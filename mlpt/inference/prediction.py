@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from mlpt.inference.embedding import embed_pieces, embed_words
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.text.words import words_and_signs
@@ -24,18 +25,18 @@ def predict(model: Model, texts: Sequence[str], split_at_spaces: bool = False) -
 
     A head for sentence pairs takes them with a tab between.
     """
-    config = model.transformer.config
+    config, encoder = model.transformer.config, ModelEncoder(model)
     if not config.labels:
         raise UserError("This model has no head to predict with. Train one with `mlpt finetune --task`.")
     if isinstance(texts, str):
         raise TypeError("texts must be a list of strings, not one string")
     if config.label_unit == "words":
         units = [text.split() if split_at_spaces else words_and_signs(text) for text in texts]
-        states = np.concatenate([np.empty((0, config.width), np.float32), *embed_words(model, units)])
+        states = np.concatenate([np.empty((0, config.width), np.float32), *embed_words(encoder, units)])
     else:
         units = [[text] if text.strip() else [] for text in texts]
         sides = (_pair(text) if config.label_unit == "pairs" else [text] for text in texts if text.strip())
-        (states,) = embed_pieces(model, [model.vocabulary.encode_joined(parts) for parts in sides], [None])
+        (states,) = embed_pieces(encoder, [model.vocabulary.encode_joined(parts) for parts in sides], [None])
     head = model.transformer.label_head
     assert head is not None
     best = head(torch.from_numpy(states).to(head.weight)).softmax(1).max(1)

@@ -8,7 +8,6 @@ import numpy as np
 from mlpt.inference.embedding import embed_words
 from mlpt.inference.encoder import Encoder
 from mlpt.inference.neighbours import unit_vectors
-from mlpt.model.stored import Model
 
 Words = Sequence[str]
 _DISCOUNT = 0.9  # in a later round, for a link whose one word has a link already
@@ -26,10 +25,10 @@ class Alignment:
 
 
 def align(
-    model: Model | Encoder, pairs: Sequence[tuple[Words, Words]], layer: int | None = None, rounds: int = 1
+    encoder: Encoder, pairs: Sequence[tuple[Words, Words]], layer: int | None = None, rounds: int = 1
 ) -> list[Alignment]:
     """One round links the words that are each other's closest. More rounds add links for the words left over."""
-    vectors = embed_words(model, [words for pair in pairs for words in pair], layer)
+    vectors = embed_words(encoder, [words for pair in pairs for words in pair], layer)
     alignments = []
     for (source, target), source_vectors, target_vectors in zip(pairs, vectors[::2], vectors[1::2], strict=True):
         cosines = (unit_vectors(source_vectors) @ unit_vectors(target_vectors).T).numpy()

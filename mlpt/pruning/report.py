@@ -15,7 +15,7 @@ from mlpt.evaluation.tasks.masked_loss import measure_masked_loss
 from mlpt.evaluation.tasks.retrieval import retrieve
 from mlpt.evaluation.text_sets import TextSet
 from mlpt.inference.embedding import embed
-from mlpt.inference.encoder import as_encoder
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.pruning.excerpt import Stream, Table, streams_of
@@ -69,7 +69,7 @@ class Yardstick:
         return sum(len(texts) for texts, _ in self._pairs.values()) / seconds, scores
 
     def _encoding(self, model: Model, name: str) -> tuple[float, dict[tuple[str, str], float]]:
-        encoder, findings = as_encoder(model), Findings(Settings())
+        encoder, findings = ModelEncoder(model), Findings(Settings())
         texts = {language: sentences for (language,), (sentences,) in self._singles.items()}
         measure_masked_loss(Subject(name, encoder, encoder.layers), TextSet("your text", texts, False), findings)
         scores = {("masked accuracy", row.language): row.accuracy for row in findings.results.mlm}

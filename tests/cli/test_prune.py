@@ -6,6 +6,7 @@ from safetensors.torch import load_file
 
 from mlpt.cli.main import run
 from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.model.stored import WEIGHTS, Model
 from mlpt.text.vocabulary import Vocabulary
 from tests.data.helpers import write
@@ -58,7 +59,7 @@ def test_languages_alone_trim_the_vocabulary_and_leave_the_states(folder, capsys
     whole, small = Model.load(folder / "encoder"), Model.load(folder / "small")
     assert small.vocabulary.languages == ("el",)
     assert small.vocabulary.piece_count < whole.vocabulary.piece_count - 100
-    assert (embed(small, made_up(GREEK, 3)) == embed(whole, made_up(GREEK, 3))).all()
+    assert (embed(ModelEncoder(small), made_up(GREEK, 3)) == embed(ModelEncoder(whole), made_up(GREEK, 3))).all()
     assert "masked accuracy" in capsys.readouterr().out
 
 
@@ -88,7 +89,9 @@ def test_recovery_brings_the_model_closer_to_the_whole_one(folder):
     )
     assert not list(folder.glob(".*"))
     texts = made_up(GREEK, 20, seed=1)
-    whole, cut, recovered = (embed(Model.load(folder / name), texts) for name in ("encoder", "cut", "recovered"))
+    whole, cut, recovered = (
+        embed(ModelEncoder(Model.load(folder / name)), texts) for name in ("encoder", "cut", "recovered")
+    )
     assert ((recovered - whole) ** 2).sum() < ((cut - whole) ** 2).sum() / 2
 
 

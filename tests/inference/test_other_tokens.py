@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from mlpt.inference.embedding import embed, embed_words
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.translation.translator import Translator
 from mlpt.interop.exported import ExportedTranslator
 from mlpt.interop.exporting import export
@@ -116,11 +117,11 @@ def test_vectors_come_from_the_framed_text():
     model = toy_model("t5", letters=True)
     ids = spelled_out(model.vocabulary, "t <unk> o <unk> . k a m i </s>")
     states_TD = model.transformer.encode(Sequences.of([ids])).numpy()
-    np.testing.assert_allclose(embed(model, ["kami"])[0], states_TD.mean(0), atol=1e-5)
+    np.testing.assert_allclose(embed(ModelEncoder(model), ["kami"])[0], states_TD.mean(0), atol=1e-5)
     np.testing.assert_allclose(
-        embed_words(model, [["ka", "mi"]])[0], states_TD[5:9].reshape(2, 2, -1).mean(1), atol=1e-5
+        embed_words(ModelEncoder(model), [["ka", "mi"]])[0], states_TD[5:9].reshape(2, 2, -1).mean(1), atol=1e-5
     )
-    assert np.isfinite(embed(model, ["kami" * 20])).all()
+    assert np.isfinite(embed(ModelEncoder(model), ["kami" * 20])).all()
 
 
 @pytest.mark.parametrize("letters", [False, True])

@@ -10,6 +10,7 @@ import pytest
 
 from mlpt.cli.main import run
 from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.translation.translator import Translator
 from mlpt.interop.exported import ExportedTranslator
 from mlpt.interop.exporting import export
@@ -63,7 +64,7 @@ def test_encoders_give_the_same_embeddings_without_mlpt(tmp_path):
     for name, shape in ENCODERS.items():
         export(model := toy_model(**shape), tmp_path / name, "transformers")
         calls += [(str(tmp_path / name), function, [TEXTS]) for function in ("embed", "embed_with_transformers")]
-        expected += [embed(model, TEXTS)] * 2
+        expected += [embed(ModelEncoder(model), TEXTS)] * 2
     for call, theirs, ours in zip(calls, without_mlpt(calls), expected, strict=True):
         np.testing.assert_allclose(theirs, ours, atol=1e-4, err_msg=str(call))
 
