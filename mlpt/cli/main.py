@@ -61,14 +61,13 @@ def run(argv: Sequence[str]) -> int:
     out = getattr(arguments, "out", None)
     try:
         with reporting(), no_empty_folders_on_failure(out) if out else nullcontext():
-            status = arguments.run(arguments) or 0
+            arguments.run(arguments)
         sys.stdout.flush()
-        return status
+        return 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
-        is_file_error = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and is_file_error else error
+        message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
         print(f"mlpt: error: {on_one_line(str(message))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interrupt:  # a stopped training gives the number of its signal

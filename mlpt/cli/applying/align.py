@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import islice
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, check_new_file, open_encoder, positive
+from mlpt.cli.arguments import NEUTRAL_LAYER_HELP, add_model_and_layer, check_new_file, open_encoder, positive
 from mlpt.evaluation.report.alignment_picture import draw
 from mlpt.inference.line_batches import write_lines
 from mlpt.inference.word_alignment import Alignment, align

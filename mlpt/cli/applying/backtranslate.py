@@ -5,8 +5,8 @@ __lazy_modules__ = ["mlpt.support.console", "mlpt.text.languages", "mlpt.workflo
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import check_new_file
 from mlpt.cli.applying.translate import add_translation_arguments, open_translator
+from mlpt.cli.arguments import check_new_file
 from mlpt.support.console import say
 from mlpt.text.languages import canonical
 from mlpt.workflows.applying.backtranslation import backtranslate

@@ -1,25 +1,15 @@
 """`mlpt embed`: a vector for each line."""
 
-__lazy_modules__ = [
-    "mlpt.support.console",
-    "mlpt.inference.embedding",
-    "mlpt.inference.line_batches",
-    "mlpt.inference.neighbours",
-    "mlpt.workflows.applying.vectors",
-    "numpy",
-]
+__lazy_modules__ = ["mlpt.inference.line_batches", "mlpt.support.console", "mlpt.workflows.applying.vectors"]
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from mlpt.cli.applying.encoders import add_model_and_layer, check_new_file, open_encoder
-from mlpt.inference.embedding import embed
+from mlpt.cli.arguments import add_model_and_layer, check_new_file, open_encoder
 from mlpt.inference.line_batches import feed_lines, write_lines
-from mlpt.inference.neighbours import unit_vectors
 from mlpt.support.console import say
-from mlpt.workflows.applying.vectors import save_vectors
+from mlpt.workflows.applying.vectors import line_vectors, save_vectors
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -33,11 +23,7 @@ def run(arguments: Namespace) -> None:
     if arguments.out:
         check_new_file(arguments.out, ".npy")
     encoder = open_encoder(arguments.model)
-    layer = encoder.check_layer(arguments.layer)
-
-    def vectors(texts: list[str]) -> np.ndarray:
-        found = embed(encoder, texts, layer)
-        return unit_vectors(found).numpy() if arguments.normalize else found
+    vectors = partial(line_vectors, encoder, encoder.check_layer(arguments.layer), arguments.normalize)
 
     def print_vectors(texts: list[str], _: int) -> None:
         write_lines(" ".join(f"{value:.9g}" for value in vector) for vector in vectors(texts).tolist())

@@ -6,7 +6,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from mlpt.cli.applying.encoders import MODEL_HELP, open_encoder, positive, typed_text
+from mlpt.cli.arguments import MODEL_HELP, open_encoder, positive, typed_text
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.mask_filling import fill_mask
 from mlpt.support.errors import UserError

@@ -12,7 +12,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import NEUTRAL_LAYER_HELP, add_model_and_layer, positive, typed_text
+from mlpt.cli.arguments import NEUTRAL_LAYER_HELP, add_model_and_layer, positive, typed_text
 from mlpt.data.readers.lines import stream_lines
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.interop.loading import load_model

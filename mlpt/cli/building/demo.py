@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from mlpt.cli.keywords import keywords
+from mlpt.cli.arguments import keywords
 from mlpt.support.console import print_table
 from mlpt.workflows.demonstration.tour import Trial, demo
 

@@ -5,7 +5,7 @@ __lazy_modules__ = ["mlpt.workflows.data_summary", "mlpt.workflows.preparing"]
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.keywords import keywords
+from mlpt.cli.arguments import add_list, keywords
 from mlpt.workflows.data_summary import print_summary
 from mlpt.workflows.preparing import prepare
 
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def add_input_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("inputs", "The language comes from the name (train.de.gz) or from LANG=FILE.")
-    group.add_argument("--mono", nargs="+", action="extend", default=[], metavar="FILE", help="monolingual text")
+    add_list(group, "--mono", "FILE", "monolingual text")
     group.add_argument("--parallel", nargs="+", action="append", default=[], metavar="FILE", help="one parallel corpus")
     group.add_argument("--valid", nargs="+", action="append", default=[], metavar="FILE", help="one validation corpus")
     group.add_argument("--test", nargs="+", action="append", default=[], metavar="FILE", help="keep out of training")

@@ -8,13 +8,15 @@ import time
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
+from mlpt.cli.arguments import add_list, keywords
 from mlpt.cli.building.plan import print_dry_run
 from mlpt.cli.building.prepare import add_input_arguments
-from mlpt.cli.keywords import keywords
 from mlpt.hardware import CARDS
 from mlpt.support.errors import UserError
 from mlpt.training.distributed.slurm import adopt_slurm_ranks, report_outcome
 from mlpt.workflows.training import Stopped, train
+
+_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, recover"
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -29,21 +31,12 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--vocab-size", type=int, metavar="N", help=SUPPRESS if tuning else "for raw inputs")
     parser.add_argument("--trim-vocab", action="store_true", help="drop the pieces that the inputs do not need")
     parser.add_argument("--like", metavar="LANG", help="start a new language's tag from this related one")
-    parser.add_argument(
-        "--replay", type=Path, nargs="+", action="extend", default=[], metavar="DATA", help="what --init learned from"
-    )
+    add_list(parser, "--replay", "DATA", "what --init learned from", type=Path)
     parser.add_argument("--teacher", metavar="MODEL", help="distil this model")
-    parser.add_argument(
-        "--task", nargs="+", action="extend", default=[], metavar="FILE", help="labelled data to train a head on"
-    )
-    parser.add_argument(
-        "--task-valid", nargs="+", action="extend", default=[], metavar="FILE", help="default: a tenth of --task"
-    )
+    add_list(parser, "--task", "FILE", "labelled data to train a head on")
+    add_list(parser, "--task-valid", "FILE", "default: a tenth of --task")
     parser.add_argument("--task-columns", nargs="+", default=[], metavar="TITLE", help="the texts', then the label's")
-    parser.add_argument(
-        "--recipe",
-        help=f"tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file (default: {default_recipe})",
-    )
+    parser.add_argument("--recipe", help=f"{_RECIPES} or a YAML file (default: {default_recipe})")
     parser.add_argument("--deepspeed_config", "--deepspeed-config", metavar="FILE", help="a file, or a name like zero2")
     parser.add_argument("--as", dest="card", choices=CARDS, help="take this GPU's precision and DeepSpeed settings")
     parser.add_argument("--dry-run", action="store_true", help="check the job and rehearse it, for H100s or --as")

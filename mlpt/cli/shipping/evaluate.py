@@ -11,8 +11,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from mlpt.cli.applying.encoders import MODEL_HELP, NEUTRAL_LAYER_HELP, positive
-from mlpt.cli.keywords import keywords
+from mlpt.cli.arguments import MODEL_HELP, NEUTRAL_LAYER_HELP, add_list, keywords, positive
 from mlpt.evaluation.report.page import REPORT, signatures
 from mlpt.evaluation.report.tables import details, summary
 from mlpt.evaluation.results import MEASURES, Results
@@ -29,18 +28,17 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     one_set("--parallel", metavar="FILE", help="line-aligned files or a table: translation, retrieval, probe and MLM")
     one_set("--classification", metavar="PATH", help="a folder or files of labelled sentences or sentence pairs")
     one_set("--tagging", metavar="PATH", help="a folder or files in CoNLL-U, or with a word and its tag on each line")
-    data.add_argument("--mono", nargs="+", action="extend", default=[], metavar="FILE", help="probe and MLM")
+    add_list(data, "--mono", "FILE", "probe and MLM")
     data.add_argument("--tatoeba", type=Path, metavar="DIR", help="LASER's Tatoeba files: retrieval, probe and MLM")
     data.add_argument("--columns", nargs="+", default=[], metavar="TITLE", help="of the text or pair, then the label")
 
     scope = parser.add_argument_group("what to measure")
-    several = partial(scope.add_argument, nargs="+", action="extend", default=[])
-    several("--only", choices=MEASURES, metavar="MEASURE", help=f"from: {', '.join(MEASURES)}")
-    several("--languages", metavar="LANG", help="only these, beside the pivot and the training language")
-    several("--directions", metavar="SRC-TGT", help="default: all; among more than 6 languages, those with the pivot")
-    several("--supervised", metavar="SRC-TGT", help="the trained directions of models whose run folder is not at hand")
-    several("--train-language", metavar="LANG", help="heads train on the first that a task has (default: en)")
-    several("--layer", type=int, metavar="N", help=f"for all models, or one for each (default: {NEUTRAL_LAYER_HELP})")
+    add_list(scope, "--only", "MEASURE", f"from: {', '.join(MEASURES)}", choices=MEASURES)
+    add_list(scope, "--languages", "LANG", "only these, beside the pivot and the training language")
+    add_list(scope, "--directions", "SRC-TGT", "default: all; among more than 6 languages, those with the pivot")
+    add_list(scope, "--supervised", "SRC-TGT", "the trained directions of models whose run folder is not at hand")
+    add_list(scope, "--train-language", "LANG", "heads train on the first that a task has (default: en)")
+    add_list(scope, "--layer", "N", f"for all models, or one for each (default: {NEUTRAL_LAYER_HELP})", type=int)
     scope.add_argument("--pivot", default="en", metavar="LANG", help="default: %(default)s")
     scope.add_argument("--beam", type=positive, default=4, metavar="N", help="1 is greedy (default: %(default)s)")
     scope.add_argument("--seeds", type=positive, default=3, metavar="N", help="for heads (default: %(default)s)")

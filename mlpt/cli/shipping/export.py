@@ -5,13 +5,13 @@ __lazy_modules__ = ["mlpt.support.console", "mlpt.workflows.exporting"]
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.keywords import keywords
+from mlpt.cli.arguments import MODEL_HELP, keywords
 from mlpt.support.console import say
 from mlpt.workflows.exporting import export
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model or run folder, or hf:NAME")
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     parser.add_argument(
         "--format", choices=["ctranslate2", "transformers"], help="default: ctranslate2 if the model translates"

@@ -5,8 +5,8 @@ __lazy_modules__ = ["mlpt.support.console", "mlpt.workflows.pruning"]
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from mlpt.cli.arguments import MODEL_HELP, add_list, keywords
 from mlpt.cli.building.prepare import add_input_arguments
-from mlpt.cli.keywords import keywords
 from mlpt.support.console import print_table
 from mlpt.workflows.pruning import prune
 
@@ -16,12 +16,10 @@ _PARTS = "heads", "units", "layers"
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.epilog = "Settings of the recovery, such as train.steps=1000, may stand anywhere."
     parser.set_defaults(settings=[])
-    parser.add_argument("model", metavar="MODEL", help="a model or run folder, or hf:NAME")
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
     parser.add_argument("--amount", type=float, metavar="SHARE", help="0.3 leaves 30%% fewer parameters in all")
-    parser.add_argument(
-        "--languages", nargs="+", action="extend", default=[], metavar="LANG", help="trim the vocabulary to these"
-    )
+    add_list(parser, "--languages", "LANG", "trim the vocabulary to these")
     parser.add_argument("--remove", nargs="+", choices=_PARTS, default=_PARTS, help="what may be cut (default: all)")
     parser.add_argument("--data", type=Path, help="a folder from `mlpt prepare`, instead of raw inputs")
     add_input_arguments(parser)

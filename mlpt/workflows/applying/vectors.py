@@ -9,13 +9,19 @@ from numpy.lib.format import write_array_header_1_0
 
 from mlpt.data.readers.lines import read_lines
 from mlpt.inference.embedding import embed
+from mlpt.inference.encoder import Encoder
 from mlpt.inference.hub_encoder import encoder_of
 from mlpt.inference.line_batches import feed_lines
-from mlpt.inference.neighbours import nearest
+from mlpt.inference.neighbours import nearest, unit_vectors
 from mlpt.interop.loading import OpenedModel
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import new_output
 from mlpt.text.normalize import normalize
+
+
+def line_vectors(encoder: Encoder, layer: int, unit_length: bool, texts: list[str]) -> np.ndarray:
+    found = embed(encoder, texts, layer)
+    return unit_vectors(found).numpy() if unit_length else found
 
 
 def save_vectors(source: Path | None, vectors: Callable[[list[str]], np.ndarray], width: int, out: Path) -> int:

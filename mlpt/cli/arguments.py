@@ -1,9 +1,10 @@
-"""What the commands that use an encoder share."""
+"""The arguments that several commands have, and what they stand for."""
 
 __lazy_modules__ = ["mlpt.inference.encoder", "mlpt.inference.hub_encoder", "mlpt.interop.loading"]
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from pathlib import Path
+from typing import Any
 
 from mlpt.inference.encoder import Encoder
 from mlpt.inference.hub_encoder import encoder_of
@@ -18,6 +19,11 @@ NEUTRAL_LAYER_HELP = "the last; for an hf: masked language model, pruned or not,
 def add_model_and_layer(parser: ArgumentParser, default_layer: str) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--layer", type=int, metavar="N", help=f"0 is the embeddings (default: {default_layer})")
+
+
+def add_list(parser: _ActionsContainer, flag: str, metavar: str, help: str, **options: Any) -> None:
+    """A flag with one or more values. Given again, it adds to them."""
+    parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=help, **options)
 
 
 def positive(text: str) -> int:
@@ -41,3 +47,8 @@ def check_new_file(path: Path, suffix: str) -> None:
         raise UserError(f"{path} would be written as {suffix}. End its name with that.")
     if path.exists():
         raise UserError(f"{path} exists already. Remove it, or choose another name.")
+
+
+def keywords(arguments: Namespace, *own: str) -> dict[str, Any]:
+    """A command's flags are the keywords of its workflow. `own` names those that the command deals with itself."""
+    return {name: value for name, value in vars(arguments).items() if name not in ("run", *own)}
