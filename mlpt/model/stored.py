@@ -11,8 +11,7 @@ from torch import Tensor
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.model.config import ModelConfig
-from mlpt.model.integrity import damage_in, weights_checksum
-from mlpt.model.tensor_files import save_tensors
+from mlpt.model.tensor_files import damage_in, save_tensors, weights_checksum
 from mlpt.model.transformer import Transformer, outline
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, verify_files, whole

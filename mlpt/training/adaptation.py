@@ -1,10 +1,14 @@
-"""Training only part of a model: frozen parts, and low-rank adapters (Hu et al., 2021) that are merged on saving."""
+"""Starts a model from a parent, which may lack the decoder or the head for these labels, and chooses what trains.
+
+Parts may be frozen, or get low-rank adapters (Hu et al., 2021) that are merged on saving.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mlpt.config import TrainConfig
+from mlpt.model.config import ModelConfig
 from mlpt.model.transformer import Transformer
 from mlpt.support.errors import UserError, suggest
 
@@ -44,3 +48,19 @@ def merged(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     for prefix in (name.removesuffix(_UP) for name in weights if name.endswith(_UP)):
         plain[f"{prefix}weight"] = plain[f"{prefix}weight"].addmm(weights[prefix + _UP], weights[prefix + _DOWN])
     return plain
+
+
+def check_grows_from(parent: ModelConfig, config: ModelConfig) -> None:
+    free = {"dropout", "labels", "label_unit", *(() if parent.decoder_layers else ("decoder_layers",))}
+    for key, value in parent:
+        if key not in free and getattr(config, key) != value:
+            raise UserError(f"model.{key} is {value} in the --init model and cannot change. Remove that setting.")
+
+
+def inherit(transformer: Transformer, parent: Transformer) -> set[str]:
+    """Copy the parent's weights in, and return their names."""
+    own, old = transformer.config, parent.config
+    has_same_head = (own.labels, own.label_unit) == (old.labels, old.label_unit)
+    weights = {name: value for name, value in parent.state_dict().items() if has_same_head or "label_head" not in name}
+    transformer.load_state_dict({name: value.to(transformer.device) for name, value in weights.items()}, strict=False)
+    return set(weights)

@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from mlpt.data.labelled.examples import read_labelled, read_tagged
+from mlpt.data.store import Manifest
 from mlpt.evaluation.labelled_sets import labelled_set, language_label
-from mlpt.evaluation.results import MEASURES, Findings, Results, Settings
+from mlpt.evaluation.results import MEASURES, Curves, Findings, Results, Settings
 from mlpt.evaluation.subject import History, Subject
 from mlpt.evaluation.suite import Suite, measure_all, write
 from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
@@ -20,8 +21,10 @@ from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.outputs import new_output
 from mlpt.text.languages import canonical
+from mlpt.training.run.folder import METRICS, VALIDATION, RunDescription, read_records
 from mlpt.workflows.calls import Corpora, Files, Location, Words, grouped, listed, workflow
-from mlpt.workflows.run_history import read_history
+
+_CURVE_POINTS = 200
 
 
 @workflow
@@ -114,7 +117,7 @@ def _subjects(specs: Sequence[str], layers: Sequence[int | None], trained: Seque
             layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
         except UserError as error:
             raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
-        history = History() if is_imported(spec) else read_history(Path(spec))
+        history = History() if is_imported(spec) else _history(Path(spec))
         if supervised and not history.is_complete:
             history = replace(history, directions=history.directions | supervised, is_complete=True)
         name = f"{spec} ({place + 1})" if specs.count(spec) > 1 else spec
@@ -130,3 +133,43 @@ def _direction(text: str) -> tuple[str, str]:
             if not words[cut].isupper() or len(words) == 2:  # not the region of fa-AF
                 return canonical("-".join(words[:cut])), canonical("-".join(words[cut:]))
     raise UserError(f"'{text}' is not a direction. Write two language codes with a hyphen, as in de-fr.")
+
+
+def _history(model: Path) -> History:
+    """The model's trained directions and losses, as far as its run, those before it and their data are still there."""
+    run, directions, seen = _run_of(model), set[tuple[str, str]](), set[Path]()
+    curves = _curves(run) if run else {}
+    while run and run not in seen:
+        seen.add(run)
+        try:
+            description = RunDescription.read(run)
+            shards = [shard for folder in description.replayable for shard in Manifest.read(run / folder).shards]
+        except UserError:
+            break
+        objectives = dict(description.config.objectives)
+        for shard in shards if objectives["translation"].weight or objectives["distillation"].weight else ():
+            if shard.split == "train":
+                directions |= {(shard.languages[one], shard.languages[other]) for one, other in shard.directions}
+        if description.init is None or is_imported(description.init):
+            return History(frozenset(directions), True, curves)
+        run = _run_of(Path(description.init))
+    return History(frozenset(directions), False, curves)
+
+
+def _run_of(model: Path) -> Path | None:
+    folder = model.resolve()
+    run = folder.parent if folder.name == "model" else folder
+    return run if (run / RunDescription.FILE).is_file() else None
+
+
+def _curves(run: Path) -> Curves:
+    curves: Curves = {}
+    for split, name in (("training", METRICS), ("validation", VALIDATION)):
+        records = read_records(run / name)
+        for record in records[:: -max(1, len(records) // _CURVE_POINTS)][::-1]:  # thinned, and keeping the last
+            for key, value in record.items():
+                if key.startswith("loss/") and key.count("/") == 1 and value is not None:
+                    curves.setdefault(key.removeprefix("loss/"), {}).setdefault(split, []).append(
+                        (record["step"], value)
+                    )
+    return curves

@@ -13,14 +13,13 @@ from mlpt.data.store import Role
 from mlpt.hardware import hardware_of
 from mlpt.interop.hub import is_imported
 from mlpt.interop.loading import load_model
-from mlpt.model.growth import check_grows_from, inherit
 from mlpt.model.stored import Model, model_folder
 from mlpt.model.transformer import Transformer
 from mlpt.model.vocabulary_change import change_vocabulary
 from mlpt.objectives.mixture import Mixture
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
-from mlpt.training.adaptation import adapt
+from mlpt.training.adaptation import adapt, check_grows_from, inherit
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from mlpt.training.distributed.zero_config import resolve_zero_config

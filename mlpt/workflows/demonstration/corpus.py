@@ -8,8 +8,7 @@ from random import Random
 import yaml
 from babel import Locale
 
-from mlpt.workflows.demonstration.languages import NEW, PIVOT
-from mlpt.workflows.demonstration.phrases import Meaning, meanings, phrase
+from mlpt.workflows.demonstration.phrases import NEW, PIVOT, Meaning, meanings, phrase
 
 MANIFEST = "pretrain.yaml"
 PRETRAINING_LINES, TUNING_PAIRS, VALID_PAIRS, TEST_PAIRS = 1600, 400, 100, 200

@@ -18,7 +18,7 @@ from mlpt.workflows.calls import Location, Settings, Written, as_typed, workflow
 from mlpt.workflows.data_summary import print_summary
 from mlpt.workflows.demonstration.corpus import MANIFEST, TEST_PAIRS, TUNING_PAIRS, write_corpus
 from mlpt.workflows.demonstration.folder import DemoDescription, DemoFolder, default_folder
-from mlpt.workflows.demonstration.languages import NEW, PIVOT, choose_languages
+from mlpt.workflows.demonstration.phrases import NEW, PIVOT, choose_languages
 from mlpt.workflows.preparing import prepare
 from mlpt.workflows.training import train
 

@@ -3,8 +3,7 @@ from babel import Locale
 
 from mlpt.data.readers.lines import read_lines
 from mlpt.workflows.demonstration.corpus import MANIFEST, write_corpus
-from mlpt.workflows.demonstration.languages import choose_languages
-from mlpt.workflows.demonstration.phrases import meanings, phrase
+from mlpt.workflows.demonstration.phrases import choose_languages, meanings, phrase
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from mlpt.support.errors import UserError
 from mlpt.text.language_names import language_of_name
 from mlpt.text.languages import script_of
-from mlpt.workflows.demonstration.languages import choose_languages
+from mlpt.workflows.demonstration.phrases import choose_languages
 
 
 def test_twenty_languages_span_many_scripts():
