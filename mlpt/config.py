@@ -140,9 +140,8 @@ def config_from(values: dict[str, Any], auto: Mapping[str, Any] | None = None) -
     except ValidationError as error:
         problem = error.errors()[0]
         key, reason = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
-        raise UserError(
-            f"{key}={values[key]}: {reason}." if key in values else f"{key}: {reason}.".lstrip(": ")
-        ) from None
+        message = f"{key}={values[key]}: {reason}." if key in values else f"{key}: {reason}.".lstrip(": ")
+        raise UserError(message) from None
 
 
 def _read_recipe(name: str, folder: Path, cases: Collection[Case], ancestors: tuple[Path, ...] = ()) -> dict[str, Any]:

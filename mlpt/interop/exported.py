@@ -104,10 +104,8 @@ class ExportedTranslator:
         return [self._by_mean_score(result, forced, limit) for result, limit in zip(results, limits, strict=True)]
 
     def _by_mean_score(self, result: Any, forced: int, limit: int) -> list[Hypothesis]:
-        found = (
-            Hypothesis(
-                [self._ids[name] for name in names[forced:][:limit]], score / (min(len(names) - forced, limit) + 1)
-            )
-            for names, score in zip(result.hypotheses, result.scores, strict=True)
-        )
+        found = []
+        for names, score in zip(result.hypotheses, result.scores, strict=True):
+            ids = [self._ids[name] for name in names[forced:][:limit]]
+            found.append(Hypothesis(ids, score / (len(ids) + 1)))
         return sorted(found, key=lambda hypothesis: -hypothesis.score)

@@ -57,10 +57,8 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     spec.decoder.projection.bias[unwritable_ids(vocabulary)] = _NEVER
 
     spec.config.layer_norm_epsilon = config.norm_eps
-    spec.config.bos_token, spec.config.eos_token = (
-        names[vocabulary.id_of("<s>") if adds_marks(vocabulary) else vocabulary.eos],
-        names[vocabulary.eos],
-    )
+    spec.config.bos_token = names[vocabulary.id_of("<s>") if adds_marks(vocabulary) else vocabulary.eos]
+    spec.config.eos_token = names[vocabulary.eos]
     spec.config.unk_token = names[vocabulary.unknown]
     spec.config.add_source_bos = spec.config.add_source_eos = adds_marks(vocabulary)
     spec.config.decoder_start_token = None  # the caller's prefix, which is the marks before a target

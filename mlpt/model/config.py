@@ -47,9 +47,8 @@ class ModelConfig(Record):
 
         `mapped` holds "name" for a setting that it takes at any value, and "name=value" for one choice.
         """
-        changed = {
-            name: f"{name}={str(value).lower()}" for name, value in self.model_dump(exclude_defaults=True).items()
-        }
+        values = self.model_dump(exclude_defaults=True)
+        changed = {name: f"{name}={str(value).lower()}" for name, value in values.items()}
         return [f"model.{choice}" for name, choice in changed.items() if name not in mapped and choice not in mapped]
 
     @model_validator(mode="after")

@@ -153,9 +153,8 @@ class Attention(Sublayer):
         attend_self, rotation_T1K, attend_source, source_SD = context
         if not self.reads_source:
             linears = self.query, self.key, self.value
-            return attend_self(*self.project(hidden_TD, *linears, heads=self.heads, rotation_T1K=rotation_T1K)).flatten(
-                1
-            )
+            projected = self.project(hidden_TD, *linears, heads=self.heads, rotation_T1K=rotation_T1K)
+            return attend_self(*projected).flatten(1)
         assert attend_source is not None and source_SD is not None
         (query_THK,) = self.project(hidden_TD, self.query, heads=self.heads)
         return attend_source(query_THK, *self.project(source_SD, self.key, self.value, heads=self.heads)).flatten(1)

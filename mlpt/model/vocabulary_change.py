@@ -45,14 +45,10 @@ def change_vocabulary(model: Model, vocabulary: Tokenizer, like: str | None = No
     weights["embedding"] = embedding_VD
     if "mlm_bias" in weights:
         weights["mlm_bias"] = _means(weights["mlm_bias"][:, None], sources)[:, 0].clone()
-    return replace(
-        model,
-        transformer=transformer_from(model.transformer.config, len(vocabulary), weights),
-        vocabulary=vocabulary.with_framing(old.framing),
-        target_languages=tuple(
-            code for target in model.target_languages for code in origins if origins[code] == target
-        ),
-    )
+    transformer = transformer_from(model.transformer.config, len(vocabulary), weights)
+    targets = tuple(code for target in model.target_languages for code in origins if origins[code] == target)
+    framed = vocabulary.with_framing(old.framing)
+    return replace(model, transformer=transformer, vocabulary=framed, target_languages=targets)
 
 
 def _piece_sources(old: Tokenizer, new: Tokenizer) -> list[list[int]]:

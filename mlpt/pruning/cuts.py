@@ -25,9 +25,8 @@ def cut(transformer: Transformer, shape: ModelConfig, importance: Importance) ->
     as_deep = shape.model_copy(update={size: getattr(transformer.config, size) for size in depths.values()})
     for name, sublayer in outline(as_deep).sublayers().items():
         if (count := getattr(shape, sublayer.size)) < len(scores := importance.scores[name]):
-            narrowed = _narrow(
-                transformer.get_submodule(name), sublayer, _best(scores, count), importance.moments[name]
-            )
+            kept = _best(scores, count)
+            narrowed = _narrow(transformer.get_submodule(name), sublayer, kept, importance.moments[name])
             weights |= {f"{name}.{key}": value for key, value in narrowed.items()}
     for stack, size in depths.items():
         if count := getattr(shape, size):

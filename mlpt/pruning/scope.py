@@ -19,11 +19,8 @@ def with_tags_of(model: Model, store: Store) -> Model:
     present = sorted({language for shard in store.split("train").values() for language in shard.languages})
     respelled = {tag_among(language, known): language for language in present}
     tags = {tag: tag if tag in present else respelled.get(tag, tag) for tag in known}
-    return replace(
-        model,
-        vocabulary=model.vocabulary.with_tags(tags.values()),
-        target_languages=tuple(tags[tag] for tag in model.target_languages),
-    )
+    targets = tuple(tags[tag] for tag in model.target_languages)
+    return replace(model, vocabulary=model.vocabulary.with_tags(tags.values()), target_languages=targets)
 
 
 def narrow_to(model: Model, store: Store, languages: Sequence[str]) -> tuple[Model, list[Table]]:

@@ -65,6 +65,5 @@ class Frame:
 
     def _places(self, lengths: np.ndarray) -> list[np.ndarray]:
         ends = lengths.cumsum()
-        return [ends - lengths + at for at in range(len(self.before))] + [
-            ends + at for at in range(-len(self.after), 0)
-        ]
+        before = [ends - lengths + at for at in range(len(self.before))]
+        return before + [ends + at for at in range(-len(self.after), 0)]

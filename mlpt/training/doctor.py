@@ -84,9 +84,8 @@ def _on_all(world: World, check: str, probe: Callable[[], str], must_agree: bool
 def _where(nodes_of_ranks: list[str]) -> str:
     nodes = list(dict.fromkeys(nodes_of_ranks))
     more = f" and {len(nodes) - _MOST_NAMED_NODES} more" if len(nodes) > _MOST_NAMED_NODES else ""
-    return (
-        f"{len(nodes_of_ranks)} rank{'s' * (len(nodes_of_ranks) > 1)} on {', '.join(nodes[:_MOST_NAMED_NODES])}{more}"
-    )
+    ranks = len(nodes_of_ranks)
+    return f"{ranks} rank{'s' * (ranks > 1)} on {', '.join(nodes[:_MOST_NAMED_NODES])}{more}"
 
 
 def _versions() -> str:

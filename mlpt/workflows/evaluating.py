@@ -169,7 +169,6 @@ def _curves(run: Path) -> Curves:
         for record in records[:: -max(1, len(records) // _CURVE_POINTS)][::-1]:  # thinned, and keeping the last
             for key, value in record.items():
                 if key.startswith("loss/") and key.count("/") == 1 and value is not None:
-                    curves.setdefault(key.removeprefix("loss/"), {}).setdefault(split, []).append(
-                        (record["step"], value)
-                    )
+                    curve = curves.setdefault(key.removeprefix("loss/"), {}).setdefault(split, [])
+                    curve.append((record["step"], value))
     return curves

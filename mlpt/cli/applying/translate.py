@@ -33,10 +33,9 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 def open_translator(arguments: Namespace, count: int = 1) -> Translator:
     beam = max(arguments.default_beam, count) if arguments.beam is None else arguments.beam
     translator = Translator(load_model(arguments.model, device=None).for_translation(), beam)
+    targets: str | list[str] = [] if arguments.target is None else arguments.target
     # So that a mistake shows before any input is awaited.
-    translator.alternatives(
-        [], [] if arguments.target is None else arguments.target, arguments.source, arguments.pivot, count
-    )
+    translator.alternatives([], targets, arguments.source, arguments.pivot, count)
     return translator
 
 

@@ -118,7 +118,6 @@ def _split(tokens: np.ndarray, lengths: np.ndarray, vocabulary: Tokenizer) -> np
     cuts = [ends]
     for row in np.flatnonzero(lengths > MAX_TOKENS):
         start = ends[row] - lengths[row]
-        cuts.append(
-            start + np.cumsum([len(ids) for ids in vocabulary.split(tokens[start : ends[row]].tolist(), MAX_TOKENS)])
-        )
+        parts = vocabulary.split(tokens[start : ends[row]].tolist(), MAX_TOKENS)
+        cuts.append(start + np.cumsum([len(ids) for ids in parts]))
     return np.diff(np.unique(np.concatenate(cuts)), prepend=0)

@@ -46,18 +46,15 @@ class Pipeline:
             direction_columns(staged)  # a mistake here should not wait for the encoding
         selection = self._selection
         groups = range(len(selection.groups))
-        self._stage(
-            "Removing duplicates", [Task(selection.group_path(i), partial(selection.select, i)) for i in groups]
-        )
+        selecting = [Task(selection.group_path(index), partial(selection.select, index)) for index in groups]
+        self._stage("Removing duplicates", selecting)
         complete([Task(selection.reserved_path, partial(selection.reserve, keep_overlap=self._job.keep_overlap))])
         self._stage("Making the vocabulary", [Task(self._vocabulary_notes, self._write_vocabulary)])
         parts = [(staged, part) for staged in self._stored for part in staged.parts]
-        self._stage(
-            "Encoding", [Task(self._encoded(part), partial(self._encode, staged, part)) for staged, part in parts]
-        )
-        self._stage(
-            "Writing shards", [Task(self._joined(staged), partial(self._join, staged)) for staged in self._stored]
-        )
+        encoding = [Task(self._encoded(part), partial(self._encode, staged, part)) for staged, part in parts]
+        self._stage("Encoding", encoding)
+        joining = [Task(self._joined(staged), partial(self._join, staged)) for staged in self._stored]
+        self._stage("Writing shards", joining)
         complete([Task(self._folder / "finished", self._finish)])
 
     def _stage(self, title: str, tasks: list[Task]) -> None:

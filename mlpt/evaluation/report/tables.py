@@ -110,9 +110,8 @@ def _retrieval(results: Results, own: list[Retrieval]) -> Table:
     for row in _together(own):
         cosines = row.by_layer["cosine"]
         scores = (_score(row.scores[scoring]) for scoring in SCORINGS)
-        rows.append(
-            [row.direction, row.model, f"{row.sentences:,}", *scores, f"{max(cosines):.1f} at {np.argmax(cosines)}"]
-        )
+        best = f"{max(cosines):.1f} at {np.argmax(cosines)}"
+        rows.append([row.direction, row.model, f"{row.sentences:,}", *scores, best])
     remark = f"The share of sentences whose nearest neighbour is their translation. {_remark(results)}"
     header = "direction", "model", "sentences", *SCORINGS, "best layer"
     return Table(f"Retrieval in {own[0].set}", remark, header, rows, 2)

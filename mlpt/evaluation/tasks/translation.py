@@ -70,9 +70,8 @@ class TranslationMeasure:
             return translator.translate(before, path[-1], source=(source, *path)[-2])
 
         pivot = self._findings.settings.pivot
-        history = replace(
-            subject.history, directions=frozenset((own(a), own(b)) for a, b in subject.history.directions)
-        )
+        trained = frozenset((own(a), own(b)) for a, b in subject.history.directions)
+        history = replace(subject.history, directions=trained)
         for source, target in directions:
             kind = history.kind(own(source), own(target))
             if kind == "direct":

@@ -179,11 +179,9 @@ def _best_paragraphs(sentences: list[list[Translation]], gap: str, count: int) -
     """The best ways to choose one translation of each sentence."""
     if len(sentences) <= 1:
         return sentences[0] if sentences else [Translation("", 0.0)]
-    first, second = (
-        _best_paragraphs(half, gap, count)
-        for half in (sentences[: len(sentences) // 2], sentences[len(sentences) // 2 :])
-    )
-    share, found = len(sentences) // 2 / len(sentences), dict[str, Translation]()
+    half = len(sentences) // 2
+    first, second = (_best_paragraphs(part, gap, count) for part in (sentences[:half], sentences[half:]))
+    share, found = half / len(sentences), dict[str, Translation]()
     scored = [(share * start.score + (1 - share) * end.score, start, end) for start in first for end in second]
     for score, start, end in sorted(scored, key=lambda choice: -choice[0]):
         text = f"{start.text}{gap}{end.text}".strip()

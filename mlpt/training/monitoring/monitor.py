@@ -132,12 +132,10 @@ class Monitor:
             return
         self._write(VALIDATION, step, validation.scores | {"samples": validation.samples})
         if self._world.is_main:
-            means = {
-                key: value for key, value in validation.scores.items() if re.fullmatch(r"(loss|accuracy)/\w+|bleu", key)
-            }
             figures = "  ".join(
                 f"{key.replace('loss/', '').replace('/task', '').replace('bleu', 'BLEU')} {value:.2f}"
-                for key, value in means.items()
+                for key, value in validation.scores.items()
+                if re.fullmatch(r"(loss|accuracy)/\w+|bleu", key)
             )
             say(f"validation at step {step}  {figures}{'  (best so far)' if is_best else ''}")
 
@@ -157,9 +155,8 @@ class Monitor:
                 for direction, texts in value.items():
                     # TensorBoard renders Markdown. In an indented block, the user's text stays text.
                     lines = zip(("source:     ", "translation:", "reference:  "), texts, strict=True)
-                    self._board.add_text(
-                        f"samples/{direction}", "\n".join(f"    {a} {b}" for a, b in lines), step, when
-                    )
+                    block = "\n".join(f"    {title} {text}" for title, text in lines)
+                    self._board.add_text(f"samples/{direction}", block, step, when)
             elif key not in ("step", "time") and value is not None:
                 self._board.add_scalar(_tag(name, key), value, step, when)
 

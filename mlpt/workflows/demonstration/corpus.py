@@ -46,9 +46,8 @@ def write_corpus(folder: Path, locales: Mapping[str, Locale]) -> None:
 
 def _sample(topics: Topics, count: int, random: Random) -> list[Meaning]:
     """Distinct meanings, of each topic in turn."""
-    return list(
-        chain.from_iterable(zip(*(random.sample(topic, count // len(topics)) for topic in topics), strict=True))
-    )
+    samples = [random.sample(topic, count // len(topics)) for topic in topics]
+    return list(chain.from_iterable(zip(*samples, strict=True)))
 
 
 def _set_aside(topics: Topics, count: int, random: Random) -> list[Meaning]:

@@ -76,9 +76,8 @@ def no_columns_error(corpus: Corpus, titles: Sequence[str], sample: Sample) -> U
         wanted = ", ".join(title or language for language, title in corpus.columns)
         problem = f"{corpus} lacks the columns for {wanted}"
     else:
-        problem = (
-            f"The header of {corpus} does not show {'two languages' if corpus.role == 'parallel' else 'a language'}"
-        )
+        wanted = "two languages" if corpus.role == "parallel" else "a language"
+        problem = f"The header of {corpus} does not show {wanted}"
     if numbers := [str(index + 1) for index in range(len(titles)) if is_mostly(is_number, column_of(sample, index))]:
         shown += f", and there are numbers in column {', '.join(numbers[:12])}"
     return UserError(
