@@ -120,7 +120,7 @@ def test_nothing_asks_for_a_package_by_the_name_mlpt():
     with pytest.raises(UserError, match=re.escape("pip install -e '.[absent]'")):
         import_extra("absent")
     paths = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("slurm/*"), *ROOT.glob("mlpt/**/*.py")]
-    assert [path.name for path in paths if re.search(r"\bmlpt\[|pip install\W+mlpt", path.read_text())] == []
+    assert [path.name for path in paths if re.search(r"\bmlpt\[|pip install[^\w\n]+mlpt", path.read_text())] == []
 
 
 def test_a_venv_of_another_python_is_rebuilt_but_only_if_a_recent_one_is_at_hand(tmp_path):

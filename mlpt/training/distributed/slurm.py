@@ -1,7 +1,9 @@
 """What mlpt reads from Slurm, and tells the batch script."""
 
+import atexit
 import os
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,6 +36,8 @@ def _own_port() -> int:
 def report_outcome(outcome: str) -> None:
     """Tell slurm/common.sh why the task ends. srun's own status cannot: it is that of whichever task it killed."""
     if path := os.environ.get("MLPT_OUTCOME_FILE"):
+        if outcome == "refused":  # Slurm kills the step at the first failed task, and drops output still on its way
+            atexit.register(time.sleep, 1)
         # Every task reports, and may be killed while it does, so the file appears in one move.
         draft = Path(f"{path}.{os.environ.get('SLURM_PROCID', 0)}")
         with suppress(OSError):  # a full disk must not hide the error that is being reported
