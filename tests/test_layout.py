@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from graphlib import TopologicalSorter
+from importlib import import_module
 
 from tests.training.jobs import ROOT
 
@@ -47,3 +48,10 @@ def test_a_folder_imports_only_from_those_above_it():
 def test_a_folder_holds_about_ten_files_or_fewer():
     counts = Counter(path.parent for path in MODULES.values() if path.name != "__init__.py")
     assert not {folder: count for folder, count in counts.items() if count > 11 and folder not in CATALOGUES}
+
+
+def test_every_name_that_a_tool_imports_exists():
+    """Most benchmarks take too long for a test to run them."""
+    wanted = {name for path in (ROOT / "tools").rglob("*.py") for name in imports_of(path) if name.startswith("mlpt.")}
+    parts = [name.rpartition(".") for name in wanted - MODULES.keys()]
+    assert len(parts) > 20 and not [(home, name) for home, _, name in parts if not hasattr(import_module(home), name)]

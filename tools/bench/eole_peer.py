@@ -7,13 +7,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import torch
 import yaml
 from measure import ENVIRONMENT, run
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
-from mlpt.hardware import has_fast_bf16
+from mlpt.hardware import hardware_of
 
-PRECISION = "bf16" if has_fast_bf16("cpu") else "fp32"
+PRECISION = "bf16" if hardware_of(torch.device("cpu")).has_bf16 else "fp32"
 PIECES, STEPS_BETWEEN_SCORES = 8000, 250
 
 
