@@ -14,7 +14,7 @@ from typing import NoReturn
 from mlpt import __version__
 from mlpt.cli.standard_output import guard_standard_output
 from mlpt.support.console import reporting
-from mlpt.support.errors import UserError
+from mlpt.support.errors import UserError, explained
 from mlpt.support.outputs import no_empty_folders_on_failure
 from mlpt.text.normalize import on_one_line
 from mlpt.training.distributed.slurm import report_outcome
@@ -67,8 +67,7 @@ def run(argv: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
-        message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
-        print(f"mlpt: error: {on_one_line(str(message))}", file=sys.stderr)
+        print(f"mlpt: error: {on_one_line(explained(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interrupt:  # a stopped training gives the number of its signal
         return 128 + (interrupt.args or [signal.SIGINT])[0]

@@ -40,8 +40,7 @@ def is_export(path: Path) -> bool:
 
 def token_names(vocabulary: Tokenizer) -> list[str]:
     """What other libraries call each id."""
-    appended = (code for code in vocabulary.languages if vocabulary.tag(code) >= vocabulary.piece_count)
-    return [*vocabulary.pieces, *(f"<2{code}>" for code in appended)]
+    return [*vocabulary.pieces, *(f"<2{code}>" for code in vocabulary.appended_languages)]
 
 
 def adds_marks(vocabulary: Tokenizer) -> bool:

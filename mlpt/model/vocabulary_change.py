@@ -30,7 +30,7 @@ def change_vocabulary(model: Model, vocabulary: Tokenizer, like: str | None = No
         return model
     sources = _piece_sources(old, vocabulary)
     origins = {code: tag_among(code, old.languages) for code in vocabulary.languages if not like or old.knows(code)}
-    appended = [code for code in vocabulary.languages if vocabulary.tag(code) >= vocabulary.piece_count]
+    appended = vocabulary.appended_languages
     sources += [[old.tag(code)] if origins.get(code) in old.languages else liked for code in appended]
     orphans = [row for row, ids in enumerate(sources) if not ids]
     # With no tags yet, the token that an unknown text starts with: <s>, as a rule.

@@ -14,3 +14,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(choices)}."
+
+
+def explained(error: Exception) -> str:
+    """A file's error names the file, without its number."""
+    return f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)

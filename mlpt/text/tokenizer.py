@@ -85,6 +85,11 @@ class Tokenizer(ABC):
         """For each of `languages`. A subclass may take some from among its pieces; the others follow those."""
         return self.piece_count + np.arange(len(self.languages))
 
+    @property
+    def appended_languages(self) -> list[str]:
+        """Those whose tags follow the pieces."""
+        return [code for code in self.languages if self.tag(code) >= self.piece_count]
+
     def __len__(self) -> int:
         return int(self.tag_ids.max(initial=self.piece_count - 1)) + 1
 

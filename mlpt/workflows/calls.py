@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypedDict
 from pydantic import PlainValidator, ValidationError, validate_call, with_config
 
 from mlpt.support.console import reporting
-from mlpt.support.errors import UserError, suggest
+from mlpt.support.errors import UserError, explained, suggest
 
 
 def _location(value: object) -> str:
@@ -69,7 +69,7 @@ def workflow[**P, R](function: Callable[P, R]) -> Callable[P, R]:
                 raise
             raise UserError(f"{error.title}(): {_mistake(error, names)}") from None
         except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-            raise UserError(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
+            raise UserError(explained(error)) from None
 
     return call
 
@@ -104,8 +104,8 @@ def as_typed(settings: Settings) -> tuple[str, ...]:
         return listed(settings)
     typed: list[str] = []
     for key, value in settings.items():
-        is_section = isinstance(value, Mapping)
-        typed += (
-            [f"{key}.{each}" for each in as_typed(value)] if is_section else [f"{key}={json.dumps(value, default=str)}"]
-        )
+        if isinstance(value, Mapping):
+            typed += [f"{key}.{each}" for each in as_typed(value)]
+        else:
+            typed.append(f"{key}={json.dumps(value, default=str)}")
     return tuple(typed)

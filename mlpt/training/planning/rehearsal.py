@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mlpt.hardware import Hardware, acting_as, hardware_of
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import outline
 from mlpt.objectives.mixture import Update
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World, pretended_world
@@ -69,8 +69,7 @@ def _surely_fits(opened: Opened, hardware: Hardware, gpus: int) -> bool:
     """Spares a small job the seconds of a rehearsal. Each term is about twice what it can really come to."""
     config, teacher = opened.description.config, opened.curriculum.teacher
     shape, train = config.model, config.train
-    with torch.device("meta"):
-        models = [Transformer(shape, len(opened.curriculum.vocabulary)), *([teacher.transformer] if teacher else [])]
+    models = [outline(shape, len(opened.curriculum.vocabulary)), *([teacher.transformer] if teacher else [])]
     parameters = sum(parameter.numel() for model in models for parameter in model.parameters())
     per_token = 16 * (shape.encoder_layers + shape.decoder_layers) * (4 * shape.width + shape.ffn_width)
     tokens = min(train.micro_batch_tokens, train.batch_tokens / gpus)

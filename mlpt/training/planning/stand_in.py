@@ -39,7 +39,7 @@ def _vocabulary(job: Job, languages: int, size: int | None) -> Tokenizer:
     """The initial model's, or one of the size that `prepare` would choose for as much text as the recipe reads."""
     codes = ["q" + "".join(letters) for letters in islice(product(ascii_lowercase, repeat=2), languages)]  # private use
     if job.init:
-        own = load_model(job.init).whole().vocabulary
+        own = load_model(job.init).tokenizer()
         return own if len(own.languages) > 1 else own.with_languages(codes[:2])
     train = load_config(job.recipe, job.settings).train
     size = size or default_size(train.steps * train.batch_tokens * _CHARACTERS_PER_TOKEN, languages)
