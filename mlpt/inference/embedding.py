@@ -1,11 +1,13 @@
-"""Vectors for sentences and for words. A text too long for the model goes in parts, and none of it is dropped."""
+"""Vectors for sentences and for words. A text too long for the model goes in windows, and none of it is dropped."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from mlpt.inference.encoder import Encoder
+from mlpt.model.sequences import Sequences
 from mlpt.support.errors import UserError
+from mlpt.text.windows import is_own
 
 
 def embed(encoder: Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:
@@ -23,14 +25,17 @@ def embed_layers(encoder: Encoder, texts: Sequence[str], layers: Sequence[int | 
 def embed_pieces(encoder: Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
     """[layers, sequences, width] for ids that have no marks."""
     wanted = [encoder.check_layer(layer) for layer in layers]
-    parts, owners = _parts(encoder, sequences)
-    lengths = np.array([len(part) + encoder.source_frame.count for part in parts])
-    shares = (lengths / np.bincount(owners, lengths)[owners]).astype(np.float32)
+    windows, frame = encoder.windows(sequences), encoder.source_frame
+    texts = np.array([window.text for window in windows], np.int64)
+    counts = np.array([len(window.own) + frame.count for window in windows], np.int64)
+    shares = (counts / np.bincount(texts, counts)[texts]).astype(np.float32)
     vectors = np.zeros((len(wanted), len(sequences), encoder.width), np.float32)
-    for chosen, batch in encoder.batches(parts):
-        states = encoder.states(batch)
+    for chosen, batch in encoder.batches([window.ids for window in windows]):
+        states, counted = encoder.states(batch), is_own([windows[index] for index in chosen], frame, marks=True)
+        own = Sequences(batch.ids[counted], counts[chosen], batch.device)
         for sums, layer in zip(vectors, wanted, strict=True):
-            np.add.at(sums, owners[chosen], batch.mean(states[layer]).cpu().numpy() * shares[chosen, None])
+            states_TD = states[layer] if counted.all() else states[layer][np.flatnonzero(counted)]
+            np.add.at(sums, texts[chosen], own.mean(states_TD).cpu().numpy() * shares[chosen, None])
     return _finite(vectors)
 
 
@@ -41,25 +46,18 @@ def embed_words(encoder: Encoder, sentences: Sequence[Sequence[str]], layer: int
     # The space is for byte-level tokenisers, which add none. Some drop invisible characters, and so whole words.
     encoded = encoder.tokenize([f" {word}" for word in distinct])
     pieces = {word: ids or [encoder.unknown] for word, ids in zip(distinct, encoded, strict=True)}
-    parts, _ = _parts(encoder, [[index for word in words for index in pieces[word]] for words in sentences])
+    windows = encoder.windows([[index for word in words for index in pieces[word]] for words in sentences])
     counts = np.array([len(pieces[word]) for words in sentences for word in words], np.int64)
-    part_ends = np.cumsum([len(part) for part in parts], dtype=np.int64)
-    words_of_part = np.split(np.repeat(np.arange(len(counts)), counts), part_ends)
+    window_ends = np.cumsum([len(window.own) for window in windows], dtype=np.int64)
+    words_of_window = np.split(np.repeat(np.arange(len(counts)), counts), window_ends)
 
     sums = np.zeros((len(counts), encoder.width), np.float32)
-    for chosen, batch in encoder.batches(parts):
+    for chosen, batch in encoder.batches([window.ids for window in windows]):
         states_TD = encoder.states(batch)[layer].float().cpu().numpy()
-        inner_TD = states_TD[encoder.source_frame.is_text(batch.lengths)]
-        np.add.at(sums, np.concatenate([words_of_part[index] for index in chosen]), inner_TD)
+        own_TD = states_TD[is_own([windows[index] for index in chosen], encoder.source_frame)]
+        np.add.at(sums, np.concatenate([words_of_window[index] for index in chosen]), own_TD)
     sums /= counts[:, None]
     return np.split(_finite(sums), np.cumsum([len(words) for words in sentences], dtype=np.int64))[:-1]
-
-
-def _parts(encoder: Encoder, sequences: Sequence[list[int]]) -> tuple[list[list[int]], np.ndarray]:
-    """The parts of all sequences, and the sequence that each belongs to."""
-    split = [encoder.split(ids) for ids in sequences]
-    owners = np.repeat(np.arange(len(split)), np.array([len(parts) for parts in split], np.int64))
-    return [part for parts in split for part in parts], owners
 
 
 def _finite(vectors: np.ndarray) -> np.ndarray:

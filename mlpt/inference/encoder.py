@@ -19,6 +19,7 @@ from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.text.framing import Frame
 from mlpt.text.languages import tag_among
+from mlpt.text.windows import Window, windows_of
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 8192
 _UNJOINED = "\U0010fffd"  # a private-use character, which no piece joins to its neighbours
@@ -60,8 +61,8 @@ class Encoder(ABC):
         """A piece as the vocabulary spells it, and as text."""
 
     @abstractmethod
-    def split(self, ids: list[int]) -> list[list[int]]:
-        """Parts of at most `limit` pieces, and always at least one."""
+    def split(self, ids: list[int], limit: int | None = None) -> list[list[int]]:
+        """Parts of at most `limit` pieces, by default the model's, and always at least one."""
 
     @abstractmethod
     def states(self, batch: Sequences) -> list[Tensor]:
@@ -81,6 +82,10 @@ class Encoder(ABC):
         if layer is not None and not -self.layers - 1 <= layer <= self.layers:
             raise UserError(f"The model has no layer {layer}. Choose from 0, the embeddings, to {self.layers}.")
         return self.layers if layer is None else layer % (self.layers + 1)
+
+    def windows(self, texts: Sequence[list[int]]) -> list[Window]:
+        """One for each text that the model can read in one pass, and several that overlap for a longer one."""
+        return windows_of(texts, self.limit, self.split)
 
     def batches(self, parts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Sequences]]:
         """Parts of similar lengths, framed, and their places in `parts`."""
@@ -139,8 +144,8 @@ class ModelEncoder(Encoder):
     def piece(self, index: int) -> tuple[str, str]:
         return self._vocabulary.pieces[index], self._vocabulary.decode([index])
 
-    def split(self, ids: list[int]) -> list[list[int]]:
-        return self._vocabulary.split(ids, self.limit)
+    def split(self, ids: list[int], limit: int | None = None) -> list[list[int]]:
+        return self._vocabulary.split(ids, limit or self.limit)
 
     @torch.no_grad()
     def states(self, batch: Sequences) -> list[Tensor]:

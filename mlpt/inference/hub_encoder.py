@@ -49,8 +49,8 @@ class HubEncoder(Encoder):
     def piece(self, index: int) -> tuple[str, str]:
         return self._tokenizer.convert_ids_to_tokens(index), self._tokenizer.decode([index]).strip()
 
-    def split(self, ids: list[int]) -> list[list[int]]:
-        return [part.tolist() for part in np.array_split(ids, max(1, -(-len(ids) // self.limit)))]
+    def split(self, ids: list[int], limit: int | None = None) -> list[list[int]]:
+        return [part.tolist() for part in np.array_split(ids, max(1, -(-len(ids) // (limit or self.limit))))]
 
     @torch.no_grad()
     def states(self, batch: Sequences) -> list[Tensor]:
