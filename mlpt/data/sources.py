@@ -1,6 +1,7 @@
 """One corpus: where its text is, and how to treat it."""
 
 from collections.abc import Iterable
+from itertools import batched
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 from mlpt.data.readers.files import UNREAD_SUFFIXES, File, files_in
 from mlpt.data.readers.records import Dataset
 from mlpt.data.readers.suffixes import READERS, is_table, language_of_file
+from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
 from mlpt.text.language_names import is_well_known
@@ -33,7 +35,8 @@ class Treatment(Record):
 
 class Corpus(Record):
     role: Role
-    files: tuple[File, ...] = ()  # line-aligned, or one table
+    files: tuple[File, ...] = ()  # one group after another: files that translate one another, or a table
+    first_group: int = 0  # of a share, in the whole corpus
     dataset: Dataset | None = None
     columns: Columns = ()  # one for each line-aligned file; for a table, empty to go by its header
     is_table: bool = False
@@ -47,6 +50,20 @@ class Corpus(Record):
     @property
     def sources(self) -> list[str]:
         return [str(self.dataset)] if self.dataset else [str(file) for file in self.files]
+
+    @property
+    def groups(self) -> list[tuple[File, ...]]:
+        return list(batched(self.files, self._group_size))
+
+    @property
+    def _group_size(self) -> int:
+        return 1 if self.is_table else len(self.columns)
+
+    def place(self, number: int, column: int = 0) -> tuple[str, int]:
+        """The file that a row's cell came from, and the row's line there, or what else its table counts."""
+        group, line = divmod(number, GROUP_STRIDE)
+        size = self._group_size
+        return str(self.dataset or self.files[(group - self.first_group) * size + min(column, size - 1)]), line
 
     @property
     def is_training(self) -> bool:

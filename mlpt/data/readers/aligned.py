@@ -13,7 +13,7 @@ from mlpt.support.errors import UserError
 
 def aligned_rows(files: Sequence[File]) -> Iterator[Row]:
     if len(files) == 1:
-        return enumerate(zip(_sentences(files[0])), 1)
+        return enumerate(zip(_sentences(files[0])), files[0].first_line)
     if len(segmented := [*filter(None, map(_segments, files))]) == len(files):
         _check_documents(files, segmented)
     return _zipped(files)
@@ -25,12 +25,12 @@ def read_sentences(path: Path) -> Iterator[str]:
 
 
 def _zipped(files: Sequence[File]) -> Iterator[Row]:
-    rows = enumerate(zip_longest(*map(_sentences, files)), 1)
+    rows = enumerate(zip_longest(*map(_sentences, files)), files[0].first_line)
     for number, cells in rows:
         if None in cells:
             # Blank lines at the end of one file shift nothing.
             if _has_text(cells) or any(_has_text(later) for _, later in rows):
-                counts = ", ".join(f"{file} has {sum(1 for _ in _sentences(file)):,}" for file in files)
+                counts = ", ".join(f"{file} has {sum(1 for _ in _sentences(file.whole)):,}" for file in files)
                 raise UserError(f"Parallel files need the same number of lines, but {counts}. Align them first.")
             return
         yield number, cells

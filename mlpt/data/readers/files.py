@@ -4,6 +4,7 @@ import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from xopen import xopen
 
@@ -18,9 +19,18 @@ _PROBED_BYTES = 2_000_000  # several times what a decompressor reads ahead
 _COMPRESSIONS = {".gz", ".xz", ".bz2", ".zst", ".zip"}
 
 
+class Stretch(NamedTuple):
+    """Whole lines of a plain file."""
+
+    start_byte: int
+    end_byte: int
+    lines_before: int
+
+
 class File(Record):
     path: Path
     member: str = ""  # of a zip archive
+    stretch: Stretch | None = None  # if only this is to be read
 
     def __str__(self) -> str:
         return on_one_line(f"{self.path}/{self.member}" if self.member else str(self.path))
@@ -35,8 +45,26 @@ class File(Record):
     def suffix(self) -> str:
         return PurePath(self.name).suffix.lower()
 
+    @property
+    def is_packed(self) -> bool:
+        return self.path.suffix.lower() in _COMPRESSIONS
+
+    @property
+    def first_line(self) -> int:
+        return self.stretch.lines_before + 1 if self.stretch else 1
+
+    @property
+    def whole(self) -> "File":
+        return self.model_copy(update={"stretch": None})
+
     def blocks(self, stored_bytes: float = math.inf) -> Iterator[bytes]:
         """The unpacked content, or what about the first `stored_bytes` of the file unpack to."""
+        if self.stretch:
+            with self.path.open("rb") as raw:
+                raw.seek(self.stretch.start_byte)
+                while block := raw.read(min(BLOCK_BYTES, self.stretch.end_byte - raw.tell())):
+                    yield block
+            return
         expanded = 0
         with (
             self.path.open("rb") as raw,
@@ -53,7 +81,7 @@ class File(Record):
 
     def probe(self) -> None:
         """Refuse an archive bomb at the speed of decompression, before any of its lines is worked on."""
-        for _ in self.blocks(_PROBED_BYTES):
+        for _ in self.blocks(_PROBED_BYTES) if self.is_packed else ():
             pass
 
 

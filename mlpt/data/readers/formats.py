@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -11,15 +12,17 @@ from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.cells import unescaped, without_marks
 from mlpt.data.readers.grids.columns import Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.data.readers.grids.sheets import read_sheets
+from mlpt.data.readers.lines import file_lines
 from mlpt.data.readers.records import dataset_records
 from mlpt.data.readers.suffixes import READERS, Fields
-from mlpt.data.readers.table import SAMPLE_ROWS, Records, Row, Sheet, Table
+from mlpt.data.readers.table import GROUP_STRIDE, SAMPLE_ROWS, Records, Row, Sheet, Table
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 
 _Record = tuple[int, dict[str, Any]]
 _SAMPLE_RECORDS, _SAMPLE_CHARACTERS = 1000, 200
 _MOST_FIELDS = 10_000
+_LINES_OF_A_DOCUMENT = 5000
 
 
 def open_table(corpus: Corpus) -> Table:
@@ -35,9 +38,9 @@ def open_table(corpus: Corpus) -> Table:
     if repeated:
         firsts = [table.languages.index(language) for language in languages]
         table.notes.append(f"{corpus} has several variants of {', '.join(repeated)}. The first of each was read.")
-        table = Table(languages, ((number, [cells[i] for i in firsts]) for number, cells in table.rows), table.notes)
+        table = replace(table, rows=((number, [cells[i] for i in firsts]) for number, cells in table.rows))
     rows = ((number, [*map(unescaped, cells)]) for number, cells in table.rows)
-    return Table(languages, without_marks(rows), table.notes)
+    return replace(table, languages=languages, rows=without_marks(rows))
 
 
 def _read(corpus: Corpus) -> Table:
@@ -46,11 +49,28 @@ def _read(corpus: Corpus) -> Table:
     for file in corpus.files:
         file.probe()
     if not corpus.is_table:
-        return Table([language for language, _ in corpus.columns], aligned_rows(corpus.files))
+        languages = [language for language, _ in corpus.columns]
+        return Table(languages, _rows_of_groups(corpus), has_documents=_has_documents(corpus))
     file = corpus.files[0]
     if isinstance(reader := READERS.get(file.suffix), Fields):
         return _records_table(corpus, partial(reader.read, file), reader.vary)
     return read_sheets(corpus)
+
+
+def _rows_of_groups(corpus: Corpus) -> Iterator[Row]:
+    for index, group in enumerate(corpus.groups, corpus.first_group):
+        rows, before = aligned_rows(group), index * GROUP_STRIDE
+        yield from ((before + number, cells) for number, cells in rows) if before else rows
+
+
+def _has_documents(corpus: Corpus) -> bool:
+    """Lines with no blank one among them may well be shuffled sentences."""
+    if corpus.role != "mono":
+        return False
+    head = "".join(
+        "x" if line.strip() else " " for line in islice(file_lines(corpus.files[0].whole), _LINES_OF_A_DOCUMENT)
+    )
+    return corpus.treatment.join_lines or " " in head.strip()
 
 
 def _records_table(corpus: Corpus, open_records: Callable[[], Records], fields_vary: bool) -> Table:

@@ -27,7 +27,7 @@ def read_lines(path: Path, before_waiting: Callable[[], object] = lambda: None) 
 
 
 def file_lines(file: File) -> Iterator[str]:
-    return _lines(file.blocks(), str(file))
+    return _lines(file.blocks(), str(file), file.first_line - 1)
 
 
 def stream_lines(stream: BinaryIO, name: str, before_waiting: Callable[[], object] = lambda: None) -> Iterator[str]:
@@ -41,8 +41,8 @@ def stream_lines(stream: BinaryIO, name: str, before_waiting: Callable[[], objec
     return _lines(iter(read, b""), name)
 
 
-def _lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:
-    count, rest, decoder = 0, "", webencodings.IncrementalDecoder("utf-8", errors="strict")
+def _lines(blocks: Iterable[bytes], name: str, count: int = 0) -> Iterator[str]:
+    rest, decoder = "", webencodings.IncrementalDecoder("utf-8", errors="strict")
     try:
         for block in chain(blocks, [b""]):
             # The decoder would hold back a pipe's first bytes until there are three. ASCII starts no byte order mark.

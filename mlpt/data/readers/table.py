@@ -10,6 +10,7 @@ from mlpt.text.language_names import is_well_known, language_of_loose_title, lan
 
 HEADER_WITHIN_ROWS = 10  # a title may stand above it
 SAMPLE_ROWS = 100
+GROUP_STRIDE = 1 << 40  # a row's number is its line, plus this for each group of files before its own
 Row = tuple[int, Sequence[str]]  # its line or record number in the source, and its cells
 Records = Iterator[tuple[int, dict[str, Any]]]  # each with that number
 Segments = Iterator[tuple[str, str]]  # the name of a document, which may be empty, and one of its sentences
@@ -20,6 +21,8 @@ class Table:
     languages: list[str]
     rows: Iterator[Row]
     notes: list[str] = field(default_factory=list)  # complete only once the rows are read
+    counted: str = "line"  # what the rows' numbers count
+    has_documents: bool = False  # rows with consecutive numbers are one document. Otherwise each row is its own.
 
 
 @dataclass(frozen=True)

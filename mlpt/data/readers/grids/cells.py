@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mlpt.data.readers.table import Row
+from mlpt.data.readers.table import GROUP_STRIDE, Row
 
 _FORMULA_ERRORS = (
     "#N/A #NULL! #DIV/0! #VALUE! #REF! #NAME? #NUM! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY! #UNKNOWN! "
@@ -16,8 +16,8 @@ _MISSING = frozenset(
 # Also words or fair translations of a short phrase, but of no sentence.
 _MISSING_BESIDE_A_SENTENCE = frozenset(["NULL", "null", "NaN", "nan", "NA", "N/A", "n/a"])
 _SENTENCE_WORDS = 3
-_RANGE = "<range>"  # in eBible's files: the line above holds this verse too
-_MARKS = _MISSING | _MISSING_BESIDE_A_SENTENCE | {_RANGE}
+RANGE = "<range>"  # in eBible's files: the line above holds this verse too
+_MARKS = _MISSING | _MISSING_BESIDE_A_SENTENCE | {RANGE}
 _EXCEL_CONTROL = re.compile("_x00[01][0-9A-F]_")
 _NUMBER = re.compile(r"[\W_]*\d[\W\d_]*(?:[eE][-+]?\d+)?")  # also a date, a price or a verse's 3:16
 _IDENTIFIER = re.compile(r"(?=\D*\d)[!-~]+|https?://\S+")
@@ -79,7 +79,7 @@ def without_marks(rows: Iterable[Row]) -> Iterator[Row]:
         is_marked = not _MARKS.isdisjoint(map(str.strip, cells))
         if is_marked:
             cells = _unmarked(cells)
-        if verses and not (is_marked and _RANGE in cells):
+        if verses and not (is_marked and RANGE in cells and number - verses[-1][0] < GROUP_STRIDE // 2):
             yield _joined(verses)
             verses = []
         verses.append((number, cells))
@@ -96,8 +96,8 @@ def _unmarked(cells: Sequence[str]) -> list[str]:
 def _joined(verses: list[Row]) -> Row:
     """A language that lacks one of the verses has no translation of the whole."""
     number, first = verses[0]
-    if len(verses) == 1 and _RANGE not in first:
+    if len(verses) == 1 and RANGE not in first:
         return verses[0]
     columns = zip(*(cells for _, cells in verses), strict=True)
-    whole = (texts if texts[0] != _RANGE and all(texts) else () for texts in columns)
-    return number, [" ".join(text for text in texts if text != _RANGE) for texts in whole]
+    whole = (texts if texts[0] != RANGE and all(texts) else () for texts in columns)
+    return number, [" ".join(text for text in texts if text != RANGE) for texts in whole]
