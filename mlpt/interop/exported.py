@@ -29,7 +29,7 @@ _CUBLAS = "libcublas.so.12"
 class ExportDescription(Description):
     FILE = "mlpt.json"  # both libraries have a config.json of their own
     format: str = "mlpt export"
-    version: int = 3
+    version: int = 4
     library: Library
     precision: Literal["float32", "int8"]
     model: ModelConfig

@@ -26,7 +26,7 @@ _CHECKSUM = "xxh3_64"  # in the header of the weights, so that one rename replac
 class ModelDescription(Description):
     FILE = "config.json"
     format: str = "mlpt model"
-    version: int = 3
+    version: int = 4
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]  # those that the decoder has learned to write

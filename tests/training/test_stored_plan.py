@@ -111,7 +111,7 @@ def test_version_1_keeps_its_unlimited_sampler_when_it_is_stored_anew(tmp_path):
     stored = json.loads((out / "run.json").read_text())
     stored["config"]["sampling"]["mono_share"], stored["config"]["train"]["steps"] = 0.99, 10**6
     (out / "run.json").write_text(json.dumps(stored))
-    for version in (1, 3):
+    for version in (1, RunDescription.model_fields["version"].default):
         assert json.loads((out / "run.json").read_text())["version"] == version
         opened = open_job(Job(out, DIGITS, "tiny"))
         assert np.isclose(opened.curriculum.planner.budgets([MONO, PAIRS])[MONO], 0.99 * 700)

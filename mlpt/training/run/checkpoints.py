@@ -35,7 +35,7 @@ class Progress(Record):
 class CheckpointDescription(Description):
     FILE = "checkpoint.json"
     format: str = "mlpt checkpoint"
-    version: int = 3
+    version: int = 4
     progress: Progress
     loss_scaler: dict[str, int | float]
     crc32: dict[str, int]  # of each file
