@@ -1,13 +1,29 @@
-"""The only changes that mlpt makes to text."""
+"""The only changes that mlpt makes to text, and the key by which two texts count as the same."""
+
+__lazy_modules__ = ["numpy"]
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from itertools import batched
+
+import numpy as np
 
 # Soft hyphens, zero-width spaces, and marks of direction.
 _UNSEEN = "\u00ad\u034f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"
 # The blocks from Arabic to Myanmar, Khmer, Mongolian, Arabic's other forms, Adlam, and emoji: a joiner spells there.
 _JOINING = "\u0600-\u109f\u1780-\u18af\u2190-\u2bff\ufb50-\ufefc\U0001e900-\U0001e95f\U0001f000-\U0001faff"
 _STRAY = re.compile(f"[{_UNSEEN}]|[\u200c\u200d](?<![{_JOINING}].)(?![{_JOINING}])")
+
+# Flags above a character's code. A gap is left out of a key, but for a sign that stands before a number.
+_DIGIT, _GAP, _SIGN = 1 << 24, 1 << 25, 1 << 26
+_CODE = _DIGIT - 1
+_SIGNS = {"-": "-", "\u2212": "-", "\u2013": "-", ".": "."}
+_MEANINGFUL_PUNCTUATION = "%‰٪"
+# Accents and letters that are typed as apostrophes, Arabic's stretching stroke, and selectors of an emoji's style.
+_OTHER_GAPS = "`´ʻʼـ\u034f\ufe0e\ufe0f"
+_KEY_BATCH = 500  # texts, whose arrays then stay in the processor's cache
 
 
 def normalize(text: str) -> str:
@@ -28,3 +44,65 @@ def is_encodable(text: str) -> bool:
 def on_one_line(text: str) -> str:
     """For a message or a row of output: a file's name may hold line breaks, tabs and bytes that are not UTF-8."""
     return re.sub("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def matching_key(text: str) -> str:
+    """Equal for texts that differ only in letter case, width, spacing and punctuation.
+
+    Accents, vowel signs, tone marks and symbols count. So do a break inside a number (1.5 and 15) and a minus sign.
+    A text of punctuation alone keeps it. Stored data and models hold hashes of this key, so it must not change.
+    """
+    return matching_keys([text])[0]
+
+
+def matching_keys(texts: Iterable[str]) -> list[str]:
+    """The `matching_key` of each text, many times as fast as one by one."""
+    keys: list[str] = []
+    for batch in batched(texts, _KEY_BATCH):
+        folded = [unicodedata.normalize("NFC", text.casefold()).replace("\n", " ") for text in batch]
+        bare = _without_gaps("\n".join(["", *folded]).replace("i\u0307", "i")).split("\n")[1:]  # from Turkish İ
+        keys += [key or "".join(visible(text).split()) for key, text in zip(bare, folded, strict=True)]
+    return keys
+
+
+def _without_gaps(lines: str) -> str:
+    """`lines` starts with a line feed."""
+    codes, table = np.frombuffer(lines.encode("utf-32-le", "surrogatepass"), np.uint32), _key_table()
+    entries = table.take(codes)
+    if not entries.all():
+        unseen = np.unique(codes[entries == 0])
+        table[unseen] = [_key_entry(chr(code)) for code in unseen.tolist()]
+        entries = table.take(codes)
+    kept = entries < _GAP
+    digits = np.flatnonzero(kept & (entries >= _DIGIT))
+    if len(digits):
+        signs = digits[entries[digits - 1] >= _SIGN] - 1
+        kept[signs[~kept[signs - 1] | (entries[signs - 1] == ord("\n"))]] = True
+        only_gaps_follow = ~np.logical_or.reduceat(entries < _DIGIT, digits)[:-1] & (np.diff(digits) > 1)
+        breaks = digits[1:][only_gaps_follow] - 1
+        entries[breaks], kept[breaks] = ord("."), True
+    return (entries.compress(kept) & _CODE).tobytes().decode("utf-32-le", "surrogatepass")
+
+
+@cache
+def _key_table() -> np.ndarray:
+    """For each character its `_key_entry`, or 0 until it is first met."""
+    return np.zeros(0x110000, np.uint32)
+
+
+def _key_entry(character: str) -> int:
+    if character == "\n":
+        return ord(character)
+    plain = unicodedata.normalize("NFKC", character).casefold().replace("ı", "i")  # both have the capital I
+    if len(plain) > 1 or unicodedata.category(character) == "No":  # 10² is not 102
+        plain = character
+    category = unicodedata.category(plain)
+    if plain in _SIGNS:
+        return _SIGN | ord(_SIGNS[plain])
+    if (
+        plain in _OTHER_GAPS
+        or category in ("Cc", "Cf")
+        or (category[0] in "PZ" and plain not in _MEANINGFUL_PUNCTUATION)
+    ):
+        return _GAP
+    return _DIGIT * (category == "Nd") | ord(plain)
