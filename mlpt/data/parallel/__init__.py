@@ -1,0 +1,1 @@
+"""Whether two texts translate each other, and where."""
