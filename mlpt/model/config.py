@@ -1,9 +1,9 @@
 """The shape of the Transformer."""
 
 from collections.abc import Collection
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from mlpt.support.storage import Record
 
@@ -69,6 +69,12 @@ class ModelConfig(Record):
         values = self.model_dump(exclude_defaults=True)
         changed = {name: f"{name}={str(value).lower()}" for name, value in values.items()}
         return [f"model.{choice}" for name, choice in changed.items() if name not in mapped and choice not in mapped]
+
+    @field_validator("local_layers", mode="before")
+    @classmethod
+    def _split_at_commas(cls, layers: Any) -> Any:
+        """So that a command line needs no brackets, which a shell would take for a pattern."""
+        return str(layers).split(",") if isinstance(layers, str | int) else layers
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:

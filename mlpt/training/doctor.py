@@ -9,15 +9,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
 from mlpt import __version__
 from mlpt.data.store import Store
 from mlpt.hardware import hardware_of
+from mlpt.model.kernels.attention import Attend, packed_attention, without_cudnn
+from mlpt.model.sequences import Sequences
 from mlpt.support.errors import UserError
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World, join_world, node_name
@@ -32,6 +36,10 @@ _REDUCED_VALUES = 1 << 24
 _MOST_NAMED_NODES = 4
 _FP16_TRIES = 20  # it skips updates while it looks for its loss scale
 _MADE_UP_LANGUAGES, _MADE_UP_PIECES = 3, 1000
+_CHECKED_LENGTHS, _CHECKED_WINDOW = (600, 1, 150, 37), 16
+_ATTENTION_TOLERANCE = (
+    0.02  # bf16 rounds to a quarter of this, and a window that is off by one is wrong by ten times it
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ def examine(job: Job, data: Path | None, out: Path | None) -> Iterator[Finding]:
             yield from _on_all(world, "versions", _versions, must_agree=True)
             yield from _on_all(world, "devices", lambda: _device(world.device))
             yield from _on_all(world, "precision", lambda: _precision(world.device), must_agree=True)
+            yield from _on_all(world, "attention", lambda: _attention(world.device))
             yield _collective(world)
             if data:
                 yield from (findings := _on_all(world, "data", lambda: _data(data, world), must_agree=True))
@@ -106,6 +115,38 @@ def _precision(device: torch.device) -> str:
     hardware = hardware_of(device)
     fast = ["bf16"] * hardware.has_bf16 + ["fp16"] * hardware.has_fp16 or ["fp32"]
     return f"fast in {' and '.join(fast)}, with {'flash' if hardware.has_flash_attention else 'padded'} attention"
+
+
+def _attention(device: torch.device) -> str:
+    """The device's kernels on a packed batch, forward and backward, against a plain mask on the CPU."""
+    dtype, lengths = hardware_of(device).decoding_dtype, np.array(_CHECKED_LENGTHS)
+    sequences, generator = Sequences(np.zeros(lengths.sum(), np.int64), lengths, device), torch.Generator()
+    *given, direction = torch.randn(4, lengths.sum(), 2, 64, generator=generator).to(dtype)
+    owners, places = torch.from_numpy(np.repeat(np.arange(len(lengths)), lengths)), torch.arange(lengths.sum())
+
+    def results(attend: Attend, like: torch.Tensor) -> list[torch.Tensor]:
+        inputs = [each.to(like).requires_grad_() for each in given]
+        with without_cudnn():
+            output = attend(*inputs)
+        return [
+            each.detach().float().cpu() for each in (output, *torch.autograd.grad(output, inputs, direction.to(like)))
+        ]
+
+    def masked(window: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        is_seen = (owners == owners[:, None]) & ((places - places[:, None]).abs() <= (window or len(places)))
+        scores = torch.einsum("thk,shk->hts", query, key) / query.shape[2] ** 0.5
+        return torch.einsum("hts,shk->thk", scores.masked_fill(~is_seen, -torch.inf).softmax(2), value)
+
+    like = torch.empty(0, device=device, dtype=dtype)
+    for kind, window in (("Local", _CHECKED_WINDOW), ("Global", 0)):
+        found = results(packed_attention(sequences, sequences, like, *direction.shape[1:], window=window), like)
+        expected = results(partial(masked, window), torch.empty(0))
+        errors = torch.stack(
+            [torch.dist(own, right) / right.norm() for own, right in zip(found, expected, strict=True)]
+        )
+        if not errors.max() < _ATTENTION_TOLERANCE:
+            raise UserError(f"{kind} attention is wrong by {errors.max():.1%}. Check the device, its driver and torch.")
+    return f"local and global attention and their gradients are right in {str(dtype).removeprefix('torch.')}"
 
 
 def _training(job: Job, world: World) -> str:
