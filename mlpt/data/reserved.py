@@ -8,13 +8,13 @@ from xxhash import xxh3_64_intdigest
 RESERVED = "reserved.u64"
 
 
-def text_hashes(texts: Iterable[bytes]) -> np.ndarray:
-    return np.fromiter(map(xxh3_64_intdigest, texts), np.uint64)
+def text_hashes(texts: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
 
 
 def in_languages(hashes: np.ndarray, languages: Iterable[str]) -> np.ndarray:
     """The same letters in another language are another sentence."""
-    return hashes ^ text_hashes(language.encode() for language in languages)
+    return hashes ^ text_hashes(languages)
 
 
 def are_reserved(hashes: np.ndarray, reserved: np.ndarray) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 A shard is a table with a row for each example and a column for each language; monolingual text has one column.
 Its cells lie row after row in NAME.tokens, and NAME.offsets holds where each starts, then the end of the last.
+Where rows of monolingual text continue one another, NAME.documents holds the first row of each document, then `rows`.
 """
 
 import copy
 import hashlib
 import mmap
-import os
 import resource
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -22,8 +22,9 @@ from pydantic import Field
 from mlpt.data.request import Request
 from mlpt.data.reserved import RESERVED, are_reserved, in_languages, text_hashes
 from mlpt.support.errors import UserError
-from mlpt.support.storage import Description, Record
+from mlpt.support.storage import Description, Record, flush
 from mlpt.text.languages import is_language, tag_among
+from mlpt.text.normalize import matching_keys
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
 
@@ -62,6 +63,7 @@ class Shard(Record):
     pairs: tuple[tuple[int, int], ...] = ()  # if any, translate only between these source and target columns
     weight: float = 1.0  # sampled as if it were this many times as large
     sources: tuple[str, ...] = ()
+    documents: int = 0  # 0 if each row stands alone
 
     @property
     def languages(self) -> list[str]:
@@ -80,7 +82,7 @@ class Shard(Record):
 class Manifest(Description):
     FILE = "manifest.json"
     format: str = "mlpt data"
-    version: int = 1
+    version: int = 2
     languages: tuple[str, ...]
     shards: tuple[Shard, ...]
     dropped: dict[str, dict[str, int]] = Field(default_factory=dict)  # language -> reason -> sentences
@@ -98,22 +100,30 @@ class ShardWriter:
     def __init__(self, folder: Path, name: str, languages: Sequence[str], vocabulary: Tokenizer) -> None:
         self._name, self._languages, self._type = name, languages, token_type(vocabulary)
         self._vocabulary = vocabulary
-        self._tokens_path, self._offsets_path = _shard_paths(folder, name)
+        self._tokens_path, self._offsets_path, self._documents_path = _shard_paths(folder, name)
         self._tokens_path.parent.mkdir(parents=True, exist_ok=True)
         self._tokens_path.write_bytes(b"")
+        self._documents_path.unlink(missing_ok=True)
         self._offsets_path.write_bytes(np.zeros(1, _OFFSET).tobytes())
         self._sentences, self._tokens, self._words, self._byte_tokens = np.zeros((4, len(languages)), np.int64)
         self._token_digest, self._length_digest = hashlib.sha256(), hashlib.sha256()
-        self._longest = 0
+        self._longest = self._documents = 0
         self.rows = 0
 
-    def append(self, rows: Sequence[Sequence[Sequence[int]]]) -> None:
+    def append(self, rows: Sequence[Sequence[Sequence[int]]], starts: Sequence[bool] | None = None) -> None:
         cells = list(chain.from_iterable(rows))
         lengths = np.fromiter(map(len, cells), _OFFSET, len(cells))
-        self.append_flat(np.fromiter(chain.from_iterable(cells), self._type, lengths.sum()), lengths)
+        self.append_flat(np.fromiter(chain.from_iterable(cells), self._type, lengths.sum()), lengths, starts)
 
-    def append_flat(self, tokens: np.ndarray, lengths: np.ndarray) -> None:
-        """Append whole rows, given as their cells' tokens end to end and the length of each cell."""
+    def append_flat(
+        self, tokens: np.ndarray, lengths: np.ndarray, starts: np.ndarray | Sequence[bool] | None = None
+    ) -> None:
+        """Append whole rows, given as their cells' tokens end to end and the length of each cell.
+
+        `starts` says of each row whether it starts a document. Give it in every call, or in none.
+        """
+        if starts is not None:
+            self._documents += self._append_documents(self.rows + np.flatnonzero(starts))
         tokens, lengths = tokens.astype(self._type, copy=False), lengths.astype(_OFFSET, copy=False)
         with self._tokens_path.open("ab") as token_file, self._offsets_path.open("ab") as offset_file:
             token_file.write(tokens.data)
@@ -124,14 +134,19 @@ class ShardWriter:
         self._sentences += (table > 0).sum(0)
         self._tokens += table.sum(0)
         filled = np.flatnonzero(lengths)
-        starts = (lengths.cumsum() - lengths)[filled]
+        firsts = (lengths.cumsum() - lengths)[filled]
         for counts, flags in (
             (self._words, self._vocabulary.starts_word),
             (self._byte_tokens, self._vocabulary.is_byte),
         ):
-            np.add.at(counts, filled % len(counts), np.add.reduceat(flags[tokens], starts, dtype=np.int64))
+            np.add.at(counts, filled % len(counts), np.add.reduceat(flags[tokens], firsts, dtype=np.int64))
         self._longest = max(self._longest, int(lengths.max(initial=0)))
         self.rows += len(table)
+
+    def _append_documents(self, rows: np.ndarray) -> int:
+        with self._documents_path.open("ab") as file:
+            file.write(rows.astype(_OFFSET).data)
+        return len(rows)
 
     def finish(
         self,
@@ -141,9 +156,16 @@ class ShardWriter:
         weight: float = 1.0,
         pairs: Sequence[tuple[int, int]] = (),
     ) -> Shard:
-        for path in (self._tokens_path, self._offsets_path):
-            with path.open("ab") as file:
-                os.fsync(file)
+        paths = [self._tokens_path, self._offsets_path]
+        digests = [self._token_digest.digest(), self._length_digest.digest()]
+        if documents := self._documents if self._documents < self.rows else 0:
+            self._append_documents(np.array([self.rows]))
+            paths.append(self._documents_path)
+            digests.append(_file_digest(self._documents_path))
+        else:
+            self._documents_path.unlink(missing_ok=True)
+        for path in paths:
+            flush(path)
         counts = np.stack([self._sentences, self._tokens, self._words, self._byte_tokens], axis=1).tolist()
         columns = (
             Column(language=language, sentences=sentences, tokens=tokens, words=words, byte_tokens=byte_tokens)
@@ -155,11 +177,12 @@ class ShardWriter:
             rows=self.rows,
             columns=tuple(columns),
             longest=self._longest,
-            checksum=_checksum(self._token_digest.digest(), self._length_digest.digest()),
+            checksum=_checksum(digests),
             one_way=one_way,
             pairs=tuple(pairs),
             weight=weight,
             sources=tuple(sources),
+            documents=documents,
         )
 
 
@@ -173,9 +196,9 @@ class Store:
         self.vocabulary = load_tokenizer(folder, self.manifest.languages)
         self.roles = (role,) * len(self.shards)
         self._homes = ((folder, token_type(self.vocabulary)),) * len(self.shards)
-        self._mapped: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        # A mapped shard holds two file descriptors. Half of the process's stay free.
-        self._most_mapped = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4, _MOST_MAPPED_SHARDS)
+        self._mapped: dict[int, list[np.ndarray]] = {}
+        # A mapped shard holds up to three file descriptors. Half of the process's stay free.
+        self._most_mapped = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 6, _MOST_MAPPED_SHARDS)
         sizes = [_checked_size(shard, *home) for shard, home in zip(self.shards, self._homes, strict=True)]
         if sum(sizes) <= _VERIFIED_AT_OPENING_BYTES:
             self.verify()
@@ -183,11 +206,10 @@ class Store:
     def verify(self, share: slice = slice(None)) -> None:
         """Read these shards once, and raise UserError at the first file that is not what was written."""
         for shard, (folder, _) in zip(self.shards[share], self._homes[share], strict=True):
-            tokens, offsets = _shard_paths(folder, shard.name)
-            if _stored_checksum(tokens, offsets) != shard.checksum:
-                raise UserError(
-                    f"{tokens} or {offsets.name} is damaged: the checksum does not match. {_COPY_OR_PREPARE}"
-                )
+            tokens, *others = _files_of(shard, folder)
+            if _stored_checksum(tokens, *others) != shard.checksum:
+                names = " or ".join([str(tokens), *(path.name for path in others)])
+                raise UserError(f"{names} is damaged: the checksum does not match. {_COPY_OR_PREPARE}")
         if not self._reserved.all() or (self._reserved[1:] <= self._reserved[:-1]).any():
             raise UserError(f"{self.folder / RESERVED} is damaged: its hashes are out of order. {_COPY_OR_PREPARE}")
 
@@ -201,7 +223,8 @@ class Store:
     @property
     def fingerprint(self) -> str:
         """Equal for two stores that train alike, wherever they and their sources lie."""
-        shards = (shard.model_dump_json(exclude={"name", "sources"}) for shard in self.shards)
+        # The checksum covers the documents.
+        shards = (shard.model_dump_json(exclude={"name", "sources", "documents"}) for shard in self.shards)
         return hashlib.sha256("".join([*self.vocabulary.pieces, *shards]).encode()).hexdigest()
 
     def split(self, split: Split) -> dict[int, Shard]:
@@ -216,7 +239,7 @@ class Store:
         order = np.argsort(shards, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(order) else ():
             shard, own = int(shards[members[0]]), cells[members]
-            offsets = self._map(shard)[1]
+            offsets = self.offsets(shard)
             lengths[members] = offsets[own + 1] - offsets[own]
             if self.roles[shard] is Role.REPLAY and self.shards[shard].split == "train":
                 lengths[members] *= ~self._are_reserved(shard, own.ravel()).reshape(own.shape)
@@ -230,16 +253,29 @@ class Store:
     def _are_reserved(self, shard: int, cells: np.ndarray) -> np.ndarray:
         own, stored = self.manifest.languages, self.shards[shard].languages
         languages = [tag_among(code, own) if is_language(code) else code for code in stored]
-        hashes = text_hashes(self.vocabulary.decode(self.cell(shard, cell).tolist()).encode() for cell in cells)
+        texts = (self.vocabulary.decode(self.cell(shard, cell).tolist()) for cell in cells)
+        hashes = text_hashes(matching_keys(texts) if self.manifest.version > 1 else texts)
         return are_reserved(in_languages(hashes, (languages[cell % len(languages)] for cell in cells)), self._reserved)
 
     def cell(self, shard: int, cell: int) -> np.ndarray:
-        tokens, offsets = self._map(shard)
+        tokens, offsets, *_ = self._map(shard)
         return tokens[offsets[cell] : offsets[cell + 1]].copy()  # a view would keep the file open
 
     def tokens(self, shard: int) -> np.ndarray:
         """All of its cells, end to end."""
         return self._map(shard)[0]
+
+    def offsets(self, shard: int) -> np.ndarray:
+        """Where each cell starts among `tokens`, then where the last one ends."""
+        return self._map(shard)[1]
+
+    def document_bounds(self, shard: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the first row of its document and the row after its last."""
+        if not self.shards[shard].documents:
+            return rows, rows + 1
+        starts = self._map(shard)[2]
+        following = np.searchsorted(starts, rows, side="right")
+        return starts[following - 1], starts[following]
 
     def examples(self, split: Split) -> Iterator[dict[str, str]]:
         """Each stored row as text, keyed by language."""
@@ -253,41 +289,51 @@ class Store:
                     if len(ids)
                 }
 
-    def _map(self, shard: int) -> tuple[np.ndarray, np.ndarray]:
+    def _map(self, shard: int) -> list[np.ndarray]:
         if (mapped := self._mapped.get(shard)) is None:
             if len(self._mapped) >= self._most_mapped:
                 self._mapped.popitem()  # shards are read in cycles, where dropping the oldest would miss every time
             folder, dtype = self._homes[shard]
-            tokens, offsets = _shard_paths(folder, self.shards[shard].name)
-            mapped = self._mapped[shard] = _map_file(tokens, dtype), _map_file(offsets, _OFFSET)
+            tokens, *others = _files_of(self.shards[shard], folder)
+            mapped = self._mapped[shard] = [_map_file(tokens, dtype), *(_map_file(path, _OFFSET) for path in others)]
         return mapped
 
 
-def _checksum(token_digest: bytes, length_digest: bytes) -> str:
-    return hashlib.sha256(token_digest + length_digest).hexdigest()
+def _checksum(digests: list[bytes]) -> str:
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
-def _stored_checksum(tokens_path: Path, offsets_path: Path) -> str:
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _stored_checksum(tokens_path: Path, offsets_path: Path, *others: Path) -> str:
     """Plain reads, since a mapping is set not to read ahead."""
-    with tokens_path.open("rb") as tokens, offsets_path.open("rb") as offsets:
+    with offsets_path.open("rb") as offsets:
         lengths, ends = hashlib.sha256(), np.frombuffer(offsets.read(_OFFSET.itemsize), _OFFSET)
         while block := offsets.read(_BLOCK_BYTES):
             start, ends = ends[-1], np.frombuffer(block, _OFFSET)
             lengths.update(np.diff(ends, prepend=start).data)
-        return _checksum(hashlib.file_digest(tokens, "sha256").digest(), lengths.digest())
+    return _checksum([_file_digest(tokens_path), lengths.digest(), *map(_file_digest, others)])
 
 
 def _checked_size(shard: Shard, folder: Path, dtype: np.dtype) -> int:
     token_bytes = sum(column.tokens for column in shard.columns) * dtype.itemsize
     offset_bytes = (shard.rows * len(shard.columns) + 1) * _OFFSET.itemsize
-    for path, size in zip(_shard_paths(folder, shard.name), (token_bytes, offset_bytes), strict=True):
+    sizes = token_bytes, offset_bytes, (shard.documents + 1) * _OFFSET.itemsize
+    for path, size in zip(_files_of(shard, folder), sizes, strict=False):
         if not path.is_file() or path.stat().st_size != size:
             raise UserError(f"{path} is missing or is not {size:,} bytes long. {_COPY_OR_PREPARE}")
     return token_bytes + offset_bytes
 
 
-def _shard_paths(folder: Path, name: str) -> tuple[Path, Path]:
-    return folder / "shards" / f"{name}.tokens", folder / "shards" / f"{name}.offsets"
+def _shard_paths(folder: Path, name: str) -> list[Path]:
+    return [folder / "shards" / f"{name}.{kind}" for kind in ("tokens", "offsets", "documents")]
+
+
+def _files_of(shard: Shard, folder: Path) -> list[Path]:
+    return _shard_paths(folder, shard.name)[: 3 if shard.documents else 2]
 
 
 def _map_file(path: Path, dtype: np.dtype) -> np.ndarray:

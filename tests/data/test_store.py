@@ -100,3 +100,22 @@ def test_random_reads_of_a_cold_shard_load_only_their_own_pages(tmp_path):
     assert store.lengths(np.zeros(reads, int), cells).tolist() == [4] * reads
     assert [store.cell(0, cell).tolist() for cell in cells] == [[300] * 4] * reads
     assert [0 < cached_pages(path) <= 2 * reads for path in paths] == [True, True]  # a read may span two pages
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=6), st.integers(0, 24))
+def test_each_row_knows_its_document(sizes, cut):
+    ends = np.cumsum(sizes)
+    starts = np.isin(np.arange(ends[-1]), ends - sizes)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        writer = ShardWriter(folder, "only", ["en"], vocabulary())
+        for own in np.split(starts, [cut]):
+            writer.append([[[300, 301]]] * len(own), own)
+        vocabulary().save(folder)
+        Manifest(languages=["en"], shards=[writer.finish("train")]).write(folder)
+        firsts, afters = Store(folder).document_bounds(0, np.arange(ends[-1]))
+        assert (firsts == np.repeat(ends - sizes, sizes)).all() and (afters == np.repeat(ends, sizes)).all()
+        if max(sizes) > 1:
+            (folder / "shards/only.documents").write_bytes(bytes(8 * len(sizes) + 8))
+            with pytest.raises(UserError, match=r"only\.documents is damaged"):
+                Store(folder)

@@ -18,7 +18,7 @@ from mlpt.data.reserved import in_languages, text_hashes
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
-from mlpt.text.normalize import normalize
+from mlpt.text.normalize import matching_keys, normalize
 
 _CONTENTS = "contents.json"
 PART_CHARACTERS = 8_000_000
@@ -128,7 +128,7 @@ class Staged:
         except UnicodeEncodeError as error:  # JSON can spell half of a surrogate pair
             number = numbers[cells.index(error.object) // width]
             raise UserError(f"{self.corpus}, line {number}: an escape stands for no character. Remove it.") from None
-        hashes = text_hashes(encoded).reshape(-1, width)
+        hashes = text_hashes(matching_keys(cells)).reshape(-1, width)
         columns = [cells[column::width] for column in range(width)]
         sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
         fates = judge(columns, sizes, hashes, self.corpus.is_training and self.corpus.treatment.clean)
