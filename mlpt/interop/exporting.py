@@ -43,5 +43,6 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         (draft / "README.md").write_text(model_card(description, model.vocabulary, translates), encoding="utf-8")
         if model.origin and model.origin.licence_text:
             (draft / "LICENSE").write_text(model.origin.licence_text, encoding="utf-8")
+        model.trained_on.save(draft)
         description.write(draft)
     return description

@@ -37,6 +37,11 @@ def hub_name(spec: str) -> str:
     return str(Path(name).expanduser()) if name.startswith("~") else name
 
 
+def public_name(spec: str) -> str:
+    """A folder's path would tell whoever gets a model about this machine."""
+    return folder.resolve().name if (folder := Path(hub_name(spec))).is_dir() else hub_name(spec)
+
+
 def hub_files(spec: str, *patterns: str) -> Path:
     """A folder that has its config, those of its files which match, and maybe others."""
     if (folder := Path(hub_name(spec))).is_dir():

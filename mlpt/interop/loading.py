@@ -3,7 +3,7 @@
 __lazy_modules__ = ["mlpt.hardware", "mlpt.interop.importing", "mlpt.model.stored"]
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from os.path import expanduser
@@ -12,9 +12,10 @@ from typing import cast
 
 from mlpt.hardware import usable_device
 from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
-from mlpt.interop.hub import HubModel, hub_config, hub_model, hub_tokenizer, is_imported
+from mlpt.interop.hub import HubModel, hub_config, hub_files, hub_model, hub_tokenizer, is_imported, public_name
 from mlpt.interop.importing import Import
 from mlpt.model.stored import Model, ModelDescription, model_folder
+from mlpt.model.trained_on import HASHES, Coverage, TrainedOn
 from mlpt.support.errors import UserError
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
@@ -58,7 +59,9 @@ class OpenedModel:
         """On mlpt's own layers, to which an `hf:` model is converted. Each call gives a new one."""
         self._refuse_export("anything else")
         device = usable_device(self.device)
-        return self._import.model(device) if is_imported(self.spec) else Model.load(Path(self.spec), device)
+        if is_imported(self.spec):
+            return replace(self._import.model(device), trained_on=self.trained_on())
+        return Model.load(Path(self.spec), device)
 
     def outline(self) -> "Model":
         """`whole` on the meta device, with no weights fetched or read."""
@@ -72,6 +75,15 @@ class OpenedModel:
         if is_export(folder := Path(self.spec)):
             return load_tokenizer(folder, ExportDescription.read(folder).languages)
         return load_tokenizer(folder := model_folder(folder), ModelDescription.read(folder).languages)
+
+    def trained_on(self) -> TrainedOn:
+        """Which sentences it has seen, without reading the weights."""
+        if is_imported(self.spec):
+            if not is_export(folder := hub_files(self.spec, ExportDescription.FILE, Coverage.FILE, HASHES)):
+                return TrainedOn.public(public_name(self.spec))
+        elif not is_export(folder := Path(self.spec)):
+            folder = model_folder(folder)
+        return TrainedOn.read(folder, self.tokenizer())
 
     def for_encoding(self) -> "Model | HubModel":
         """An `hf:` encoder stays in `transformers`, so it may be of any family and gives its published scores."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from mlpt.model.config import ModelConfig
 from mlpt.model.tensor_files import damage_in, save_tensors, weights_checksum
+from mlpt.model.trained_on import TrainedOn
 from mlpt.model.transformer import Transformer, outline
 from mlpt.support.errors import UserError
 from mlpt.support.origin import Origin
@@ -51,6 +52,7 @@ class Model:
     target_languages: tuple[str, ...] = ()
     masked_only: bool = False
     origin: Origin | None = None  # if its weights descend from an `hf:` model
+    trained_on: TrainedOn = field(default_factory=TrainedOn)
 
     @classmethod
     def load(cls, path: Path, device: torch.device | str = "cpu") -> "Model":
@@ -74,7 +76,7 @@ class Model:
         verify_files(folder, description.checksums)
         vocabulary = load_tokenizer(folder, description.languages)
         facts = description.target_languages, description.masked_only, description.origin
-        return cls(outline(description.model, len(vocabulary)), vocabulary, *facts)
+        return cls(outline(description.model, len(vocabulary)), vocabulary, *facts, TrainedOn.read(folder, vocabulary))
 
     @property
     def fingerprint(self) -> str:
@@ -99,12 +101,14 @@ class Model:
         if (folder / description.FILE).exists():
             with whole(folder / WEIGHTS) as draft:
                 save_tensors(weights, draft, header)
+            self.trained_on.save(folder)
             description.write(folder)
             return
         with whole(folder) as draft:
             draft.mkdir()
             save_tensors(weights, draft / WEIGHTS, header)
             self.vocabulary.save(draft)
+            self.trained_on.save(draft)
             description.write(draft)
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import torch
 
 from mlpt.hardware import hardware_of
+from mlpt.model.trained_on import TrainedOn
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.training.distributed.engine import Engine
@@ -18,6 +19,7 @@ from mlpt.training.monitoring.profiling import profiling
 from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.run.checkpoints import Checkpoints
 from mlpt.training.run.folder import check_continues, exclusive
+from mlpt.training.run.recording import record_of
 from mlpt.training.run.resuming import progress_so_far
 from mlpt.training.setup.opening import Job, Opened, open_job
 from mlpt.training.setup.passes import print_passes
@@ -87,11 +89,13 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
         tell(f"Resuming after step {progress.step}, by the plan in {out / opened.description.FILE}.")
     stopping.alive()
 
+    trained_on = world.on_main(lambda: TrainedOn.read(out / "model"))  # from an earlier job of this run
+    if not len(trained_on):
+        trained_on = record_of(curriculum, opened.parent, world, stopping.alive)
     validator = Validator(curriculum, world, stopping.alive)
     with Monitor(out, curriculum, world, zero.dtype, progress.step) as monitor:
-        loop = Loop(
-            out, curriculum, inherited, origin, engine, checkpoints, validator, monitor, stopping, world, progress
-        )
+        lineage = inherited, origin, trained_on
+        loop = Loop(out, curriculum, *lineage, engine, checkpoints, validator, monitor, stopping, world, progress)
         trace = out / "profile" / f"rank{world.rank}.json"
         with profiling(trace, config.train.profile, config.train.steps - progress.step) as mark_update:
             stopped_by = loop.run(mark_update)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from mlpt.model.stored import Model, transformer_from
+from mlpt.model.trained_on import TrainedOn
 from mlpt.objectives.mixture import Update
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
@@ -31,6 +32,7 @@ class Loop:
     curriculum: Curriculum
     inherited_targets: tuple[str, ...]  # languages that the initial model could write
     origin: Origin | None
+    trained_on: TrainedOn
     engine: Engine
     checkpoints: Checkpoints
     validator: Validator
@@ -139,7 +141,7 @@ class Loop:
         curriculum = self.curriculum
         targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
         transformer = transformer_from(curriculum.config.model, len(curriculum.vocabulary), weights)
-        return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)), origin=self.origin)
+        return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)), False, self.origin, self.trained_on)
 
     def _change(self, **fields: Any) -> None:
         self.progress = self.progress.model_copy(update=fields)

@@ -33,8 +33,12 @@ def _model_facts(folder: Location) -> dict[str, Any]:
     opened = load_model(folder)  # a licence should not cost the download of the weights
     model = opened.outline() if is_imported(str(folder)) else opened.whole()
     origin = {"started_from": model.origin.name, "licence": model.origin.terms} if model.origin else {}
+    record = opened.trained_on()
+    doubts = record.doubts(record.coverage.omitted_languages)
     return {
         **origin,
+        "recorded_sentences": len(record),
+        **({"not_recorded": doubts} if doubts else {}),
         "parameters": sum(parameter.numel() for parameter in model.transformer.parameters()),
         "vocab_size": len(model.vocabulary),
         "languages": model.vocabulary.languages,

@@ -139,4 +139,6 @@ def _recovered(student: Model, teacher: Model, tables: list[Table], job: Job, in
     job = replace(job, out=run, data=store.folder, init=scratch / "student", teacher=scratch / "teacher")
     carry_out(job, in_process)
     recovered = load_model(run, device=None).whole()  # with a tag for each language of the data, if it had none
-    return replace(student, transformer=recovered.transformer, vocabulary=recovered.vocabulary)
+    return replace(
+        student, transformer=recovered.transformer, vocabulary=recovered.vocabulary, trained_on=recovered.trained_on
+    )

@@ -84,9 +84,8 @@ def test_recovery_brings_the_model_closer_to_the_whole_one(folder):
     done = subprocess.run(script, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "retrieval" in done.stdout and "Finished" not in done.stderr and "translation" not in done.stderr
-    assert sorted(path.name for path in (folder / "recovered").iterdir()) == sorted(
-        path.name for path in (folder / "cut").iterdir()
-    )
+    with_recovery, without = ({path.name for path in (folder / name).iterdir()} for name in ("recovered", "cut"))
+    assert with_recovery == without | {"trained-on.json", "trained-on.hashes"}
     assert not list(folder.glob(".*"))
     texts = made_up(GREEK, 20, seed=1)
     whole, cut, recovered = (

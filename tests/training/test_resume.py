@@ -10,6 +10,8 @@ import time
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from mlpt.data.store import Store
+from mlpt.model.stored import Model
 from mlpt.training.run.checkpoints import stored_checkpoints
 from tests.training.jobs import assert_same_state, launch, logged, pretrain, start, state
 
@@ -37,6 +39,8 @@ def test_stopping_at_every_step_changes_nothing(data, tmp_path):
     unbroken, last = (pretrain(data, tmp_path / name, *RECIPE, stage=2) for name in ("unbroken", "stopped"))
     launch(2, unbroken, *stops, last, expect=[0, *(128 + signal.Signals[name] for name in names), 0])
     assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+    texts = [text for row in Store(data).examples("train") for text in row.values()]
+    assert Model.load(tmp_path / "stopped").trained_on.has(texts).all()  # each rank hashed a half
     checkpoints = stored_checkpoints(tmp_path / "stopped/checkpoints")
     assert len(checkpoints) == 2
     assert min(json.loads((checkpoints[-1] / "checkpoint.json").read_text())["progress"]["cursors"]["pairs"]) > 60

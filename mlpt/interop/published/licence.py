@@ -5,20 +5,18 @@ from pathlib import Path
 
 import yaml
 
-from mlpt.interop.hub import hub_files, hub_name
+from mlpt.interop.hub import hub_files, public_name
 from mlpt.support.origin import Origin
 
 _CARD, _LICENCE_FILES = "README.md", "LICEN[CS]E*"
 
 
 def origin_of(spec: str, model_type: str) -> Origin:
-    folder, name = hub_files(spec, _CARD, _LICENCE_FILES), hub_name(spec)
+    folder, name = hub_files(spec, _CARD, _LICENCE_FILES), public_name(spec)
     card = _metadata(folder / _CARD)
     named = card.get("license_name") or card.get("license")  # the first stands beside "license: other"
     licence = ", ".join(map(str, named if isinstance(named, list) else [named])) if named else None
     texts = [_text(path) for path in sorted(folder.glob(_LICENCE_FILES)) if path.is_file()]
-    if Path(name).is_dir():  # a path would tell whoever gets the model about this machine
-        name = folder.resolve().name
     return Origin(name=name, model_type=model_type, licence=licence, licence_text="\n\n".join(texts) or None)
 
 
