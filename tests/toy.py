@@ -75,6 +75,7 @@ class Table:
     rows: Sequence[Sequence[Sequence[int]]]
     one_way: bool = False
     weight: float = 1.0
+    starts: Sequence[bool] | None = None  # whether each row starts a document
 
 
 def random_table(languages: str, rows: int, lengths: tuple[int, int] = (3, 12), **options) -> Table:
@@ -89,7 +90,7 @@ def toy_store(folder: Path, *tables: Table) -> Store:
     shards = []
     for number, table in enumerate(tables):
         writer = ShardWriter(folder, f"train-{number}", table.languages, vocabulary)
-        writer.append(table.rows)
+        writer.append(table.rows, table.starts)
         shards.append(writer.finish("train", one_way=table.one_way, weight=table.weight))
     vocabulary.save(folder)
     Manifest(languages=vocabulary.languages, shards=tuple(shards)).write(folder)

@@ -68,7 +68,7 @@ class Setup:
     def streams(self, kind: Kind) -> Streams:
         """The training examples of a kind. It is empty, and so false, where the data has none."""
         if kind not in self._streams:
-            self._streams[kind] = Streams(self.store, "train", kind, self.vocabulary)
+            self._streams[kind] = kind.open(self.store, "train", self.vocabulary)
         return self._streams[kind]
 
     def check(self, needs: Needs) -> None:
@@ -145,6 +145,7 @@ class Objective[Settings: ObjectiveConfig](nn.Module, ABC):
     defaults: ClassVar[ObjectiveConfig] = ObjectiveConfig()  # its section of the settings
     validates = False  # whether its BY_LANGUAGE tally measures the model alone, and so can choose the best one
     trains_label_head = False
+    taught_length = 0  # the tokens that a model reads in one pass after it, if more than model.max_length
 
     def __init__(self, config: Settings, setup: Setup) -> None:
         super().__init__()

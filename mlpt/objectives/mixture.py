@@ -17,6 +17,7 @@ from mlpt.objectives.base import Objective, Passes
 from mlpt.objectives.contrastive import Contrastive
 from mlpt.objectives.denoising import Denoising
 from mlpt.objectives.distillation import Distillation
+from mlpt.objectives.long_mlm import LongMlm
 from mlpt.objectives.mlm import Mlm
 from mlpt.objectives.task import Task
 from mlpt.objectives.tlm import Tlm
@@ -24,6 +25,7 @@ from mlpt.objectives.translation import Translation
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "mlm": Mlm,
+    "long_mlm": LongMlm,
     "tlm": Tlm,
     "translation": Translation,
     "denoising": Denoising,

@@ -33,7 +33,7 @@ class Mlm(Objective[MlmConfig]):
         return Needs.of(self.view)
 
     def count(self, plan: Plan) -> int:
-        examples = plan[MONO]
+        examples = plan[self.view.kind]
         return int(mask_counts(examples.lengths[:, 0], examples.keys, self.config.rate).sum())
 
     def forward(self, passes: Passes) -> Result:

@@ -1,4 +1,4 @@
-# The main job, in two stages: the encoder learns by MLM alone, then translation and alignment join in.
+# The main job, in three stages: MLM alone, then translation and alignment join in, and last, long documents.
 extends: base
 objectives:
   translation: {start: 0.3}

@@ -1,7 +1,8 @@
 # A 12-layer encoder of XLM-R base's size, with a shallower decoder. For one node of GPUs.
-model: {width: 768, heads: 12, ffn_width: 2048, encoder_layers: 12, decoder_layers: 6, dropout: 0.1}
+model: {width: 768, heads: 12, ffn_width: 2048, encoder_layers: 12, decoder_layers: 6, dropout: 0.1, rotary_base: 160000}
 objectives:
   mlm: {weight: 1}
+  long_mlm: {weight: 1, start: 0.9}
   translation: {weight: 1}
   contrastive: {weight: 0.5}
   adversarial: {weight: 0.02, width: 512}

@@ -16,6 +16,7 @@ from mlpt.data.batching.plan import Cursors, Planner, share_out
 from mlpt.data.batching.streams import MONO, PAIRS, Kind
 from mlpt.data.store import Role, Store
 from mlpt.hardware import work_on
+from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
@@ -99,6 +100,11 @@ class Curriculum:
         if not any(view.kind == PAIRS for view in needs_of(self.objectives, self._trained_by(step)).decoded):
             return set()
         return {self.vocabulary.languages[index] for index in self.streams[PAIRS].languages[:, 1]}
+
+    def model_config(self, step: int) -> ModelConfig:
+        """Of the model after this step, whose context is as long as it has been taught."""
+        shape, taught = self.config.model, (self.objectives[name].taught_length for name in self._trained_by(step))
+        return shape.model_copy(update={"max_length": max([shape.max_length, *taught])})
 
     def has_sound_head(self, step: int) -> bool:
         """Whether the task head has learned from the encoder as it is after this step."""

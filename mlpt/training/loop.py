@@ -140,7 +140,7 @@ class Loop:
     def _model(self, weights: dict[str, torch.Tensor]) -> Model:
         curriculum = self.curriculum
         targets = {*self.inherited_targets, *curriculum.target_languages(self.progress.step)}
-        transformer = transformer_from(curriculum.config.model, len(curriculum.vocabulary), weights)
+        transformer = transformer_from(curriculum.model_config(self.progress.step), len(curriculum.vocabulary), weights)
         return Model(transformer, curriculum.vocabulary, tuple(sorted(targets)), False, self.origin, self.trained_on)
 
     def _change(self, **fields: Any) -> None:

@@ -42,7 +42,7 @@ class Validator:
         self.plan: Plan = {}
         measured = (name for name, objective in curriculum.objectives.items() if objective.validates)
         for kind in sorted({PAIRS, *needs_of(curriculum.objectives, measured).kinds}):
-            streams = Streams(curriculum.store, "valid", kind, curriculum.vocabulary)
+            streams = kind.open(curriculum.store, "valid", curriculum.vocabulary)
             if len(streams) and len(examples := self._sample(streams, kind)):
                 self.plan[kind] = examples
 

@@ -42,7 +42,7 @@ def files(folder, name, languages):
 
 @pytest.mark.parametrize("kind", ["nllb", "mbart", "marian", "t5", "madlad"])
 def test_each_objective_lowers_its_loss_on_a_new_language(tmp_path, kind):
-    names = OBJECTIVES.keys() - {"task", "distillation"}
+    names = OBJECTIVES.keys() - {"task", "distillation", "long_mlm"}
     english, other = files(tmp_path, "pairs", ["en", "sw"])
     data = Inputs(parallel=[[english, f"qaa={other}"]], mono=[f"qaa={files(tmp_path, 'text', ['sw'])[0]}"])
     settings = *SHORT, *(f"objectives.{name}.weight=1" for name in names)

@@ -1,5 +1,7 @@
 """Runs one update through the Mixture, as the engine does on one rank."""
 
+from contextlib import suppress
+
 import torch
 
 from mlpt.config import ObjectivesConfig
@@ -7,7 +9,7 @@ from mlpt.data.batching.batch import BatchReader
 from mlpt.data.batching.plan import share_out
 from mlpt.data.batching.streams import MONO, PAIRS
 from mlpt.model.stored import Model
-from mlpt.objectives.base import Setup
+from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mixture import OBJECTIVES, Mixture, Update, needs_of
 from tests.data.batching.planners import toy_planner
 from tests.toy import take_gradients, toy_transformer
@@ -31,7 +33,10 @@ class Bench:
         planner = toy_planner(store, f"train.batch_tokens={tokens}", kinds=kinds)
         config = ObjectivesConfig.model_validate(objectives or {})
         setup = Setup(self.model.config, dict(config), store, store.vocabulary, self.teacher)
-        self.objectives = {name: objective(getattr(config, name), setup) for name, objective in OBJECTIVES.items()}
+        self.objectives = {}
+        for name, objective in OBJECTIVES.items():
+            with suppress(UnsuitedError):
+                self.objectives[name] = objective(getattr(config, name), setup)
         self.mixture = Mixture(self.model, self.objectives, lambda table: table)
         self.plan, _ = planner.plan(1, kinds, planner.first_cursors())
 

@@ -41,6 +41,8 @@ objectives.NAME.stop: When it is turned off, as a share of `train.steps`.
 objectives.NAME.ramp: The share of `train.steps` over which its weight rises from 0.
 objectives.NAME.label_smoothing: The share of each target's probability that is spread over the whole vocabulary.
 objectives.mlm.rate: The share of the pieces that are predicted.
+objectives.long_mlm.rate: The share of the pieces that are predicted.
+objectives.long_mlm.length: The most tokens of a passage. The model then reads as many in one pass, if the documents are that long.
 objectives.tlm.rate: The share of the pieces that are predicted.
 objectives.denoising.rate: The share of the pieces that are hidden.
 objectives.denoising.span: The length of a gap.
@@ -64,6 +66,7 @@ sampling.max_passes: The most passes over any one corpus. `null` lifts the limit
 sampling.mono_share: The share of an update's tokens that is monolingual text, when it also holds pairs.
 sampling.unpaired_share: The share of an update's tokens that is text to back-translate.
 sampling.labelled_share: The share of an update's tokens that is labelled text.
+sampling.long_share: The share of an update's tokens that is passages of documents.
 sampling.replay_share: The share of the pairs, and of the monolingual text, that rehearses the parent's languages. It may be `auto`.
 
 train.steps: The number of updates. It may be `auto`, or `up to N`.

@@ -21,6 +21,7 @@ class SamplingConfig(Record):
     mono_share: Part = 0.5  # beside pairs
     unpaired_share: Part = 0.5  # for back-translation
     labelled_share: Part = 0.5
+    long_share: Part = 0.5  # for passages of documents
     replay_share: float = Field(0.0, ge=0, lt=1)  # of the pairs, and of the monolingual text
 
     @property

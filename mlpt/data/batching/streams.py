@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,12 @@ class Kind:
     odds: Callable[[SamplingConfig], float] = field(compare=False, repr=False)  # text and pairs together have 1
     # A text that is too long for the model is skipped, read one window at a time, or split by its view.
     if_long: Literal["skip", "window", "split"] = "skip"
+    streams: "Callable[..., Streams] | None" = field(
+        default=None, compare=False, repr=False
+    )  # if not by rows
+
+    def open(self, store: Store, split: Split, vocabulary: Tokenizer) -> "Streams":
+        return (self.streams or Streams)(store, split, self, vocabulary)
 
 
 def _sentences(store: Store, split: Split) -> Iterator[Offer]:
@@ -68,6 +74,14 @@ class Examples:
         return Examples(*(getattr(self, each.name)[selection] for each in fields(self)))
 
 
+class Extent(NamedTuple):
+    """How much a stream holds."""
+
+    rows: int
+    pieces: list[float]  # of a mean example, by side
+    filled: int  # the rows that have every side
+
+
 class Streams:
     """The streams of one kind, as parallel arrays, since a 128-way corpus has 16,256 directions."""
 
@@ -78,12 +92,12 @@ class Streams:
         described = []
         for index, columns, languages, readers in kind.offers(store, split):
             shard = store.shards[index]
-            sides = [shard.columns[column] for column in columns]
-            if filled := min(side.sentences for side in sides):
-                pieces = [side.tokens / side.sentences * filled / shard.rows for side in sides]
-                cost = sum(pieces) + sum(self._marks[: len(sides)]) * filled / shard.rows
-                codes, epoch_rows = [index_of(code) for code in languages], shard.rows * shard.weight / readers
-                described.append((index, shard.rows, len(shard.columns), cost, epoch_rows, columns, codes, pieces))
+            if all(shard.columns[column].sentences for column in columns):
+                rows, pieces, filled = self._extent(index, columns)
+                pieces = [side * filled / rows for side in pieces]
+                cost = sum(pieces) + sum(self._marks[: len(columns)]) * filled / rows
+                codes, epoch_rows = [index_of(code) for code in languages], rows * shard.weight / readers
+                described.append((index, rows, len(shard.columns), cost, epoch_rows, columns, codes, pieces))
         arrays = [np.array(values) for values in zip(*described, strict=True)] or [np.empty((0, 1), int)] * 8
         self.shards, self.rows, self._widths, self.tokens_per_row, self._epoch_rows = map(np.ravel, arrays[:5])
         self._columns, self.languages, row_pieces = arrays[5:]
@@ -95,6 +109,12 @@ class Streams:
         _, target, directions = np.unique(targets, return_inverse=True, return_counts=True)
         self.pass_tokens = self.tokens_per_row * self.rows / directions[target]
         self.weights = np.array([store.shards[shard].weight for shard in self.shards])
+
+    def _extent(self, shard: int, columns: tuple[int, ...]) -> Extent:
+        stored = self._store.shards[shard]
+        sides = [stored.columns[column] for column in columns]
+        pieces = [side.tokens / side.sentences for side in sides]
+        return Extent(stored.rows, pieces, min(side.sentences for side in sides))
 
     def __len__(self) -> int:
         return len(self.shards)

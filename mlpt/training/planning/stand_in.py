@@ -54,7 +54,8 @@ def _write(folder: Path, vocabulary: Tokenizer) -> None:
         bounds = _TEXT_PIECES if len(codes) == 1 else _PAIR_PIECES
         lengths = random.integers(*bounds, _ROWS * len(codes), endpoint=True)
         writer = ShardWriter(folder, f"train-{number}", codes, vocabulary)
-        writer.append_flat(random.choice(vocabulary.text_ids, lengths.sum()), lengths)
+        starts = np.arange(_ROWS) == 0 if len(codes) == 1 else None  # one document, of about 8,700 tokens
+        writer.append_flat(random.choice(vocabulary.text_ids, lengths.sum()), lengths, starts)
         shards.append(writer.finish("train"))
     vocabulary.save(folder)
     Manifest(languages=vocabulary.languages, shards=tuple(shards)).write(folder)
