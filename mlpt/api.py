@@ -183,16 +183,20 @@ class LoadedModel:
         return fill_mask(self._encoder, _listed([text])[0], top)
 
     @overload
-    def predict(self, texts: str, language: str | None = None) -> list[Prediction]: ...  # type: ignore[overload-overlap]
+    def predict(  # type: ignore[overload-overlap]
+        self, texts: str, language: str | None = None, entities: bool = False
+    ) -> list[Prediction]: ...
 
     @overload
-    def predict(self, texts: Sequence[str], language: str | None = None) -> list[list[Prediction]]: ...
+    def predict(
+        self, texts: Sequence[str], language: str | None = None, entities: bool = False
+    ) -> list[list[Prediction]]: ...
 
     def predict(
-        self, texts: str | Sequence[str], language: str | None = None
+        self, texts: str | Sequence[str], language: str | None = None, entities: bool = False
     ) -> list[Prediction] | list[list[Prediction]]:
-        """What the head of `finetune --task` says of a text: one prediction, or one for each word if it tags."""
-        found = predict(self._opened.for_prediction(), _listed(texts), language=language)
+        """What the head of `finetune --task` says of a text: one prediction, or one for each word or entity."""
+        found = predict(self._opened.for_prediction(), _listed(texts), language=language, entities=entities)
         return found[0] if isinstance(texts, str) else found
 
     def _searching(self, beam: int, raw: bool = False) -> Translator:

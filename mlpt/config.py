@@ -39,6 +39,7 @@ class Case(StrEnum):
 
     INIT = "init"
     PUBLIC_PARENT = "public_parent"
+    PUBLIC_ENCODER = "public_encoder"
     ENCODER_TEACHER = "encoder_teacher"
 
 
@@ -94,7 +95,7 @@ class ValidConfig(Record):
     sentences: PositiveInt = 500  # for the loss, of each language and direction
     bleu_sentences: NonNegativeInt = 200
     directions: PositiveInt = 256  # a corpus of n languages has n(n-1)
-    metric: Literal["loss", "bleu"] = "loss"
+    metric: Literal["loss", "bleu", "task"] = "loss"
     patience: NonNegativeInt = 0
 
 

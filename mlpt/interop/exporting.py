@@ -7,6 +7,7 @@ from mlpt.interop.model_card import TOKENIZER_FOLDER, model_card
 from mlpt.interop.to_ctranslate2 import write_ctranslate2
 from mlpt.interop.to_transformers import leaves_as_translator, write_tokenizer, write_transformers
 from mlpt.model.stored import Model
+from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import new_output
 from mlpt.support.storage import file_checksum
@@ -16,6 +17,7 @@ _BINARY = ".bin", ".model", ".safetensors"  # the library's other files are text
 
 def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
     """By default a translator goes to CTranslate2, and any other model to transformers."""
+    config, has_head = model.transformer.config, False
     library = library or ("ctranslate2" if model.target_languages else "transformers")
     if library == "ctranslate2" and not model.target_languages:
         raise UserError("This model has not learned to translate. Export it with --format transformers.")
@@ -26,15 +28,17 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         draft.mkdir()
         if library == "ctranslate2":
             write_ctranslate2(model, draft, int8)
+            if config.labels:
+                say("A CTranslate2 export only translates. For the head that gives labels, use --format transformers.")
             if model.vocabulary.IS_IMPORTED:  # for the code in its card
                 write_tokenizer(model, draft / TOKENIZER_FOLDER)
         else:
-            write_transformers(model, draft)
+            has_head = write_transformers(model, draft)
         checked = (path for path in sorted(draft.iterdir()) if path.suffix in _BINARY or path.name in tokens)
         description = ExportDescription(
             library=library,
             precision="int8" if int8 else "float32",
-            model=model.transformer.config,
+            model=config if has_head else config.without_head(),
             languages=model.vocabulary.languages,
             target_languages=model.target_languages if translates else (),
             origin=model.origin,

@@ -38,6 +38,8 @@ class Import:
     def of(cls, spec: str) -> Self:
         config = our_config(spec, theirs := hub_config(spec))
         model_type, (exported, tokenizer) = theirs.model_type, _as_exported(spec, theirs)
+        if exported and config.labels and exported.model.label_unit == "pairs":  # their config does not say
+            config = config.model_copy(update={"label_unit": "pairs"})
         origin = (exported and exported.origin) or origin_of(spec, model_type)
         if exported and tokenizer is not None:
             return cls(spec, config, origin, model_type, tokenizer, tokenizer, exported.target_languages)
@@ -54,12 +56,12 @@ class Import:
         return Model(transformer, self.tokenizer, self.target_languages, self.config.mlm_transform, self.origin)
 
     def model(self, device: str) -> Model:
-        family, rows = FAMILIES[self.model_type], len(self.stored_tokenizer)
+        family, rows = FAMILIES[self.model_type].for_head(self.config), len(self.stored_tokenizer)
         stored = read_checkpoint(self.spec, family)
         if family.has_stale_output and self.config.tied_output:
             stored.pop(family.head["output_embedding"], None)
         config = with_stored_head(self.config, stored, family)
-        if not family.translates and not config.mlm_transform:
+        if not (family.translates or config.mlm_transform or config.labels):
             say(f"{self.spec} has no masked-language head on its embeddings, so only the encoder is imported.")
         transformer = transformer_from(config, rows, our_weights(self.spec, stored, family, config, rows)).to(device)
         model = Model(transformer, self.stored_tokenizer, self.target_languages, config.mlm_transform, self.origin)

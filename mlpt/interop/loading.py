@@ -1,6 +1,6 @@
 """The one door for models: what every command calls MODEL, and `mlpt.load` a path. An export opens without torch."""
 
-__lazy_modules__ = ["mlpt.hardware", "mlpt.interop.importing", "mlpt.model.stored"]
+__lazy_modules__ = ["mlpt.hardware", "mlpt.interop.importing", "mlpt.interop.published.settings", "mlpt.model.stored"]
 
 import re
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from mlpt.hardware import usable_device
 from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
 from mlpt.interop.hub import HubModel, hub_config, hub_files, hub_model, hub_tokenizer, is_imported, public_name
 from mlpt.interop.importing import Import
+from mlpt.interop.published.settings import our_config
 from mlpt.model.stored import Model, ModelDescription, model_folder
 from mlpt.model.trained_on import HASHES, Coverage, TrainedOn
 from mlpt.support.errors import UserError
@@ -22,7 +23,7 @@ from mlpt.text.tokenizer_kinds import load_tokenizer
 
 
 def load_model(spec: str | PathLike[str], device: object = "cpu") -> "OpenedModel":
-    """Open a model folder, a run folder, a CTranslate2 export or `hf:NAME`. Then ask for it as your use needs it:
+    """Open a model folder, a run folder, an export or `hf:NAME`. Then ask for it as your use needs it:
 
         load_model(spec, device).whole()               a `Model`, to train, prune, export or inspect
         load_model(spec).outline()                     the same without weights, for its shape
@@ -37,7 +38,7 @@ def load_model(spec: str | PathLike[str], device: object = "cpu") -> "OpenedMode
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
         raise UserError(f"The device must be cpu, cuda or cuda:N, not {device!r}.")
     if is_export(Path(name)) and ExportDescription.read(Path(name)).library != "ctranslate2":
-        raise UserError(f"{name} is an export for transformers. Give it as hf:{name}, or its original.")
+        name = f"hf:{name}"
     return OpenedModel(name, device)
 
 
@@ -48,10 +49,10 @@ class OpenedModel:
 
     @cached_property
     def native(self) -> "Model | ExportedTranslator | HubModel":
-        """An export in CTranslate2, an `hf:` encoder in `transformers`, and any other model on mlpt's layers."""
+        """An export in CTranslate2, most `hf:` encoders in `transformers`, and any other model on mlpt's layers."""
         if is_export(Path(self.spec)):
             return ExportedTranslator(Path(self.spec), self.device)
-        if is_imported(self.spec) and not hub_config(self.spec).is_encoder_decoder:
+        if is_imported(self.spec) and self._stays_in_transformers():
             return hub_model(self.spec, hub_tokenizer(self.spec), usable_device(self.device))
         return self.whole()
 
@@ -85,8 +86,14 @@ class OpenedModel:
             folder = model_folder(folder)
         return TrainedOn.read(folder, self.tokenizer())
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those of the head that `for_prediction` gives, if there is one. No weights are read."""
+        if is_export(Path(self.spec)) or (is_imported(self.spec) and self._stays_in_transformers()):
+            return ()
+        return self.outline().transformer.config.labels
+
     def for_encoding(self) -> "Model | HubModel":
-        """An `hf:` encoder stays in `transformers`, so it may be of any family and gives its published scores."""
         self._refuse_export("embed and fill_mask")
         return cast("Model | HubModel", self.native)
 
@@ -102,6 +109,19 @@ class OpenedModel:
     @cached_property
     def _import(self) -> "Import":
         return Import.of(self.spec)
+
+    def _stays_in_transformers(self) -> bool:
+        """There an encoder may be of any family, and gives its published scores.
+
+        One that mlpt can import leaves if it has a head for labels, or local layers, which are quadratic there.
+        """
+        if (theirs := hub_config(self.spec)).is_encoder_decoder:
+            return False
+        try:
+            config = our_config(self.spec, theirs)
+            return not ((config.labels or config.local_layers) and self._import)
+        except UserError:
+            return True
 
     def _refuse_export(self, purpose: str) -> None:
         if is_export(Path(self.spec)):

@@ -5,6 +5,8 @@ import textwrap
 import yaml
 
 from mlpt.interop.exported import ExportDescription
+from mlpt.model.config import LabelUnit
+from mlpt.model.trained_on import HASHES
 from mlpt.support.origin import Origin
 from mlpt.text.framing import SOURCE_TAG, TAG_PLACES
 from mlpt.text.tokenizer import Tokenizer, TokenizerDescription
@@ -41,7 +43,7 @@ def translate(folder, sentences, language, beam=4):
 Call it as `translate("FOLDER", ["A sentence."], "{targets[0]}")`.
 """
 _IMPORTED = """\
-It translates one sentence at a time. `mlpt translate {spec} --from LANG --to LANG` runs it on whole files.
+It translates one sentence at a time. `mlpt translate FOLDER --from LANG --to LANG` runs it on whole files.
 Without mlpt, after `pip install {packages}`:
 
 ```python
@@ -99,15 +101,41 @@ def embed_with_transformers(folder, sentences):
 
 Both cut a text at the longest sequence. The export has no decoder, and no head for labels.
 """
+_LABELLING = """\
+`mlpt predict FOLDER` runs it on files. Without mlpt, after `pip install transformers torch`:
+
+```python
+from transformers import pipeline
+
+
+def predict(folder, {given}):
+    return pipeline("{task}", folder{options})({passed}{cut})
+```
+
+{remark}The pipeline cuts a text at the longest sequence, where mlpt reads all of it.
+"""
+_PAIRS = '[{"text": first, "text_pair": second} for first, second in pairs]'
+_TAGGING = (
+    "A word's tag is that of its first piece. The pipeline takes for a word whatever stands between spaces, so put "
+    "spaces around punctuation, or it becomes part of an entity. "
+)
 
 
 def model_card(description: ExportDescription, vocabulary: Tokenizer, translates: bool) -> str:
     config, origin, is_ctranslate2 = description.model, description.origin, description.library == "ctranslate2"
     bases = {language.partition("-")[0] for language in description.languages}
     codes = sorted(code for code in bases if len(code) <= 3)  # the hub takes only ISO 639, and MADLAD has other tags
+    if translates:
+        title, task = "A translator", "translation"
+    elif not config.labels:
+        title, task = "An encoder", "sentence-similarity"
+    elif config.label_unit == "words":
+        title, task = "A tagger", "token-classification"
+    else:
+        title, task = "A classifier", "text-classification"
     header = ({"language": codes} if codes else {}) | {
-        "library_name": description.library if translates else "sentence-transformers",
-        "pipeline_tag": "translation" if translates else "sentence-similarity",
+        "library_name": description.library if translates or config.labels else "sentence-transformers",
+        "pipeline_tag": task,
         "tags": ["mlpt"],
     }
     if origin:
@@ -118,6 +146,7 @@ def model_card(description: ExportDescription, vocabulary: Tokenizer, translates
         "Its licence": origin and origin.terms,
         "Reads": "any language" if vocabulary.reads_any_language else " ".join(sorted(vocabulary.source_languages)),
         "Writes": " ".join(sorted(description.target_languages)),
+        "Labels": ", ".join(label.replace("|", "\\|") for label in config.labels),
         "Layers": f"{config.encoder_layers} + {config.decoder_layers}" if translates else config.encoder_layers,
         "Width": config.width,
         "Vocabulary": f"{vocabulary.piece_count:,} pieces",
@@ -126,7 +155,7 @@ def model_card(description: ExportDescription, vocabulary: Tokenizer, translates
         "Format": f"{description.format}, version {description.version}",
     }
     if not translates:
-        use = _EMBEDDING
+        use = _labelling_use(config.label_unit, task) if config.labels else _EMBEDDING
     elif not description.target_languages:
         use = "It has not learned to translate yet. `AutoModelForSeq2SeqLM` of `transformers` loads it.\n"
     elif vocabulary.IS_IMPORTED:
@@ -138,23 +167,37 @@ def model_card(description: ExportDescription, vocabulary: Tokenizer, translates
     rows = "".join(f"| {name} | {value} |\n" for name, value in facts.items() if value)
     return (
         f"---\n{yaml.safe_dump(header)}---\n\n"
-        f"# {'A translator' if translates else 'An encoder'} for {description.library}, exported by mlpt\n\n"
+        f"# {title} for {description.library}, exported by mlpt\n\n"
         f"| | |\n| --- | --- |\n{rows}\n"
         f"## Use\n\n{use}\n"
-        f"## Limits\n\n{_terms(origin)} Test it on your own text before you rely on it.\n"
+        f"## Limits\n\n{_terms(origin)} Test it on your own text before you rely on it.\n\n"
+        f"`{HASHES}`, if it is here, holds a hash of each training sentence and none of their text. Whoever has it can "
+        "check whether a given sentence was in the data.\n"
     )
 
 
 def _terms(origin: Origin | None) -> str:
     if origin is None:
         return (
-            "The export records no training data, scores or licence. The terms of its data, and of any model that it "
+            "The export records no scores or licence. The terms of its data, and of any model that it "
             "was started from, still apply."
         )
     advice = " Ask its makers before you pass this model on." * (not origin.licence and not origin.licence_text)
     return (
         f"Its weights descend from {origin.name}, whose licence is {origin.terms}. Those terms still apply, as do "
         f"those of any data that it has been trained on since.{advice}"
+    )
+
+
+def _labelling_use(unit: LabelUnit, task: str) -> str:
+    tags_words = unit == "words"
+    return _LABELLING.format(
+        task=task,
+        given="pairs" if unit == "pairs" else "texts",
+        passed=_PAIRS if unit == "pairs" else "texts",
+        options=', aggregation_strategy="first"' * tags_words,
+        cut=", truncation=True" * (not tags_words),
+        remark=_TAGGING * tags_words,
     )
 
 
@@ -181,7 +224,6 @@ def _imported_use(vocabulary: Tokenizer, targets: list[str], max_length: int, is
     ids = {code: vocabulary.tag(code) for code in sorted(named) if framing.marks & TAG_PLACES.keys()}
     tags = {code: long_tags.get(index, names[index]) for code, index in ids.items()}
     return _IMPORTED.format(
-        spec="FOLDER" if is_ctranslate2 else "hf:FOLDER",
         packages=f"{'ctranslate2' if is_ctranslate2 else 'torch'} transformers sentencepiece",
         imports="import ctranslate2\nfrom transformers import AutoTokenizer"
         if is_ctranslate2

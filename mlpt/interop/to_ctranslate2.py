@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mlpt.interop.exported import adds_marks
+from mlpt.model.config import HEAD_SETTINGS
 from mlpt.model.hypotheses import unwritable_ids
 from mlpt.model.kernels.products import Linear, joined
 from mlpt.model.layers import Attention, FeedForward
@@ -25,7 +26,7 @@ _MAPPED = {
     *("rotary_base", "relative_buckets", "relative_distance", "tied_output", "output_bias"),
     *(f"positions={name}" for name in ("sinusoidal", "learned", "marian", "fairseq", "relative")),
     *(f"activation={name}" for name in _ACTIVATIONS),
-    *("dropout", "mlm_transform", "labels", "label_unit"),  # which play no part in translating
+    *("dropout", "mlm_transform", *HEAD_SETTINGS),  # which play no part in translating
 }
 _NEVER = -1e4  # a logit that half precision can hold too
 

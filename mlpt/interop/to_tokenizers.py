@@ -17,6 +17,7 @@ from mlpt.text.tokenizer import Tokenizer as OwnTokenizer
 from mlpt.text.vocabulary import WORD_START, Vocabulary, as_vocabulary
 from mlpt.text.vocabulary.pieces import parse
 from mlpt.text.vocabulary.protos import Piece
+from mlpt.text.words import WHOLE_WORD_OR_SIGN
 
 _WHITE_SPACE = "".join(rf"\x{{{code:x}}}" for code in range(0x3001) if chr(code).isspace())  # Python's, not Unicode's
 
@@ -51,6 +52,16 @@ def export_tokenizer(
             if source != target
         }
     return {"vocab_size": len(names), **settings}
+
+
+def cut_into_words(folder: Path) -> None:
+    """Make a tagger's tokeniser read each word and sign by itself and after a space, as `mlpt predict` does."""
+    tokenizer = Tokenizer.from_file(path := str(folder / "tokenizer.json"))
+    words = pre_tokenizers.Split(Regex(WHOLE_WORD_OR_SIGN.replace("Script=", "")), "removed", invert=True)
+    if isinstance(own := tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        own.add_prefix_space = True
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, own])
+    tokenizer.save(path)
 
 
 def _tag_settings(tokenizer: ImportedTokenizer) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from mlpt.support.storage import Record
 LabelUnit = Literal["sentences", "pairs", "words"]
 Positions = Literal["rotary", "sinusoidal", "learned", "marian", "fairseq", "relative"]
 
+HEAD_SETTINGS = "labels", "label_unit", "label_pooling", "label_transform"
+
 
 class ModelConfig(Record):
     """The default block is that of EuroBERT in `transformers`, and CTranslate2 can express it too."""
@@ -46,6 +48,12 @@ class ModelConfig(Record):
 
     labels: tuple[str, ...] = ()  # of the head that `finetune --task` trains
     label_unit: LabelUnit = "sentences"
+    label_pooling: Literal["mean", "first"] = Field(
+        "mean", description="Which states of a window or a word the head reads. `--task` chooses it."
+    )
+    label_transform: Literal["none", "tanh", "gelu", "norm"] = Field(
+        "none", description="What follows a dense layer before the head, if it has one. `--task` chooses it."
+    )
 
     @property
     def attention_width(self) -> int:
@@ -60,6 +68,9 @@ class ModelConfig(Record):
         """
         is_t5 = self.positions == "relative" and self.norm == "rms" and self.norm_first and self.first_norm
         return 2**-8 if is_t5 and not (self.bias or self.embedding_norm or self.segments) else 1
+
+    def without_head(self) -> Self:
+        return self.model_copy(update={key: ModelConfig.model_fields[key].default for key in HEAD_SETTINGS})
 
     def unmapped(self, mapped: Collection[str]) -> list[str]:
         """The settings that an export would drop: those it does not know, unless they are at their defaults.

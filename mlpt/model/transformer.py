@@ -1,5 +1,6 @@
 """The encoder-decoder Transformer. Shapes: see kernels/attention.py."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -104,6 +105,22 @@ class MlmTransform(nn.Module):
         return self.norm(self.activation(self.dense(hidden_TD)))
 
 
+class LabelHead(nn.Linear):
+    """The logits of the labels. Its transforms are those of BERT's, EuroBERT's and ModernBERT's heads."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config.width, len(config.labels))
+        self.transform: nn.Module = nn.Identity()
+        if config.label_transform == "norm":
+            self.transform = MlmTransform(config)
+        elif config.label_transform != "none":
+            activation = nn.Tanh() if config.label_transform == "tanh" else nn.GELU()
+            self.transform = nn.Sequential(OrderedDict(dense=nn.Linear(config.width, config.width), act=activation))
+
+    def forward(self, states_ND: Tensor) -> Tensor:
+        return super().forward(self.transform(states_ND))
+
+
 class Transformer(nn.Module):
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__()
@@ -115,7 +132,7 @@ class Transformer(nn.Module):
         self.mlm_bias = nn.Parameter(torch.empty(vocab_size)) if config.mlm_transform else None
         self.output_embedding = None if config.tied_output else nn.Parameter(torch.empty(vocab_size, config.width))
         self.output_bias = nn.Parameter(torch.empty(vocab_size)) if config.output_bias else None
-        self.label_head = nn.Linear(config.width, len(config.labels)) if config.labels else None
+        self.label_head = LabelHead(config) if config.labels else None
         self._initialize()
 
     @property

@@ -1,7 +1,6 @@
 """Classifies sentences, or tags words, with the head that the model keeps."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,9 +10,12 @@ from mlpt.data.batching.batch import BatchReader, Needs, View
 from mlpt.data.batching.plan import Plan
 from mlpt.data.batching.sampling import odds_of
 from mlpt.data.batching.streams import Examples, Kind, Offer
+from mlpt.data.labelled.tags import continuations
 from mlpt.data.store import Role, Split, Store
-from mlpt.model.sequences import Sequences, positions_in
-from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result
+from mlpt.inference.prediction import read_by_head
+from mlpt.model.sequences import Sequences
+from mlpt.objectives.base import Objective, ObjectiveConfig, Passes, Result, Setup
+from mlpt.text.windows import windows_of
 
 
 def _labelled(store: Store, split: Split) -> Iterator[Offer]:
@@ -24,58 +26,57 @@ def _labelled(store: Store, split: Split) -> Iterator[Offer]:
 
 
 class LabelledText(View):
-    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, tuple[np.ndarray, np.ndarray]]:
-        """With the labels end to end, and whether each piece starts a word."""
-        vocabulary, texts = reader.vocabulary, reader.pieces(examples, 0)
-        parts = [vocabulary.split(ids.tolist(), reader.max_length - vocabulary.source_frame.count) for ids in texts]
-        languages = np.repeat(examples.languages, [*map(len, parts)], 0)
-        text = reader.framed([np.array(part) for own in parts for part in own], languages)
-        labels = np.concatenate(reader.pieces(examples, 1)).astype(np.int64)
-        return text, (labels, vocabulary.starts_word[np.concatenate(texts)])
+    """Its `settings` are the model's."""
+
+    def read(self, reader: BatchReader, examples: Examples) -> tuple[Sequences, tuple[np.ndarray, ...]]:
+        """With the places that the head reads, how many of them each text has, and the stored labels."""
+        vocabulary, frame = reader.vocabulary, reader.vocabulary.source_frame
+        texts = (ids.tolist() for ids in reader.pieces(examples, 0))
+        windows = windows_of(texts, reader.max_length - frame.count, vocabulary.split)
+        owners = np.array([window.text for window in windows])
+        text = reader.framed([np.array(window.ids) for window in windows], examples.languages[owners])
+        places = np.flatnonzero(read_by_head(windows, frame, self.settings))
+        counts = np.bincount(np.repeat(owners, text.lengths)[places])
+        return text, (places, counts, np.concatenate(reader.pieces(examples, 1)).astype(np.int64))
 
 
 LABELLED = Kind(
     3, "labelled", "with labels", "there is no --task", _labelled, lambda s: odds_of(s.labelled_share), "split"
 )
-_TEXT = LabelledText("labelled", LABELLED, salt=7)
 
 
 class Task(Objective[ObjectiveConfig]):
-    """A sentence has one stored label. For tagging, each piece has its word's.
+    """A long text comes in windows, and its state is the mean over all of them.
 
-    A long text comes in several parts, and its state is the mean over all of them.
+    A tagger learns every piece. Where a word's first piece answers for it, the others learn to go on with its entity,
+    since the pipelines of `transformers` read those too.
     """
 
-    validates = trains_label_head = True
+    trains_label_head = True
+
+    def __init__(self, config: ObjectiveConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self._text, labels = LabelledText("labelled", LABELLED, setup.model, salt=7), setup.model.labels
+        own = range(len(labels))
+        self._targets = np.array([*own, *(continuations(labels) if setup.model.label_pooling == "first" else own)])
 
     def needs(self) -> Needs:
-        return Needs.of(_TEXT)
+        return Needs.of(self._text)
 
     def count(self, plan: Plan) -> int:
         return int(plan[LABELLED].lengths[:, 1].sum())
 
     def forward(self, passes: Passes) -> Result:
-        head, batch, states_TD = passes.model.label_head, passes.batch, passes.encoded(_TEXT)
-        part, view, (labels, starts_word) = batch.parts[LABELLED], batch.views[_TEXT], batch.answers[_TEXT]
+        head, part = passes.model.label_head, passes.batch.parts[LABELLED]
         assert head is not None
-        lengths, counts = part.examples.lengths.T
-        if passes.model.config.label_unit == "words":
-            pieces = np.flatnonzero(self.source_frame.is_text(view.lengths))
-            states_ND = passes.rows(states_TD, pieces)
-            firsts = np.flatnonzero(starts_word | (positions_in(counts) == 0))
-        else:
-            last_parts = np.searchsorted((view.lengths - self.source_frame.count).cumsum(), lengths.cumsum())
-            texts = replace(view, lengths=np.diff(view.lengths.cumsum()[last_parts], prepend=0))
-            states_ND, firsts = texts.mean(states_TD).to(states_TD.dtype), np.arange(len(labels))
-        logits_NC = head(states_ND).float()
-        loss = F.cross_entropy(logits_NC, passes.tensor(labels), reduction="sum")
-
-        # What `predict` answers: the head is linear, so a word's logits are the mean of its pieces'.
-        answered = Sequences(labels, np.diff(firsts, append=len(labels)), view.device)
-        logits_AC, labels_A = answered.mean(logits_NC.detach()), passes.tensor(labels[firsts])
-        losses_A = F.cross_entropy(logits_AC, labels_A, reduction="none")
-        languages_A = passes.tensor(np.repeat(part.examples.languages[:, 0], counts)[firsts])
-        result = self.result_by_language(loss, losses_A, languages_A, part.weight)
-        right_A = (logits_AC.argmax(1) == labels_A).float()
-        result.tallies["accuracy"] = part.weight * torch.stack([right_A.sum(), right_A.new_full((), len(firsts))])
+        places, counts, stored = passes.batch.answers[self._text]
+        states_ND = passes.rows(passes.encoded(self._text), places)
+        if passes.model.config.label_unit != "words":
+            states_ND = Sequences(places, counts, states_ND.device).mean(states_ND).to(states_ND.dtype)
+        logits_NC, labels_N = head(states_ND).float(), passes.tensor(self._targets[stored])
+        losses_N = F.cross_entropy(logits_NC, labels_N, reduction="none")
+        languages_N = passes.tensor(np.repeat(part.examples.languages[:, 0], part.examples.lengths[:, 1]))
+        result = self.result_by_language(losses_N.sum(), losses_N.detach(), languages_N, part.weight)
+        right_N = (logits_NC.argmax(1) == labels_N).float()
+        result.tallies["accuracy"] = part.weight * torch.stack([right_N.sum(), right_N.new_full((), len(stored))])
         return result

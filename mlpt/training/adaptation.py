@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mlpt.config import TrainConfig
-from mlpt.model.config import ModelConfig
+from mlpt.model.config import HEAD_SETTINGS, ModelConfig
 from mlpt.model.transformer import Transformer
 from mlpt.support.errors import UserError, suggest
 from mlpt.training.used_pieces import UsedPiecesTransformer
@@ -58,7 +58,7 @@ def merged(weights: dict[str, Tensor], transformer: Transformer) -> dict[str, Te
 
 
 def check_grows_from(parent: ModelConfig, config: ModelConfig) -> None:
-    free = {"dropout", "labels", "label_unit", *(() if parent.decoder_layers else ("decoder_layers",))}
+    free = {"dropout", *HEAD_SETTINGS, *(() if parent.decoder_layers else ("decoder_layers",))}
     for key, value in parent:
         if key not in free and getattr(config, key) != value:
             raise UserError(f"model.{key} is {value} in the --init model and cannot change. Remove that setting.")
@@ -66,7 +66,7 @@ def check_grows_from(parent: ModelConfig, config: ModelConfig) -> None:
 
 def inheritance(config: ModelConfig, parent: Transformer) -> dict[str, Tensor]:
     """The parent's own tensors, as far as a model of this shape takes them over."""
-    has_same_head = (config.labels, config.label_unit) == (parent.config.labels, parent.config.label_unit)
+    has_same_head = all(getattr(config, key) == getattr(parent.config, key) for key in HEAD_SETTINGS)
     return {name: value for name, value in parent.state_dict().items() if has_same_head or "label_head" not in name}
 
 

@@ -1,4 +1,4 @@
-"""Loss by language and BLEU by direction, on a fixed sample of the validation data.
+"""Loss by language, BLEU by direction and the scores of a task head, on a fixed sample of the validation data.
 
 Each rank works alone on a whole copy of the model, and the ranks meet once at the end. So no ZeRO stage can hang on
 ranks that have different numbers of examples, or that decode to different lengths.
@@ -7,22 +7,29 @@ ranks that have different numbers of examples, or that decode to different lengt
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from mlpt.data.batching.plan import Plan, share_out
 from mlpt.data.batching.shuffle import mix, shuffled_rows
 from mlpt.data.batching.streams import PAIRS, Examples, Kind, Streams
+from mlpt.data.labelled.encoding import decoded_row
+from mlpt.evaluation.metrics.classification import entity_f1, tag_accuracy
 from mlpt.evaluation.metrics.translation import bleu
+from mlpt.inference.prediction import best_labels, label_logits, tags_entities
 from mlpt.inference.translation.translator import Translator
 from mlpt.model.stored import Model
 from mlpt.objectives.base import BY_LANGUAGE
 from mlpt.objectives.mixture import Mixture, Objectives, Update, needs_of
+from mlpt.objectives.task import LABELLED
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 
 _SAMPLES = 8
+_TIE_BREAK = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,21 @@ class Validation:
     scores: dict[str, float]
     samples: dict[str, tuple[str, str, str]]  # direction -> source, translation, reference
     criterion: float | None  # lower is better
+
+
+class Translated(NamedTuple):
+    sources: list[str]
+    hypotheses: list[str]
+    references: list[str]
+
+
+class _Answer(NamedTuple):
+    """For one labelled example, with an entry for its text or for each of its words."""
+
+    language: str
+    predicted: list[str]
+    gold: list[str]
+    losses: list[float]
 
 
 class Validator:
@@ -40,7 +62,7 @@ class Validator:
         self._config, self._languages = curriculum.config.valid, curriculum.vocabulary.languages
         self._reader = curriculum.reader(world.device)
         self.plan: Plan = {}
-        measured = (name for name, objective in curriculum.objectives.items() if objective.validates)
+        measured = (name for name, each in curriculum.objectives.items() if each.validates or each.trains_label_head)
         for kind in sorted({PAIRS, *needs_of(curriculum.objectives, measured).kinds}):
             streams = kind.open(curriculum.store, "valid", curriculum.vocabulary)
             if len(streams) and len(examples := self._sample(streams, kind)):
@@ -86,21 +108,66 @@ class Validator:
             if name in names and objective.validates and objective.needs().kinds <= self.plan.keys()
         }
         scores = self._losses(Mixture(model.transformer, objectives, self._world.sum), objectives)
+        if "task" in names:
+            scores |= self._task_scores(model)
         translated = self._translate(model)
         scores |= _with_mean("bleu", {direction: score for direction, (score, _) in sorted(translated.items())})
         weighted = [
             objective.config.weight * scores[key]
-            for name, objective in objectives.items()
+            for name, objective in curriculum.objectives.items()
             if (key := f"loss/{name}") in scores
         ]
         if weighted:
             scores["loss"] = sum(weighted)
-        criterion = -scores["bleu"] if self._config.metric == "bleu" and "bleu" in scores else scores.get("loss")
-        shown = sorted(translated)[:: -(-len(translated) // _SAMPLES) or 1]
-        return Validation(scores, {direction: translated[direction][1] for direction in shown}, criterion)
+        shown = sorted(translated.items())[:: -(-len(translated) // _SAMPLES) or 1]
+        samples = {direction: (sources[0], found[0], wanted[0]) for direction, (_, (sources, found, wanted)) in shown}
+        return Validation(scores, samples, self._criterion(scores))
+
+    def _criterion(self, scores: dict[str, float]) -> float | None:
+        if self._config.metric == "task" and "loss/task" in scores:  # among equal scores, the loss decides
+            return _TIE_BREAK * scores["loss/task"] - scores.get("f1/task", scores["accuracy/task"])
+        return -scores["bleu"] if self._config.metric == "bleu" and "bleu" in scores else scores.get("loss")
 
     def bleu(self, model: Model) -> dict[str, float]:
         return {direction: score for direction, (score, _) in self._translate(model).items()}
+
+    def translations(self, model: Model) -> dict[str, Translated]:
+        """Greedy ones, by direction. All ranks must call this."""
+        return {direction: texts for direction, (_, texts) in self._translate(model).items()}
+
+    def labels(self, model: Model) -> tuple[list[list[str]], list[list[str]]] | None:
+        """The head's labels for each example, and the right ones. All ranks must call this."""
+        if not (answers := self._answers(model)):
+            return None
+        return [answer.predicted for answer in answers], [answer.gold for answer in answers]
+
+    def _task_scores(self, model: Model) -> dict[str, float]:
+        if not (answers := self._answers(model)):
+            return {}
+        losses = defaultdict(list)
+        for answer in answers:
+            losses[answer.language] += answer.losses
+        scores = _with_mean("loss/task", {language: sum(own) / len(own) for language, own in losses.items()})
+        labels = [answer.predicted for answer in answers], [answer.gold for answer in answers]
+        scores["accuracy/task"] = tag_accuracy(*labels) / 100
+        return scores | ({"f1/task": entity_f1(*labels) / 100} if tags_entities(model.transformer.config) else {})
+
+    def _answers(self, model: Model) -> list[_Answer]:
+        """As `predict` gives them. The ranks share the examples out."""
+        if LABELLED not in self.plan or not (config := model.transformer.config).labels:
+            return []
+        examples, answers = self.plan[LABELLED][self._world.rank :: self._world.size], []
+        for index in np.unique(examples.languages):
+            own, language = examples[np.flatnonzero(examples.languages[:, 0] == index)], self._languages[index]
+            rows = zip(self._reader.pieces(own, 0), self._reader.pieces(own, 1), strict=True)
+            texts, golds = zip(*(decoded_row(ids, stored, model) for ids, stored in rows), strict=True)
+            logits_AC = label_logits(model, texts, language)
+            losses_A = F.cross_entropy(logits_AC, torch.from_numpy(np.concatenate(golds)), reduction="none")
+            parts = best_labels(logits_AC, texts, config), golds, losses_A.split([*map(len, golds)])
+            for predicted, gold, losses in zip(*parts, strict=True):
+                answers.append(_Answer(language, predicted, [config.labels[at] for at in gold], losses.tolist()))
+            self._alive()
+        return [answer for part in self._world.gather(answers) for answer in part]
 
     def _losses(self, mixture: Mixture, objectives: Objectives) -> dict[str, float]:
         train, needs = self._curriculum.config.train, needs_of(objectives, objectives)
@@ -121,8 +188,8 @@ class Validator:
                 scores[f"{key}/{name}"] = sums / counts
         return {key: float(value) for key, value in scores.items()}
 
-    def _translate(self, model: Model) -> dict[str, tuple[float, tuple[str, str, str]]]:
-        """Greedy BLEU and one sample for each direction. The ranks share the directions out."""
+    def _translate(self, model: Model) -> dict[str, tuple[float, Translated]]:
+        """Greedy BLEU and the texts of each direction. The ranks share the directions out."""
         if PAIRS not in self.plan:
             return {}
         examples, vocabulary, found = self.plan[PAIRS], model.vocabulary, {}
@@ -138,9 +205,8 @@ class Validator:
             sources, references = ([ids.tolist() for ids in self._reader.pieces(chosen, side)] for side in (0, 1))
             source_tags, tags = vocabulary.tag_ids[chosen.languages].T.tolist()
             outputs = translator.translate_ids(sources, tags, source_tags=source_tags)
-            hypotheses, wanted = (list(map(vocabulary.decode, ids)) for ids in (outputs, references))
-            sample = vocabulary.decode(sources[0]), hypotheses[0], wanted[0]
-            found[f"{source}-{target}"] = bleu(hypotheses, wanted, target), sample
+            given, written, wanted = (list(map(vocabulary.decode, ids)) for ids in (sources, outputs, references))
+            found[f"{source}-{target}"] = bleu(written, wanted, target), Translated(given, written, wanted)
             self._alive()
         return {direction: entry for part in self._world.gather(found) for direction, entry in part.items()}
 

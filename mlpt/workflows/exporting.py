@@ -26,7 +26,7 @@ def export(
 
     Args:
         format: "ctranslate2", the default if the model translates, or "transformers". That takes a public
-            translator back into its own class, and of any other model the encoder.
+            translator back into its own class, and of any other model the encoder and its head for labels.
         int8: 8-bit weights, for CTranslate2.
         verbose: Show notes on standard error.
     """

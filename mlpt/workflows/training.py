@@ -70,7 +70,7 @@ def train(
     Args:
         data: A folder from `prepare`. Or give that function's raw inputs here, such as `parallel=["a.en", "a.de"]`.
         init: The model, run or `hf:NAME` to start from.
-        recipe: tiny, tiny-mt, base, large, 100lang, finetune, recover or a YAML file.
+        recipe: tiny, tiny-mt, base, large, 100lang, finetune, task, recover or a YAML file.
         settings: What to change in the recipe: `{"train.steps": 2000}` or `["train.steps=2000"]`.
         vocab_size: For raw inputs, without `init`.
         trim_vocab: Drop the pieces of `init` that the raw inputs do not need.
@@ -81,7 +81,7 @@ def train(
         task_valid: By default, a tenth of `task`.
         task_columns: The titles of the texts, then of the label.
         deepspeed_config: A file, or a name like "zero2".
-        mode: Whose default recipe to take: tiny for "pretrain", or finetune. By default, "finetune" with `init`.
+        mode: Whose default recipe to take: that of "pretrain" or of "finetune". By default, "finetune" with `init`.
         card: Take this GPU's precision and DeepSpeed settings, like `--as`.
         dry_run: Only check the job and rehearse it for `gpus` H100s, or `card`. The result has the `forecast`.
         in_process: Train in this process, and keep it for that, as each rank under a launcher does. Main thread only.
@@ -102,7 +102,8 @@ def train(
         raise UserError(f"--task-{'valid' if task_valid else 'columns'} needs --task.")
     if card and card not in CARDS:
         raise UserError(f"There is no card {card}. {suggest(card, CARDS)}")
-    default_recipe = "finetune" if (mode == "finetune" if mode else init) else "tiny"
+    tuning_recipe = "finetune" if raw or data else "task"
+    default_recipe = tuning_recipe if (mode == "finetune" if mode else init) else "tiny"
     job = Job(
         out=Path(out),
         data=Path(data) if data else raw or None,

@@ -14,7 +14,6 @@ from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.translation.translator import Translator
 from mlpt.interop.exported import ExportedTranslator
 from mlpt.interop.exporting import export
-from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from tests.toy import toy_transformer, toy_vocabulary
@@ -134,8 +133,6 @@ def test_mistaken_folders_are_explained(tmp_path):
     with pytest.raises(UserError, match="--format transformers"):
         export(encoder, tmp_path / "encoder", "ctranslate2")
     export(encoder, tmp_path / "encoder")
-    with pytest.raises(UserError, match="an export for transformers"):
-        load_model(tmp_path / "encoder")
     with pytest.raises(UserError, match="exists already"):
         export(toy_model(), tmp_path / "encoder")
     export(toy_model(), folder := tmp_path / "translator")

@@ -30,7 +30,8 @@ KINDS = {
     "hf of no family": (ENCODING, "only embeds and fills masks"),
     "hf of an unknown kind": (set(), "is a bart model"),
     "hf missing": (set(), "Cannot load"),
-    "encoder export": (set(), "an export for transformers"),
+    "encoder export": (ENCODING - {"fill-mask"}, "only embeds and fills masks|masked"),
+    "classifier export": (ENCODING | {"predict"}, "has not learned to translate"),
     "data": (set(), "it has no config.json"),
     "missing": (set(), "does not exist"),
 }
@@ -65,7 +66,8 @@ def specs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     classifier = Model(toy_transformer(decoder_layers=0, labels=("a", "b")), toy_vocabulary())
     classifier.save(folder / "classifier")
-    export(classifier, folder / "encoder export")
+    export(classifier, folder / "classifier export")
+    export(Model(toy_transformer(decoder_layers=0), toy_vocabulary()), folder / "encoder export")
     export(load_model(DIGITS_RUN).whole(), folder / "export")
     transformers.BartConfig().save_pretrained(folder / "bart")
     return {kind: str(folder / kind) for kind in KINDS} | {

@@ -16,12 +16,12 @@ from mlpt.support.errors import UserError
 from mlpt.training.distributed.slurm import adopt_slurm_ranks, report_outcome
 from mlpt.workflows.training import Stopped, train
 
-_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, recover"
+_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, task, recover"
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     tuning = command == "finetune"
-    default_recipe = "finetune" if tuning else "tiny"
+    default_recipe = "finetune, or task for --task alone" if tuning else "tiny"
     parser.epilog = "Settings such as train.steps=2000 may stand anywhere. Running the same command again resumes."
     parser.set_defaults(settings=[], mode=command)
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")

@@ -1,10 +1,15 @@
-"""Labelled files as a store: each row has the pieces of a text, and its labels as a second cell."""
+"""Labelled files as a store: each row has the pieces of a text, and its labels as a second cell.
+
+A text has one label. For tagging, each piece has its word's, raised by the number of labels unless it is the first.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.data.labelled.examples import Labelled, Tagged, read_labelled, read_tagged, spelled_alike
@@ -13,6 +18,7 @@ from mlpt.data.readers.suffixes import is_table
 from mlpt.data.sources import split_argument
 from mlpt.data.store import Manifest, Role, ShardWriter, Split, Store
 from mlpt.model.config import LabelUnit
+from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.support.shared_work import Task, complete
 from mlpt.text.language_names import language_of_path, language_of_title
@@ -21,6 +27,25 @@ from mlpt.text.tokenizer import Tokenizer
 _HELD_OUT_ONE_IN = 10
 MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
 type Example = Labelled | Tagged
+
+
+class Pieces(NamedTuple):
+    """An example as the model reads it, without marks."""
+
+    ids: list[int]
+    lengths: list[int]  # of what gets a label: each word, or the whole text
+
+
+def encoded(examples: Sequence[Example], vocabulary: Tokenizer) -> list[Pieces]:
+    distinct = list({word for example in examples if isinstance(example, Tagged) for word in example.words})
+    # The space is for byte-level tokenisers, which add none. Some drop invisible characters, and so whole words.
+    cut = vocabulary.encode([f" {word}" for word in distinct])
+    by_word = {word: ids or [vocabulary.unknown] for word, ids in zip(distinct, cut, strict=True)}
+    units = (
+        [by_word[word] for word in each.words] if isinstance(each, Tagged) else [vocabulary.encode_joined(each.texts)]
+        for each in examples
+    )
+    return [Pieces([index for ids in own for index in ids], [*map(len, own)]) for own in units]
 
 
 @dataclass(frozen=True)
@@ -58,7 +83,7 @@ class TaskData:
 
     def store(self, parent: Path, vocabulary: Tokenizer) -> Store:
         """Stored in a folder of `parent` that is named by its content."""
-        if len(self.labels) > vocabulary.piece_count:
+        if 2 * len(self.labels) > vocabulary.piece_count:
             raise UserError(f"The --task files have {len(self.labels):,} labels. Check which column holds them.")
         folder = parent / xxh3_64_hexdigest(repr(self).encode() + vocabulary.content())
         complete([Task(folder, lambda draft: self._write(draft, vocabulary))])
@@ -68,7 +93,7 @@ class TaskData:
         shards, numbers = [], {label: number for number, label in enumerate(self.labels)}
         for (split, language), examples in self.examples.items():
             writer = ShardWriter(folder, f"{split}-{language}", [language, language], vocabulary)
-            rows = [_row(example, numbers, vocabulary) for example in examples]
+            rows = list(map(partial(_row, numbers), examples, encoded(examples, vocabulary)))
             for example, (pieces, _) in zip(examples, rows, strict=True):
                 if len(pieces) > MAX_TEXT_PIECES:
                     raise UserError(
@@ -81,12 +106,21 @@ class TaskData:
         Manifest(languages=tuple(sorted({code for _, code in self.examples})), shards=tuple(shards)).write(folder)
 
 
-def _row(example: Example, numbers: dict[str, int], vocabulary: Tokenizer) -> tuple[list[int], list[int]]:
+def decoded_row(ids: np.ndarray, stored: np.ndarray, model: Model) -> tuple[Pieces, np.ndarray]:
+    """A stored example, with the number of its label or of each word's."""
+    config = model.transformer.config
+    is_start = stored < len(config.labels)
+    if config.label_unit == "words" and config.label_pooling == "mean":  # runs up to version 3 raised no label
+        is_start[1:] &= model.vocabulary.starts_word[ids[1:]]
+    starts = np.flatnonzero(is_start)
+    return Pieces(ids.tolist(), np.diff(starts, append=len(ids)).tolist()), stored[starts].astype(np.int64)
+
+
+def _row(numbers: dict[str, int], example: Example, pieces: Pieces) -> tuple[list[int], list[int]]:
     if isinstance(example, Labelled):
-        return vocabulary.encode_joined(example.texts), [numbers[example.label]]
-    words = vocabulary.encode([f" {word}" for word in example.words])  # ModernBERT adds no space by itself
-    labels = [numbers[tag] for ids, tag in zip(words, example.tags, strict=True) for _ in ids]
-    return [index for ids in words for index in ids], labels
+        return pieces.ids, [numbers[example.label]]
+    words = zip(example.tags, pieces.lengths, strict=True)
+    return pieces.ids, [numbers[tag] + len(numbers) * (place > 0) for tag, length in words for place in range(length)]
 
 
 def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]]:

@@ -1,6 +1,10 @@
 """Scores of predicted classes and tags, from 0 to 100."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from mlpt.data.labelled.tags import are_entity_tags, entities
+
+__all__ = ["Sentences", "accuracy", "are_entity_tags", "entities", "entity_f1", "tag_accuracy"]
 
 Sentences = Sequence[Sequence[str]]
 
@@ -14,28 +18,9 @@ def tag_accuracy(predicted: Sentences, gold: Sentences) -> float:
 
 
 def entity_f1(predicted: Sentences, gold: Sentences) -> float:
-    """Micro-averaged, as CoNLL's scorer has it: an entity is right if its type and both its ends are."""
+    """Micro-averaged, as seqeval has it: an entity is right if its type and both its ends are."""
     right = total = 0
     for ours, theirs in zip(map(entities, predicted), map(entities, gold), strict=True):
         right += len(ours & theirs)
         total += len(ours) + len(theirs)
     return 200 * right / max(1, total)
-
-
-def entities(tags: Sequence[str]) -> set[tuple[str, int, int]]:
-    """The type, start and end of each entity in BIO, IOB1, BIOES or BILOU tags. A stray I- starts one."""
-    found: list[tuple[str, int, int]] = []
-    is_open = False
-    for place, tag in enumerate(tags):
-        prefix, _, kind = tag.partition("-")
-        if tag != "O":
-            continues = is_open and prefix in ("I", "E", "L") and found[-1][0] == kind
-            found.append((kind, found.pop()[1] if continues else place, place + 1))
-        is_open = prefix in ("B", "I")
-    return set(found)
-
-
-def are_entity_tags(tags: Iterable[str]) -> bool:
-    """Whether the tags mark spans, so that `entity_f1` suits them better than `tag_accuracy`."""
-    inside = set(tags) - {"O"}
-    return bool(inside) and all(tag[:2] in ("B-", "I-", "E-", "S-", "L-", "U-", "B", "I") for tag in inside)

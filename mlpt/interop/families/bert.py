@@ -2,13 +2,14 @@
 
 import torch
 
-from mlpt.interop.families.family import COMMON_SETTINGS, Family, Weights
+from mlpt.interop.families.family import COMMON_SETTINGS, Family, Labeller, Weights
 from mlpt.model.config import ModelConfig
 
 
 def _with_pooler(weights: Weights, config: ModelConfig) -> Weights:
-    """mlpt has none. Without this one, transformers would draw one at random and warn of it."""
-    return weights | {"pooler.dense.weight": torch.eye(config.width), "pooler.dense.bias": torch.zeros(config.width)}
+    """Only a classifier has one in mlpt. Without this one, transformers would draw one at random and warn of it."""
+    pooler = {"pooler.dense.weight": torch.eye(config.width), "pooler.dense.bias": torch.zeros(config.width)}
+    return weights if config.labels else weights | pooler
 
 
 BERT = Family(
@@ -32,6 +33,7 @@ BERT = Family(
         "encoder.layers.{}.ffn.up": "encoder.layer.{}.intermediate.dense",
         "encoder.layers.{}.ffn.output": "encoder.layer.{}.output.dense",
         "encoder.layers.{}.ffn_norm": "encoder.layer.{}.output.LayerNorm",
+        "label_head.transform.dense": "pooler.dense",
     },
     head={
         "mlm_transform.dense": "cls.predictions.transform.dense",
@@ -39,6 +41,8 @@ BERT = Family(
         "mlm_bias": "cls.predictions.decoder.bias",
         "output_embedding": "cls.predictions.decoder.weight",
     },
+    classifier=Labeller("BertForSequenceClassification", "tanh", {"label_head": "classifier"}),
+    tagger=Labeller("BertForTokenClassification", "none", {"label_head": "classifier"}),
     copies={"cls.predictions.decoder.bias": ("cls.predictions.bias",)},
     implied=lambda config: {"position_embedding_type": "absolute", "is_decoder": False},
     rebuilds_tokenizer=True,

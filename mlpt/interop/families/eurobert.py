@@ -5,7 +5,14 @@ from functools import partial
 
 from torch import Tensor
 
-from mlpt.interop.families.family import COMMON_SETTINGS, Family, Weights, halves_to_neighbours, neighbours_to_halves
+from mlpt.interop.families.family import (
+    COMMON_SETTINGS,
+    Family,
+    Labeller,
+    Weights,
+    halves_to_neighbours,
+    neighbours_to_halves,
+)
 from mlpt.model.config import ModelConfig
 
 
@@ -34,6 +41,13 @@ EUROBERT = Family(
         "encoder.layers.{}.ffn.output": "layers.{}.mlp.down_proj",
         "encoder.final_norm": "norm",
     },
+    classifier=Labeller(
+        "EuroBertForSequenceClassification",
+        "gelu",
+        {"label_head": "classifier", "label_head.transform.dense": "dense"},
+        {"mean": {"classifier_pooling": "mean"}, "first": {"classifier_pooling": "bos"}},
+    ),
+    tagger=Labeller("EuroBertForTokenClassification", "none", {"label_head": "classifier"}),
     derived={"rotary_base": lambda theirs: theirs.rope_parameters["rope_theta"]},
     implied=lambda config: {
         "num_key_value_heads": config.heads,

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -30,6 +30,20 @@ ACTIVATION_NAMES = {name: name for name in ("gelu", "relu", "silu")} | {
 
 
 @dataclass(frozen=True)
+class Labeller:
+    """Their class with a head for labels."""
+
+    architecture: str
+    transform: str  # model.label_transform
+    tensors: Mapping[str, str]  # of the head, as in `Family`
+    # Each model.label_pooling that it has, with the settings of theirs that choose it. A new head takes the first.
+    poolings: Mapping[str, Mapping[str, str]] = field(default_factory=lambda: {"first": {}})
+
+    def fits(self, config: ModelConfig) -> bool:
+        return config.label_transform == self.transform and config.label_pooling in self.poolings
+
+
+@dataclass(frozen=True)
 class Family:
     """In `settings`, `derived`, `tensors` and `head`, a key is mlpt's name."""
 
@@ -41,6 +55,8 @@ class Family:
     tensors: Mapping[str, str]  # modules or tensors of that class; {} is a layer's number
     head: Mapping[str, str] = field(default_factory=dict)  # the same for what predicts pieces
     with_head: str = ""  # the class in which an export keeps that head
+    classifier: Labeller | None = None
+    tagger: Labeller | None = None
     rebuilds_tokenizer: bool = False  # as a SentencePiece vocabulary of mlpt's own kind
     has_stale_output: bool = False  # where the config ties it, a stored output layer may be untrained noise
     copies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # other names of their tied tensors
@@ -57,6 +73,15 @@ class Family:
     @property
     def translates(self) -> bool:
         return "decoder_layers" in self.settings
+
+    def labeller(self, config: ModelConfig) -> Labeller | None:
+        """For the kind of labels that the model has, if it has any."""
+        return (self.tagger if config.label_unit == "words" else self.classifier) if config.labels else None
+
+    def for_head(self, config: ModelConfig) -> Self:
+        """With the names of the model's head for labels, which their classes have in place of any other."""
+        own = self.labeller(config)
+        return replace(self, head=own.tensors, with_head=own.architecture) if own else self
 
     def their_name(self, ours: str) -> str:
         names, pattern = {**self.tensors, **self.head}, re.sub(r"\d+", "{}", ours)

@@ -7,6 +7,7 @@ import torch
 from mlpt.interop.families.family import (
     COMMON_SETTINGS,
     Family,
+    Labeller,
     Weights,
     halves_to_neighbours,
     neighbours_to_halves,
@@ -17,6 +18,11 @@ from mlpt.model.config import ModelConfig
 _GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 _JOINED = {"attn.Wqkv": ("query", "key", "value"), "mlp.Wi": ("gate", "up")}  # one matrix there, several here
 _ROTATED = "query", "key"
+_LABEL_HEAD = {
+    "label_head": "classifier",
+    "label_head.transform.dense": "head.dense",
+    "label_head.transform.norm": "head.norm",
+}
 
 
 def _parts(config: ModelConfig) -> dict[str, dict[str, bool]]:
@@ -82,6 +88,13 @@ MODERNBERT = Family(
         "mlm_bias": "decoder.bias",
         "output_embedding": "decoder.weight",
     },
+    classifier=Labeller(
+        "ModernBertForSequenceClassification",
+        "norm",
+        _LABEL_HEAD,
+        {"mean": {"classifier_pooling": "mean"}, "first": {"classifier_pooling": "cls"}},
+    ),
+    tagger=Labeller("ModernBertForTokenClassification", "norm", _LABEL_HEAD),
     derived={
         "local_layers": lambda theirs: [layer for layer, kind in enumerate(theirs.layer_types) if kind == _LOCAL],
         "window": lambda theirs: theirs.local_attention // 2,

@@ -45,6 +45,7 @@ def our_config(spec: str, theirs: Any) -> ModelConfig:
     values["max_length"] -= family.first_position(theirs)
     values["mlm_transform"] = "mlm_bias" in family.head and theirs.tie_word_embeddings
     values["output_bias"] = "output_bias" in family.head
+    values |= head_settings(theirs)
     try:
         config = ModelConfig.model_validate({"decoder_layers": 0, **family.block, **values})
     except ValidationError as error:
@@ -54,6 +55,20 @@ def our_config(spec: str, theirs: Any) -> ModelConfig:
     for key, value in (_unmapped_defaults(family, theirs, config) | family.implied(config)).items():
         require(key, value)
     return config
+
+
+def head_settings(theirs: Any) -> dict[str, Any]:
+    """Those of its head for labels. There are none unless that chooses one label, and mlpt has its shape."""
+    family = FAMILIES.get(theirs.model_type)
+    if not family or theirs.num_labels < 2 or theirs.problem_type not in (None, "single_label_classification"):
+        return {}
+    for unit, own in (("sentences", family.classifier), ("words", family.tagger)):
+        for pooling, needed in own.poolings.items() if own and theirs.architectures == [own.architecture] else ():
+            if own and all(getattr(theirs, key) == value for key, value in needed.items()):
+                labels = tuple(label for _, label in sorted(theirs.id2label.items()))
+                head = {"labels": labels, "label_unit": unit, "label_pooling": pooling}
+                return head | {"label_transform": own.transform, "mlm_transform": False}
+    return {}
 
 
 def _unmapped_defaults(family: Family, theirs: Any, config: ModelConfig) -> dict[str, object]:

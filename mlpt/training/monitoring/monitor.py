@@ -133,9 +133,10 @@ class Monitor:
         self._write(VALIDATION, step, validation.scores | {"samples": validation.samples})
         if self._world.is_main:
             figures = "  ".join(
-                f"{key.replace('loss/', '').replace('/task', '').replace('bleu', 'BLEU')} {value:.2f}"
+                f"{key.replace('loss/', '').replace('/task', '').replace('bleu', 'BLEU').replace('f1', 'F1')} "
+                f"{value:.2f}"
                 for key, value in validation.scores.items()
-                if re.fullmatch(r"(loss|accuracy)/\w+|bleu", key)
+                if re.fullmatch(r"(loss|accuracy|f1)/\w+|bleu", key)
             )
             say(f"validation at step {step}  {figures}{'  (best so far)' if is_best else ''}")
 

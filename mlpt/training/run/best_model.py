@@ -36,6 +36,6 @@ def _waiting(run: Path, step: int) -> Path:
 
 
 def _without_head(model: Model) -> Model:
-    config = model.transformer.config.model_copy(update={"labels": (), "label_unit": "sentences"})
+    config = model.transformer.config.without_head()
     weights = {name: value for name, value in model.transformer.state_dict().items() if "label_head" not in name}
     return replace(model, transformer=transformer_from(config, len(model.vocabulary), weights))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mlpt.model.config import HEAD_SETTINGS
 from mlpt.model.stored import ModelDescription
 from mlpt.objectives.mixture import weights_at
 from mlpt.support.errors import UserError
@@ -11,7 +12,7 @@ from mlpt.training.run.best_model import publish_best
 from mlpt.training.run.checkpoints import CheckpointDescription, Progress
 from mlpt.training.run.folder import RunDescription, has_begun, last_logged_step
 
-_NOT_SHAPE = {"dropout", "labels", "label_unit"}
+_NOT_SHAPE = {"dropout", *HEAD_SETTINGS}
 
 
 def progress_so_far(run: Path, newest: tuple[Path, CheckpointDescription] | None, curriculum: Curriculum) -> Progress:

@@ -8,6 +8,8 @@ from mlpt.config import Case, Config, config_from, most_steps, recipe_values, se
 from mlpt.data.inputs import Inputs
 from mlpt.data.labelled.encoding import TaskData
 from mlpt.interop.families import was_a_translator
+from mlpt.interop.to_transformers import exportable_head
+from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.training.run.folder import NEW_RUN, RunDescription
@@ -47,7 +49,8 @@ def asked_values(
     task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
     values = task | setting_values(job.settings)
     if not stored:
-        return _recipe_values(job, parent, teacher) | _shape(job, parent) | values
+        asked = _recipe_values(job, parent, teacher) | _shape(job, parent)
+        return asked | (_head(config_from(asked | values).model) if job.task else {}) | values
     if job.is_recipe_named and stored.recipe and Path(stored.recipe).name != Path(job.recipe).name:
         raise UserError(f"{job.out} follows the plan that it began with, from --recipe {stored.recipe}. {NEW_RUN}")
     planned = stored.config.flat()
@@ -65,10 +68,17 @@ def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dic
     cases = {
         Case.INIT: parent,
         Case.PUBLIC_PARENT: is_public(parent),
+        Case.PUBLIC_ENCODER: parent and parent.origin and not was_a_translator(parent),
         Case.ENCODER_TEACHER: teacher and not teacher.target_languages,
     }
     recipe = recipe_values(job.recipe, [case for case, holds in cases.items() if holds])
     return {key: value for key, value in flags.items() if value} | recipe
+
+
+def _head(config: ModelConfig) -> dict[str, Any]:
+    """In a shape that `transformers` has for this encoder, so that it can be exported."""
+    pooling, transform = exportable_head(config)
+    return {"model.label_pooling": pooling, "model.label_transform": transform}
 
 
 def _shape(job: Job, parent: Model | None) -> dict[str, Any]:

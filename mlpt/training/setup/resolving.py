@@ -76,7 +76,8 @@ def suited_config(values: dict[str, Any], store: Store, parent: Model | None) ->
     fewest, most = _BATCH_TOKENS
     batch = settle("train.batch_tokens", min(most, max(fewest, 2 ** round(log2(tokens / _USUAL_STEPS)))))
     steps = settle("train.steps", max(100, 100 * round(tokens / 100 / batch)))
-    settle("valid.every", int(max(steps / _VALIDATIONS, _FEWEST_TOKENS_BETWEEN_VALIDATIONS / batch, 1)))
+    between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
+    settle("valid.every", int(max(steps / _VALIDATIONS, between / batch, 1)))
 
     def dropout(tokens: int) -> float:
         return min(0.3, max(0.0, 0.1 * log2(steps * batch / max(1, 4 * tokens))))

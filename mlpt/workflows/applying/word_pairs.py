@@ -10,7 +10,7 @@ from mlpt.data.readers.lines import read_lines
 from mlpt.inference.line_batches import feed_lines
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
-from mlpt.text.words import words_and_signs
+from mlpt.text.words import word_spans
 
 MAX_WORDS = 4000  # of a side: every word is compared with every word of the other
 _SEPARATOR = "|||"
@@ -53,7 +53,7 @@ class WordPairs:
             yield self._words(sides, number)
 
     def _words(self, sides: Sequence[str], number: int) -> Pair:
-        source, target = (words_and_signs(text) if self.tokenize else text.split() for text in map(normalize, sides))
+        source, target = ([text[a:b] for a, b in word_spans(text, not self.tokenize)] for text in map(normalize, sides))
         for words, path in ((source, self.source), (target, self.target or self.source)):
             if len(words) > MAX_WORDS:
                 raise UserError(
