@@ -40,14 +40,21 @@ def test_the_model_still_translates(sample):
     assert model.translate(["one two three four"] * 2, ["de", "sw"]) == ["eins zwei drei vier", "moja mbili tatu nne"]
 
 
-@each_version
-def test_the_run_goes_on_from_its_checkpoint(sample, tmp_path):
-    out = shutil.copytree(sample / "run", tmp_path / "run")
-    (tmp_path / "recipe.yaml").write_text(json.dumps(json.loads((out / "run.json").read_text())["config"]))
-    words = "pretrain", "--data", sample / "data", "--out", out, "--recipe", tmp_path / "recipe.yaml"
-    launch(1, ([*map(str, words), "train.steps=902", "train.log_every=1"], {}))
-    assert logged(out, "step") == [300, 600, 900, 901, 902]
-    assert logged(out, "loss/translation", "validation.jsonl")[-1] < 0.2
+def test_each_run_goes_on_from_its_checkpoint(tmp_path):
+    runs, commands = [shutil.copytree(sample / "run", tmp_path / sample.name) for sample in SAMPLES], []
+    for sample, out in zip(SAMPLES, runs, strict=True):
+        stored, words = (
+            json.loads((out / "run.json").read_text()),
+            ["pretrain", "--data", sample / "data", "--out", out],
+        )
+        if "recipe" not in stored:
+            (tmp_path / "recipe.yaml").write_text(json.dumps(stored["config"]))
+            words += ["--recipe", tmp_path / "recipe.yaml"]
+        commands.append(([*map(str, words), "train.steps=902", "train.log_every=1"], {}))
+    launch(1, *commands)
+    for out in runs:
+        assert logged(out, "step") == [300, 600, 900, 901, 902]
+        assert logged(out, "loss/translation", "validation.jsonl")[-1] < 0.2
 
 
 @pytest.mark.parametrize("file", ["data/manifest.json", "run/run.json", "run/model/config.json"])
