@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpt.data.corpus_list import read_corpus_list
-from mlpt.data.sources import Corpus, Role, corpora_of_arguments
+from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_arguments
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
+from mlpt.text.languages import is_variety
 
 
 class Inputs(Record):
@@ -21,20 +22,30 @@ class Inputs(Record):
     strip_html: bool = False
     clean: bool = True
     keep_overlap: bool = False  # train also on sentences that stand in validation or test files
+    encoding: str | None = None
+    sheet: str | None = None
+    varieties: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.mono or self.parallel or self.valid or self.test or self.manifest)
 
-    def corpora(self) -> list[Corpus]:
-        """Every corpus that is named, with globs, archives and the languages in file names resolved."""
+    def corpora(self, learned: Sequence[str] = ()) -> list[Corpus]:
+        """Every corpus that is named, with folders, globs, archives and the languages in file names resolved.
+
+        The varieties among the tags that a parent model has `learned` stay apart.
+        """
+        varieties = (*self.varieties, *filter(is_variety, learned))
+        usual = Treatment(encoding=self.encoding or "", sheet=self.sheet or "", varieties=varieties)
         groups: dict[Role, Sequence[Sequence[str]]]
         groups = {"parallel": self.parallel, "mono": [self.mono], "valid": self.valid, "test": self.test}
-        corpora = read_corpus_list(self.manifest) if self.manifest else []
+        corpora = read_corpus_list(self.manifest, usual.reading) if self.manifest else []
         for role, lists in groups.items():
             for arguments in filter(None, lists):
-                corpora += corpora_of_arguments(role, arguments)
+                corpora += corpora_of_arguments(role, arguments, usual)
         if not any(corpus.is_training for corpus in corpora):
             raise UserError("There is no training text. Name some with --mono, --parallel or --manifest.")
+        if self.sheet and not any(file.suffix == ".xlsx" for corpus in corpora for file in corpus.files):
+            raise UserError("--sheet chooses a sheet of an .xlsx workbook, and none is named. Leave it out.")
         return [self._with_flags(corpus) for corpus in corpora]
 
     def _with_flags(self, corpus: Corpus) -> Corpus:

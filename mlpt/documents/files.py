@@ -17,7 +17,10 @@ from mlpt.support.errors import UserError
 MAX_FILE_BYTES = 500_000_000
 MAX_TEXT_BYTES = 100_000_000  # of a text file, or of one unpacked part of an archive
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_DECLARED = re.compile(rb"""(?:<\?xml[^>]*encoding|<meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_DECLARED = re.compile(
+    rb"""(?:<\?xml[^>]*encoding|<meta[^>]*charset)\s*=\s*["']?([\w-]+)""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,27 @@ class Text:
     @classmethod
     def of_markup(cls, data: bytes) -> "Text":
         """HTML and XML may name their encoding."""
-        declared = _DECLARED.search(data[:4096])
-        return cls.of(data, declared[1].decode() if declared else "")
+        return cls.of(data, _declared(data))
 
     def saved(self, content: str) -> bytes:
         """Only markup is saved in an encoding that lacks some letters, and it has references for those."""
         return self.mark + content.replace("\n", self.line_end).encode(self.encoding, "xmlcharrefreplace")
 
 
+def declared_encoding(data: bytes | bytearray) -> str:
+    """The one that HTML or XML names near its start, if any."""
+    return (label := _declared(data)) and _codec(label)
+
+
+def _declared(data: bytes | bytearray) -> str:
+    return declared[1].decode() if (declared := _DECLARED.search(data[:4096])) else ""
+
+
 def _codec(label: str) -> str:
     known = webencodings.lookup(label)
-    return known.codec_info.name if known and not known.name.startswith("utf-16") else "utf-8"
+    return (
+        known.codec_info.name if known and not known.name.startswith(("utf-16", "replacement", "x-user")) else "utf-8"
+    )
 
 
 def check_size(size: int, limit: int) -> None:

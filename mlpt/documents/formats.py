@@ -1,5 +1,6 @@
 """The formats of documents, by the endings of their files' names."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +19,9 @@ from mlpt.documents.tables.workbook import rewrite_workbook
 from mlpt.documents.xliff import rewrite_xliff, xliff_passages
 from mlpt.support.errors import UserError
 from mlpt.text.segments import Segment, Translated
+
+# A storybook ends with a list of its licence and its makers, which is in English in every translation.
+_STORY_CREDITS = re.compile(rb"^\* License: .*+(?:\n\* [A-Z]\w+: .*+){1,12}+\s*+\Z", re.MULTILINE)
 
 
 class Format(NamedTuple):
@@ -72,6 +76,8 @@ def passages(name: str, data: bytes, column: str | None = None) -> list[Passage]
     with naming(name):
         if read := _format(name).read:
             return list(read(data))
+    if _format(name).rewrite is rewrite_markdown:
+        data = _STORY_CREDITS.sub(b"", data)
     rewritten(name, data, Job(note, "en", column=column))
     return found
 

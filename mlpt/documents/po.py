@@ -35,6 +35,8 @@ _UNNUMBERED = re.compile(r"%(?![%({]|<[a-z_]+>|\d+\$|L?(?:\d+|n)\Z)|\{[:!}]|~")
 # A menu's label with its access key: `_Open`, `Save &As...` or `E_xit`, but not `file_name` or `R&D`.
 _LABEL = re.compile(r"(?=.?[A-Z])((?:[A-Za-z]+ ){0,4}(?:[A-Z][a-z]*(?=.[a-z]))?)([&_])([A-Za-z][A-Za-z ]{0,40}[.:?…]*)")
 _CHARSET = r"(charset=)([\w-]+)"
+_PLURAL_FORMS = re.compile(r"nplurals *= *[1-9] *; *plural *=")
+_CREDITS = "translator-credits", "Your names", "Your emails"  # translators answer these with their own
 
 
 @dataclass
@@ -90,11 +92,28 @@ def rewrite_po(data: bytes, job: Job) -> bytes:
 
 
 def po_passages(data: bytes) -> Iterator[Passage]:
+    """Of an entry with plural forms, that for one thing."""
+    fields: dict[str, str] = {}
     for entry in _entries(_text(data).content):
-        if entry.values.get("msgid"):
-            target = "" if "fuzzy" in entry.flags else next(iter(entry.targets.values()))
-            sides = [segment_of(list(string_spans(text))) for text in (entry.values["msgid"], target)]
-            yield Passage(sides[0], sides[1] or None)
+        if entry.is_header:
+            fields = _fields(entry)
+        elif (source := entry.values.get("msgid")) and source not in _CREDITS:
+            key = f"msgstr[{_form_for_one(fields)}]" if "msgid_plural" in entry.values else "msgstr"
+            target = "" if "fuzzy" in entry.flags else entry.targets.get(key, "")
+            if label := _LABEL.fullmatch(source):
+                source, target = label[1] + label[3], re.sub(rf"\s*\({label[2]}\w\)|{label[2]}(?=\w)", "", target)
+            sides = [segment_of(list(string_spans(text))) for text in (source, target)]
+            languages = fields.get("X-Source-Language") or "en", fields.get("Language", "")
+            yield Passage(sides[0], sides[1] or None, languages=languages)
+
+
+def _fields(header: _Entry) -> dict[str, str]:
+    return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)", header.values.get("msgstr", ""))}
+
+
+def _form_for_one(fields: dict[str, str]) -> int:
+    forms = _numbers_by_form(rule) if _PLURAL_FORMS.match(rule := fields.get("Plural-Forms", "")) else []
+    return next((form for form, numbers in enumerate(forms) if 1 in numbers), 0)
 
 
 def _text(data: bytes) -> Text:
@@ -138,8 +157,7 @@ def _unescaped(text: str) -> str:
 
 def _settle_header(header: _Entry, messages: list[_Entry], language: str) -> str:
     """State the language, its plural forms and UTF-8, and return the forms."""
-    old = header.values.get("msgstr", "")
-    fields = {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)", old)}
+    old, fields = header.values.get("msgstr", ""), _fields(header)
     stated = fields.get("Language", "")
     is_same = is_same_language(stated, language)
     is_begun = any(any(entry.targets.values()) for entry in messages)
@@ -151,7 +169,7 @@ def _settle_header(header: _Entry, messages: list[_Entry], language: str) -> str
     if not re.search(r"(?i)charset=utf-8", fields.get("Content-Type", "")):
         wanted["Content-Type"] = "text/plain; charset=UTF-8"
     forms = fields.get("Plural-Forms", "")
-    if not (re.match(r"nplurals *= *[1-9] *; *plural *=", forms) and (is_same or is_begun)):
+    if not (_PLURAL_FORMS.match(forms) and (is_same or is_begun)):
         forms = _plural_forms(language)
         if "Plural-Forms" in fields or any("msgid_plural" in entry.values for entry in messages):
             wanted["Plural-Forms"] = forms

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import accumulate, count, groupby
 from typing import Literal, NamedTuple
 
-import langcodes
+import regex
 
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical, script_of
+from mlpt.text.scripts import UNSPACED_LETTERS
 from mlpt.text.segments import Mark, Segment, Translated
 
 _RIGHT_TO_LEFT = {"Adlm", "Arab", "Aran", "Hebr", "Mand", "Mend", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa", "Yezi"}
+_WORD_EDGE = regex.compile(rf"[\w.,;:!?](?<![{UNSPACED_LETTERS}])(?![{UNSPACED_LETTERS}])\w")
 _SPACES = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")  # with all that XML cannot hold
 
 
@@ -34,6 +36,8 @@ class Passage(NamedTuple):
     source: Segment
     target: Segment | None = None  # a finished translation that the file holds
     seconds: tuple[float, float] | None = None  # a cue's start and end
+    goes_on: bool = False  # with the sentence of the cue before it
+    languages: tuple[str, str] = "", ""  # of source and target, as the file states them
 
 
 @dataclass(frozen=True)
@@ -47,20 +51,18 @@ class Job:
     changes_language: bool = True  # not if each segment came back as it went
 
 
-def file_tag(language: str) -> str:
-    """The BCP 47 tag for a file to state. Unlike a model's, it keeps its region."""
-    tag, region = canonical(language), langcodes.get(language).territory
-    return f"{tag}-{region}" if region and not tag.endswith(region) else tag
-
-
 def is_right_to_left(language: str) -> bool:
     return script_of(language) in _RIGHT_TO_LEFT
 
 
-def is_same_language(stated: str, language: str) -> bool:
+def stated_language(stated: str) -> str:
     """Files state tags such as `pt_BR` and `sr@latin`, and some that name no language."""
+    return stated.strip().replace("@latin", "-Latn").partition("@")[0]
+
+
+def is_same_language(stated: str, language: str) -> bool:
     try:
-        return canonical(stated.strip().replace("@latin", "-Latn").partition("@")[0]) == canonical(language)
+        return canonical(stated_language(stated)) == canonical(language)
     except UserError:
         return False
 
@@ -79,7 +81,25 @@ def translated(spans: list[Span], job: Job) -> list[Span]:
 
 
 def segment_of(spans: list[Span]) -> Segment:
-    return _marked(peeled(spans)[1])[0]
+    """For those who only read it, a wall is a space."""
+    return _marked(peeled([Span("text", " ", " ") if span.kind == "wall" else span for span in spans])[1])[0]
+
+
+def plain_text(segment: Segment) -> str:
+    """Without the marks. One that stands alone between two words leaves a space."""
+    texts, is_parted = [""], False
+    for part in segment:
+        if isinstance(part, Mark):
+            is_parted |= part.role == "alone"
+        else:
+            texts.append(f" {part}" if is_parted and is_word_edge(texts[-1], part) else part)
+            is_parted = False
+    return "".join(texts)
+
+
+def is_word_edge(before: str, after: str) -> bool:
+    """Whether two texts would run together, in a script that has spaces."""
+    return bool(_WORD_EDGE.fullmatch(before[-1:] + after[:1]))
 
 
 def partners(spans: list[Span]) -> dict[int, int]:

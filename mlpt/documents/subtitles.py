@@ -55,9 +55,12 @@ def rewrite_subtitles(data: bytes, job: Job) -> bytes:
 
 def subtitle_passages(data: bytes) -> Iterator[Passage]:
     content = Text.of(data).content
-    for speech in _speeches(content)[0]:
-        if has_letters(spans := _spans(speech, content.startswith("WEBVTT"))):
-            yield Passage(segment_of(spans), seconds=speech.seconds)
+    is_vtt = content.startswith("WEBVTT")
+    for sentence in _sentences(_speeches(content)[0], is_vtt):
+        for speech in sentence:
+            spans = [Span("wall") if span.raw == r"\N" else span for span in _spans(speech, is_vtt)]
+            if has_letters(spans):
+                yield Passage(segment_of(spans), seconds=speech.seconds, goes_on=speech is not sentence[0])
 
 
 def _speeches(content: str) -> tuple[list[_Speech], str]:

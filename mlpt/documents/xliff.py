@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mlpt.documents.files import Text
 from mlpt.documents.spans import Job, Passage, Span, is_right_to_left, is_same_language, segment_of, translated, written
 from mlpt.documents.strings import escaping, has_choices, string_spans
-from mlpt.documents.xml import Element, escaped, new_element, text_of, walk
+from mlpt.documents.xml import Element, escaped, new_element, text_of, walk, without_controls
 from mlpt.support.errors import UserError
 
 _UNITS = "trans-unit", "segment"
@@ -19,7 +19,7 @@ _REVIEW = "mlpt:needs-review"  # XLIFF 2 leaves finer states to each tool
 def rewrite_xliff(data: bytes, job: Job) -> bytes:
     text = Text.of_markup(data)
     output, other_language = [], ""
-    for piece, around in _pieces(text):
+    for piece, around in _pieces(text.content):
         if isinstance(piece, Element) and piece.name in ("xliff", "file"):
             if (stated := _set_language(piece, around, job.target_language)) is not None:
                 other_language = stated
@@ -37,16 +37,22 @@ def rewrite_xliff(data: bytes, job: Job) -> bytes:
 
 
 def xliff_passages(data: bytes) -> Iterator[Passage]:
-    for unit, _ in _pieces(Text.of_markup(data)):
+    for unit, around in _pieces(without_controls(Text.of_markup(data).content)):
         if isinstance(unit, Element) and unit.name in _UNITS and (source := unit.find("source")):
             target = _existing_target(unit, source)
+            file = next((element for element in around if element.name == "file"), around[0])
+            languages = (
+                around[0]["srcLang"] or file["source-language"],
+                around[0]["trgLang"] or file["target-language"] or (target["xml:lang"] if target else ""),
+            )
             if target and (target["state"].startswith("needs-") or unit["subState"] == _REVIEW):
                 target = None
-            yield Passage(segment_of(list(_spans(source))), segment_of(list(_spans(target))) if target else None)
+            translation = segment_of(list(_spans(target))) if target else None
+            yield Passage(segment_of(list(_spans(source))), translation, languages=languages)
 
 
-def _pieces(text: Text) -> Iterator[tuple[Element | str, list[Element]]]:
-    for piece, around in walk(text.content, *_UNITS):
+def _pieces(text: str) -> Iterator[tuple[Element | str, list[Element]]]:
+    for piece, around in walk(text, *_UNITS):
         if isinstance(piece, Element) and not around and piece.name != "xliff":
             raise UserError(f"it starts with <{piece.tag}>, and XLIFF starts with <xliff>. Export it again.")
         yield piece, around

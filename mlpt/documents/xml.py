@@ -16,6 +16,9 @@ _TOKEN = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 _REFERENCE = re.compile(r"&(?:#x(\w+)|#(\d+)|lt|gt|amp|quot|apos);")
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#0{0,4}(?:[0-8]|1[124-9]|2\d|3[01]);|&#x0{0,4}(?i:[0-8bcef]|1[0-9a-f]|fff[ef]);"
+)
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&", "&quot;": '"', "&apos;": "'"}
 
 
@@ -75,6 +78,11 @@ def new_element(tag: str, attributes: str = "") -> Element:
 
 def escaped(text: str) -> str:
     return escape(text, quote=False)
+
+
+def without_controls(text: str) -> str:
+    """XML cannot hold control characters, but translation tools write Word's line breaks as such."""
+    return _CONTROL.sub(" ", text)
 
 
 def text_of(raw: str) -> str:

@@ -18,7 +18,7 @@ _FILE_WORDS = re.compile(
     r"\d+|all|bak\d|bin|bpe|clean|csv|dat|data|deduped|detok|dev|devtest|doc|eval|hyp|ids|idx|json|jsonl|key|lc|len|log"
     r"|mono|mt\d|new|norm|num|old|org|out|parquet|pos|raw|ref|row|seg|set|sgm|sgml|shuf|shuffled|spm|src|sub|tag|tc"
     r"|test|text|tgt|tmp|tok|top|train|trg|trn|tst|tsv|txt|uid|url|val|valid|web|xlsx|xml"
-    r"|ass|bz2|conll|conllu|gz|htm|ndjson|srt|tar|tgz|tmx|utf8?|vtt|xlf|xz|zip|zst"
+    r"|ass|bz2|conll|conllu|gz|htm|html|md|docx|ndjson|srt|tar|tgz|tmx|utf8?|vtt|xlf|xz|zip|zst"
 )
 _CODE = re.compile(r"(?P<language>[a-z]{2,3})([-_][a-z]{4})?([-_](?P<region>[a-z]{2}|\d{3}))?", re.IGNORECASE)
 _TITLE = re.compile(r"(?P<name>[^()]+?)( (text|sentences?|translations?))?( ?\((?P<variety>[^()]+)\))?")
@@ -28,34 +28,36 @@ _PIECE_SUFFIXES = tuple(map("".join, product(ascii_lowercase, repeat=2)))
 _CC100_SUFFIXES = {"_rom": "-Latn", "_zaw": "-Qaag"}  # romanised text, and Burmese in the Zawgyi encoding
 
 
-def language_of_name(name: str) -> str | None:
+def language_of_name(name: str, varieties: tuple[str, ...] = ()) -> str | None:
     """The language of `train.de`, `sw.txt` or `news.2020.cs.shuffled`. None for `train.src` or `train.en-de`."""
     words = [word for word in name.split(".") if not _FILE_WORDS.fullmatch(word.lower())]
-    return _language_of_code(words[-1]) if words else None
+    return _language_of_code(words[-1], varieties) if words else None
 
 
-def language_of_path(path: Path) -> str | None:
+def language_of_path(path: Path, varieties: tuple[str, ...] = ()) -> str | None:
     """As `language_of_name`, but the `aa`, `ab`, ... that `split` appends are not Afar, Abkhaz and so on."""
     piece = _PIECE.fullmatch(path.name)
-    return language_of_name(piece["stem"].removesuffix(".") if piece and _is_piece(path, piece) else path.name)
+    name = piece["stem"].removesuffix(".") if piece and _is_piece(path, piece) else path.name
+    return language_of_name(name, varieties)
 
 
-def language_of_title(title: str) -> str | None:
+def language_of_title(title: str, varieties: tuple[str, ...] = ()) -> str | None:
     """The language of a column called `de`, `SWH_Latn` or `German`."""
     title = title.strip()
     if _FILE_WORDS.fullmatch(title.lower()):
         return None
-    return _language_of_code(title) or _language_of_code(_codes_by_name("languages").get(title.casefold(), ""))
+    named = _codes_by_name("languages").get(title.casefold(), "")
+    return _language_of_code(title, varieties) or _language_of_code(named, varieties)
 
 
-def language_of_loose_title(title: str) -> str | None:
+def language_of_loose_title(title: str, varieties: tuple[str, ...] = ()) -> str | None:
     """The language of a column called `Deutsch`, `German text` or `Serbian (Latin)`."""
     if len(title) > _LONGEST_TITLE or not (match := _TITLE.fullmatch(normalize(title).casefold())):
         return None
     code = _codes_by_name("languages").get(match["name"]) or _codes_by_own_name().get(match["name"], "")
     if variety := match["variety"]:
         code += f"-{_codes_by_name('scripts').get(variety) or _codes_by_name('territories').get(variety, '')}"
-    return _language_of_code(code)
+    return _language_of_code(code, varieties)
 
 
 def is_well_known(language: str) -> bool:
@@ -74,18 +76,18 @@ def _is_piece(path: Path, name: re.Match[str]) -> bool:
     return name["suffix"] in run and not any(map(exists, others))
 
 
-def _language_of_code(word: str) -> str | None:
+def _language_of_code(word: str, varieties: tuple[str, ...]) -> str | None:
     for suffix, script in _CC100_SUFFIXES.items():
         word = word.replace(suffix, script)
     if not (match := _CODE.fullmatch(word)):
         return None
-    region = match["region"] or ""
-    if region.islower() and is_well_known(region):
-        return None  # `en-de` is more likely a pair than English in Germany
     try:
-        return canonical(word)
+        language, region = canonical(word, varieties), match["region"] or ""
     except UserError:
         return None
+    # `en-de` is more likely a pair than English in Germany.
+    is_pair = region.islower() and is_well_known(region) and language not in varieties
+    return None if is_pair else language
 
 
 @cache

@@ -25,8 +25,13 @@ _SAME_SCRIPTS = {("Hang", "Kore"), ("Aran", "Arab"), ("Hani", "Hans"), ("Hani", 
 
 
 @cache
-def canonical(code: str) -> str:
-    """The shortest BCP 47 tag of a language in its script: `deu` is `de`, `zho-TW` is `zh-Hant`, `pt-BR` is `pt`."""
+def canonical(code: str, varieties: tuple[str, ...] = ()) -> str:
+    """The shortest BCP 47 tag of a language in its script: `deu` is `de`, `zho-TW` is `zh-Hant`, `pt-BR` is `pt`.
+
+    Only those among `varieties`, which are spelled as `regional` does, keep their region.
+    """
+    if varieties and regional(code) in varieties:
+        return regional(code)
     if not langcodes.tag_is_valid(code):
         raise UserError(f"'{code}' is not a language code. Use one such as de, deu, swh_Latn or sr-Cyrl.")
     given = langcodes.get(langcodes.standardize_tag(code, macro=langcodes.get(code).language not in _KEPT_APART))
@@ -35,8 +40,21 @@ def canonical(code: str) -> str:
     script, usual = script_of(str(given)), script_of(given.language)
     if script != usual and (script, usual) not in _SAME_SCRIPTS:
         return f"{given.language}-{script}"
-    regional = f"{given.language}-{given.territory}"
-    return regional if regional in _REGIONAL_LANGUAGES else given.language
+    tag = f"{given.language}-{given.territory}"
+    return tag if tag in _REGIONAL_LANGUAGES else given.language
+
+
+@cache
+def regional(code: str) -> str:
+    """`canonical`, with the region that the code states: `por_br` is `pt-BR`."""
+    tag, region = canonical(code), langcodes.get(code).territory
+    return f"{tag}-{region}" if region and not tag.endswith(region) else tag
+
+
+@cache
+def is_variety(tag: str) -> bool:
+    """Whether a model's or a corpus's tag keeps a region apart."""
+    return is_language(tag) and tag != plain(tag) and tag == regional(tag)
 
 
 @cache
@@ -56,11 +74,15 @@ def is_language(tag: str) -> bool:
 def tag_among(code: str, stored: Collection[str]) -> str:
     """The tag under which a model knows the language, or else its canonical one.
 
-    Stored tags never change, so a model may hold `ko-Hang` for `ko`, or `ak` for `tw`.
+    Stored tags never change, so a model may hold `ko-Hang` for `ko`, or `ak` for `tw`. Where it has only varieties,
+    such as `pt-BR` and `pt-PT`, the code must say which.
     """
     if (spelled := code.replace("_", "-")) in stored or code in stored:
         return code if code in stored else spelled
-    tag = canonical(code)
+    if (tag := canonical(code, varieties := tuple(filter(is_variety, stored)))) in stored:
+        return tag
+    if sum(plain(variety) == tag for variety in varieties) > 1:
+        return tag
     spellings = {plain(own): own for own in stored} | {own: own for own in stored}
     return spellings.get(tag) or spellings.get(_STAND_INS.get(tag, tag), tag)
 

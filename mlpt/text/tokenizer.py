@@ -13,7 +13,7 @@ import numpy as np
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, whole
 from mlpt.text.framing import SOURCE_TAG, TAG_PLACES, Frame, Framing
-from mlpt.text.languages import listing, plain, tag_among
+from mlpt.text.languages import is_variety, listing, plain, tag_among
 from mlpt.text.normalize import normalize
 
 WORD_START = "▁"
@@ -293,4 +293,6 @@ class Tokenizer(ABC):
 
 
 def _is_spelled_among(language: str, tags: Sequence[str]) -> bool:
-    return language in tags or plain(language) in map(plain, tags)
+    """`pt-BR` is not `pt`, but `ko-Hang` is `ko`."""
+    spellings = (plain(tag) for tag in tags if not is_variety(tag))
+    return language in tags or (not is_variety(language) and plain(language) in spellings)

@@ -41,6 +41,9 @@ class RawInputs(TypedDict, total=False):
     strip_html: bool
     clean: bool
     keep_overlap: bool
+    encoding: str | None
+    sheet: str | None
+    varieties: Words
 
 
 @dataclass(frozen=True)

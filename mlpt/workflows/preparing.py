@@ -41,6 +41,9 @@ def prepare(
         strip_html: Remove HTML tags and resolve entities.
         clean: False keeps duplicates, copies and odd lengths.
         keep_overlap: Keep what also stands in `valid` or `test`.
+        encoding: That of the text files which are not in UTF-8, such as `cp1252`.
+        sheet: The one sheet to read of each workbook.
+        varieties: Regional varieties that stay languages of their own, such as `["pt-BR", "pt-PT"]`.
         vocab_size: By default, it suits the corpus.
         vocab: Use the vocabulary of this model, run, data folder or `hf:NAME`, with new pieces if needed.
         fixed_vocab: With `vocab`, add no pieces.
@@ -57,11 +60,10 @@ def prepare(
 
 def inputs_from(given: RawInputs) -> Inputs:
     corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "valid", "test")}
-    inputs = Inputs.model_validate({**given, **corpora, "mono": listed(given.get("mono", ()))})
+    lists = {key: listed(given.get(key, ())) for key in ("mono", "varieties")}
+    inputs = Inputs.model_validate({**given, **corpora, **lists})
     if not inputs and inputs != Inputs():
-        raise UserError(
-            "--one-way, --strip-html, --no-clean and --keep-overlap act on raw inputs, as in `mlpt prepare`."
-        )
+        raise UserError("--one-way, --encoding, --no-clean and the like act on raw inputs, as in `mlpt prepare`.")
     return inputs
 
 

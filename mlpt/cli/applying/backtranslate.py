@@ -22,6 +22,8 @@ def run(arguments: Namespace) -> None:
     out = arguments.out
     check_new_file(out, ".jsonl")
     translator = open_translator(arguments)
-    real, synthetic = canonical(arguments.source), canonical(arguments.target)
+    real, synthetic = (
+        canonical(code, translator.vocabulary.languages) for code in (arguments.source, arguments.target)
+    )
     backtranslate(translator, arguments.file, out, real, synthetic, arguments.pivot)
     say(f"List {out} in a --manifest with `directions: [{synthetic}>{real}]`; give --valid held-out real pairs.")

@@ -14,7 +14,7 @@ from mlpt.data.readers.grids.columns import Sample, choose_columns, ignored_colu
 from mlpt.data.readers.grids.sheets import read_sheets
 from mlpt.data.readers.lines import file_lines
 from mlpt.data.readers.records import dataset_records
-from mlpt.data.readers.suffixes import READERS, Fields
+from mlpt.data.readers.suffixes import Fields, Sentences, reader_of
 from mlpt.data.readers.table import GROUP_STRIDE, SAMPLE_ROWS, Records, Row, Sheet, Table
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
@@ -32,12 +32,18 @@ def open_table(corpus: Corpus) -> Table:
     repeated = [language for language, count in Counter(table.languages).items() if count > 1]
     languages = list(dict.fromkeys(table.languages))
     if 2 * len(repeated) >= len(languages):
-        raise UserError(f"{corpus} holds {repeated[0]} more than once. Give each corpus its own --{corpus.role}.")
+        raise UserError(
+            f"{corpus} holds {repeated[0]} more than once. Give each corpus its own --{corpus.role}, "
+            f"or keep a language's regions apart, as in --varieties pt-BR pt-PT."
+        )
     if corpus.role == "parallel" and len(languages) < 2:
         raise UserError(f"{corpus} was given one language. Name two, as in en,de=FILE, or give it to --mono.")
     if repeated:
         firsts = [table.languages.index(language) for language in languages]
-        table.notes.append(f"{corpus} has several variants of {', '.join(repeated)}. The first of each was read.")
+        table.notes.append(
+            f"{corpus} has several variants of {', '.join(repeated)}. The first of each was read. "
+            "--varieties keeps regions apart."
+        )
         table = replace(table, rows=((number, [cells[i] for i in firsts]) for number, cells in table.rows))
     rows = ((number, [*map(unescaped, cells)]) for number, cells in table.rows)
     return replace(table, languages=languages, rows=without_marks(rows))
@@ -48,12 +54,13 @@ def _read(corpus: Corpus) -> Table:
         return _records_table(corpus, partial(dataset_records, corpus.dataset), fields_vary=False)
     for file in corpus.files:
         file.probe()
+    reader = reader_of(corpus.files[0])
     if not corpus.is_table:
         languages = [language for language, _ in corpus.columns]
-        return Table(languages, _rows_of_groups(corpus), has_documents=_has_documents(corpus))
-    file = corpus.files[0]
-    if isinstance(reader := READERS.get(file.suffix), Fields):
-        return _records_table(corpus, partial(reader.read, file), reader.vary)
+        counted = reader.counted if isinstance(reader, Sentences) else "line"
+        return Table(languages, _rows_of_groups(corpus), [], counted, _document_gap(corpus))
+    if isinstance(reader, Fields):
+        return _records_table(corpus, partial(reader.read, corpus.files[0]), reader.vary, reader.counted)
     return read_sheets(corpus)
 
 
@@ -63,17 +70,20 @@ def _rows_of_groups(corpus: Corpus) -> Iterator[Row]:
         yield from ((before + number, cells) for number, cells in rows) if before else rows
 
 
-def _has_documents(corpus: Corpus) -> bool:
-    """Lines with no blank one among them may well be shuffled sentences."""
-    if corpus.role != "mono":
-        return False
-    head = "".join(
-        "x" if line.strip() else " " for line in islice(file_lines(corpus.files[0].whole), _LINES_OF_A_DOCUMENT)
-    )
-    return corpus.treatment.join_lines or " " in head.strip()
+def _document_gap(corpus: Corpus) -> int:
+    """Lines with no blank one among them may well be shuffled sentences, so each stands alone."""
+    if corpus.files_are_documents:
+        return GROUP_STRIDE // 2
+    if corpus.role != "mono" or reader_of(corpus.files[0]):
+        return 1
+    head = islice(file_lines(corpus.files[0].whole), _LINES_OF_A_DOCUMENT)
+    has_blanks = " " in "".join("x" if line.strip() else " " for line in head).strip()
+    return 2 if has_blanks or corpus.treatment.join_lines else 1
 
 
-def _records_table(corpus: Corpus, open_records: Callable[[], Records], fields_vary: bool) -> Table:
+def _records_table(
+    corpus: Corpus, open_records: Callable[[], Records], fields_vary: bool, counted: str = "record"
+) -> Table:
     """The fields are the header. Those under `translation` count as fields."""
     records = map(_flat, open_records())
     head = list(islice(records, _SAMPLE_RECORDS))
@@ -90,7 +100,7 @@ def _records_table(corpus: Corpus, open_records: Callable[[], Records], fields_v
         for number, record in chain(head, records):
             yield number, [_text(_field_of(record, names), corpus, number) for names in chosen]
 
-    return Table([language for language, _ in choice], rows(), ignored_columns_note(corpus, titles, choice))
+    return Table([language for language, _ in choice], rows(), ignored_columns_note(corpus, titles, choice), counted)
 
 
 def records_sheet(file: File, records: list[_Record]) -> Sheet:

@@ -1,23 +1,28 @@
-"""Sources whose rows name their own fields: JSON Lines, Parquet and `datasets`."""
+"""Sources whose rows name their own fields: JSON, Parquet and `datasets`."""
 
 __lazy_modules__ = ["pyarrow", "pyarrow.parquet"]
 
 import json
+import re
 from collections import Counter
+from collections.abc import Iterator
 from importlib import import_module
-from itertools import chain
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 from pyarrow import ArrowException
 from pyarrow.parquet import ParquetFile
 
-from mlpt.data.readers.files import File
-from mlpt.data.readers.lines import file_lines
+from mlpt.data.readers.files import BLOCK_BYTES, File
+from mlpt.data.readers.lines import MAX_LINE_CHARACTERS, file_lines, file_text
 from mlpt.data.readers.table import Records
 from mlpt.support.archives import check_expansion, refusing_damage
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
+
+_ARRAY = re.compile(r'\s*(?P<wrapper>\{\s*"(?:data|rows|records|items|examples|translations?)"\s*:\s*)?\[')
+_SPACE, _AFTER_RECORD = re.compile(r"\s*"), re.compile(r"\s*([],])")
 
 
 class Dataset(Record):
@@ -33,6 +38,44 @@ class Dataset(Record):
 
 
 def json_records(file: File) -> Records:
+    """An object on each line, or an array of them."""
+    texts = file_text(file)
+    if opening := _ARRAY.match(head := next(texts)):
+        return _array_records(file, head[opening.end() :], texts, "]}" if opening["wrapper"] else "]")
+    return _line_records(file)
+
+
+def _array_records(file: File, text: str, texts: Iterator[str], closing: str) -> Records:
+    """Only the objects at hand are kept in memory."""
+    place = 0
+    for number in count(1):
+        while True:
+            try:
+                record, end = _JSON.raw_decode(text, _SPACE.match(text, place).end())  # type: ignore[union-attr]
+                if after := _AFTER_RECORD.match(text, end):
+                    break
+            except UserError as error:
+                raise UserError(f"{file}, record {number}: {error}") from None
+            except (ValueError, RecursionError):
+                pass
+            # Doubling keeps the time linear in a long record.
+            more = "".join(islice(texts, 1 + (len(text) - place) // BLOCK_BYTES))
+            if not more or len(text) - place > MAX_LINE_CHARACTERS:
+                raise UserError(
+                    f"{file}, record {number}: not whole JSON, or over {MAX_LINE_CHARACTERS:,} characters. Mend it."
+                )
+            text, place = text[place:] + more, 0
+        if not isinstance(record, dict):
+            raise UserError(f"""{file}, record {number}: not an object such as {{"en": "Water", "sw": "Maji"}}.""")
+        yield number, record
+        if after[1] == "]":
+            break
+        place = after.end()
+    if "".join((text[end:] + "".join(islice(texts, 2))).split()) != closing:
+        raise UserError(f"{file} goes on after its array of records. Keep only the array.")
+
+
+def _line_records(file: File) -> Records:
     for number, line in enumerate(file_lines(file), 1):
         if not line.strip():
             continue
@@ -44,8 +87,7 @@ def json_records(file: File) -> Records:
             record = None
         if not isinstance(record, dict):
             raise UserError(
-                f"{file}, line {number}: not a whole JSON object. JSON Lines has one on each line; "
-                "`jq -c '.[]'` makes that from an array."
+                f"{file}, line {number}: not a whole JSON object. Give one on each line, or an array of them."
             )
         yield number, record
 

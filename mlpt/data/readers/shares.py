@@ -7,7 +7,7 @@ import numpy as np
 
 from mlpt.data.readers.files import File, Stretch
 from mlpt.data.readers.grids.cells import RANGE
-from mlpt.data.readers.suffixes import READERS
+from mlpt.data.readers.suffixes import reader_of
 from mlpt.data.sources import Corpus
 
 _SCANNED_BYTES = 1 << 22
@@ -36,7 +36,7 @@ def shares_of(corpus: Corpus, share_bytes: int) -> list[Corpus]:
 
 
 def _is_plain(file: File) -> bool:
-    return file.suffix not in READERS and not file.is_packed
+    return not (reader_of(file) or file.is_packed or file.reading.encoding)
 
 
 def _stretches(files: Sequence[File], share_bytes: int) -> list[Sequence[File]]:

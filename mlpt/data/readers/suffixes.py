@@ -1,14 +1,18 @@
 """The formats of corpora. A new one is a function in a file of this folder, and an entry in READERS."""
 
-from collections.abc import Callable
-from pathlib import PurePath
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.workbooks import workbook_sheets
+from mlpt.data.readers.markup.documents import catalogue_records, paragraphs
+from mlpt.data.readers.markup.sgml import sgml_segments, talk_segments
+from mlpt.data.readers.markup.subtitles import subtitle_rows, subtitle_segments
+from mlpt.data.readers.markup.treebanks import treebank_sentences
+from mlpt.data.readers.markup.xml import xml_records
 from mlpt.data.readers.records import json_records, parquet_records
-from mlpt.data.readers.table import Records, Segments, Sheet
-from mlpt.data.readers.xml import sgml_segments, xml_records
+from mlpt.data.readers.table import Records, Row, Segments, Sheet
 from mlpt.text.language_names import language_of_name, language_of_path
 
 
@@ -17,12 +21,16 @@ class Fields(NamedTuple):
 
     read: Callable[[File], Records]
     vary: bool = True  # a key may first appear in any record, so a long file is read twice
+    counted: str = "record"
 
 
 class Sentences(NamedTuple):
     """One language a file, as `(document, sentence)`. Files that translate one another must agree on documents."""
 
     read: Callable[[File], Segments]
+    counted: str = "segment"
+    is_document: bool = False  # the file is one running text
+    match: Callable[[Sequence[File]], Iterator[Row]] | None = None  # pairs the files otherwise than in their order
 
 
 class Sheets(NamedTuple):
@@ -43,22 +51,41 @@ READERS: dict[str, Fields | Sentences | Sheets | Separated] = {
     ".tsv": Separated("\t"),
     ".xlsx": Sheets(workbook_sheets),
     ".json": Fields(json_records),
-    ".jsonl": Fields(json_records),
-    ".ndjson": Fields(json_records),
+    **dict.fromkeys((".jsonl", ".ndjson"), Fields(json_records, counted="line")),
     ".parquet": Fields(parquet_records, vary=False),
     ".tmx": Fields(xml_records),
     ".xml": Fields(xml_records),
-    ".sgm": Sentences(sgml_segments),
-    ".sgml": Sentences(sgml_segments),
+    **dict.fromkeys((".xlf", ".xliff"), Fields(catalogue_records)),
+    ".po": Fields(catalogue_records, vary=False),
+    **dict.fromkeys((".sgm", ".sgml"), Sentences(sgml_segments)),
+    ".conllu": Sentences(treebank_sentences, "sentence"),
+    **dict.fromkeys((".srt", ".vtt"), Sentences(subtitle_segments, "second", True, subtitle_rows)),
+    **dict.fromkeys((".md", ".markdown", ".html", ".htm", ".docx"), Sentences(paragraphs, "paragraph", True)),
 }
+_ONE_LANGUAGE_XML = re.compile(rb"<(?:mteval|srcset|refset|tstset)\b")
+_TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")
+
+
+def reader_of(file: File) -> Fields | Sentences | Sheets | Separated | None:
+    """IWSLT's files have no suffixes of their own."""
+    if file.name.startswith("train.tags."):
+        return Sentences(talk_segments)
+    if file.suffix == ".xml" and _ONE_LANGUAGE_XML.search(next(file.blocks(), b"").replace(b"\0", b"")):
+        return READERS[".sgm"]
+    return READERS.get(file.suffix)
 
 
 def is_table(file: File) -> bool:
-    return isinstance(READERS.get(file.suffix), Fields | Sheets | Separated)
+    return isinstance(reader_of(file), Fields | Sheets | Separated)
+
+
+def is_document(file: File) -> bool:
+    return isinstance(reader := READERS.get(file.suffix), Sentences) and reader.is_document
 
 
 def language_of_file(file: File) -> str | None:
     """The one that its name states. A format's suffix is none, though most are also the code of one."""
+    varieties = file.reading.varieties
     if file.suffix in READERS:
-        return language_of_name(PurePath(file.name).stem)
-    return language_of_name(file.name) if file.member else language_of_path(file.path)
+        return language_of_name(treebank[1] if (treebank := _TREEBANK.match(file.name)) else file.stem, varieties)
+    return language_of_name(file.name, varieties) if file.member else language_of_path(file.path, varieties)

@@ -22,7 +22,11 @@ class Table:
     rows: Iterator[Row]
     notes: list[str] = field(default_factory=list)  # complete only once the rows are read
     counted: str = "line"  # what the rows' numbers count
-    has_documents: bool = False  # rows with consecutive numbers are one document. Otherwise each row is its own.
+    document_gap: int = 1  # a row starts a document if its number is this far above that of the last row with text
+
+    @property
+    def has_documents(self) -> bool:
+        return self.document_gap > 1
 
 
 @dataclass(frozen=True)
@@ -46,5 +50,6 @@ class Sheet:
     @property
     def language(self) -> str | None:
         """The one that its name states."""
-        language = language_of_title(self.name) or language_of_loose_title(self.name)
+        varieties = self.file.reading.varieties
+        language = language_of_title(self.name, varieties) or language_of_loose_title(self.name, varieties)
         return language if language and is_well_known(language) else None

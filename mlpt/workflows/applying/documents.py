@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from mlpt.documents.files import MAX_FILE_BYTES, check_size
 from mlpt.documents.formats import check_same_format, naming, rewritten
-from mlpt.documents.spans import Job, file_tag
+from mlpt.documents.spans import Job
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import new_output
+from mlpt.text.languages import regional
 from mlpt.text.segments import Segment, Translated, TranslateSegments
 
 type Progress = Callable[[int, int], None]  # segments done, and their total
@@ -66,7 +67,7 @@ def translate_upload(
     def result_of(segment: Segment) -> Translated:
         return results.setdefault(segment, Translated(segment))
 
-    job = Job(result_of, file_tag(target_language), source_language and file_tag(source_language), column)
+    job = Job(result_of, regional(target_language), source_language and regional(source_language), column)
     rewritten(name, data, job)
     sources, report = list(results), progress or (lambda done, total: None)
     report(0, len(sources))

@@ -8,6 +8,7 @@ from mlpt.data.readers.suffixes import language_of_file
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_loose_title, language_of_title
+from mlpt.text.languages import canonical
 
 Choice = list[tuple[str, int]]  # a language and the index of its column
 Sample = Sequence[Sequence[str]]  # the first rows
@@ -23,11 +24,11 @@ def choose_columns(corpus: Corpus, titles: Sequence[str], sample: Sample, loosel
 
     Loose titles count only where exact ones fall short, and only in a table of several languages.
     """
-    exact = _without_abbreviations(corpus, titles, sample, titled_columns(titles, sample))
+    exact = _without_abbreviations(corpus, titles, sample, titled_columns(corpus, titles, sample, language_of_title))
     choice, wanted = _choose(corpus, titles, exact), len(corpus.columns) or (1 if corpus.role == "mono" else 2)
     if len(choice) >= wanted or not loosely:
         return choice
-    loose = titled_columns(titles, sample, language_of_loose_title)
+    loose = titled_columns(corpus, titles, sample, language_of_loose_title)
     taken = {value for column in exact for value in column}
     titled = sorted([*exact, *(column for column in loose if taken.isdisjoint(column))], key=lambda column: column[1])
     return _choose(corpus, titles, titled) if len(titled) > 1 else choice
@@ -47,14 +48,14 @@ def _choose(corpus: Corpus, titles: Sequence[str], titled: Choice) -> Choice:
 
 
 def titled_columns(
-    titles: Sequence[str], sample: Sample, language_of: Callable[[str], str | None] = language_of_title
+    corpus: Corpus, titles: Sequence[str], sample: Sample, *ways: Callable[[str, tuple[str, ...]], str | None]
 ) -> Choice:
     """The columns whose title names a language. One of numbers is none, unless all are so."""
     folded = [title.strip().casefold() for title in titles]
     titled = [
         (language, index)
         for index, title in enumerate(titles)
-        if (language := language_of(title))
+        if (language := next(filter(None, (way(title, corpus.treatment.varieties) for way in ways)), None))
         and _holds_sentences(folded[index], column_of(sample, index))
         and not (folded[index] == "to" and "from" in folded)  # then it is not Tongan
     ]
@@ -98,14 +99,14 @@ def ignored_columns_note(corpus: Corpus, titles: Sequence[str], choice: Choice) 
 
 def _requested(corpus: Corpus, folded: list[str], titled: Choice) -> Choice:
     by_language = dict(reversed(titled))
-    plain = [(title,) for title in _TEXT_TITLES] if len(corpus.columns) == 1 else _SIDE_TITLES
-    defaults = next((names for names in plain if len(names) == len(corpus.columns) and {*names} <= {*folded}), None)
+    usual = [(title,) for title in _TEXT_TITLES] if len(corpus.columns) == 1 else _SIDE_TITLES
+    defaults = next((names for names in usual if len(names) == len(corpus.columns) and {*names} <= {*folded}), None)
     choice = []
     for place, (language, title) in enumerate(corpus.columns):
         if title.casefold() in folded and title:
             choice.append((language, folded.index(title.casefold())))
-        elif not title and language in by_language:
-            choice.append((language, by_language[language]))
+        elif not title and (titles := [tag for tag in (language, canonical(language)) if tag in by_language]):
+            choice.append((language, by_language[titles[0]]))
         elif not title and defaults:
             choice.append((language, folded.index(defaults[place])))
         else:

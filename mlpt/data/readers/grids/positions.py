@@ -38,15 +38,15 @@ def is_header(corpus: Corpus, row: Sequence[str], below: Sample) -> bool:
     named = {language for language, _ in corpus.columns}
     numbered = [cell for index, cell in filled if len(below) > 1 and is_mostly(is_number, column_of(below, index))]
     return (
-        any(language in named for language, _ in _languages(row, below))
+        any(language in named for language, _ in _languages(corpus, row, below))
         or (len(filled) > 1 and all(_SIDE_TITLE.fullmatch(cell) for _, cell in filled))
         or (bool(numbered) and all(cell[0].isalpha() or cell == "#" for cell in numbered) and _are_short(row))
     )
 
 
-def contradicts(row: Sequence[str], below: Sample, choice: Choice, is_titled: bool) -> bool:
+def contradicts(corpus: Corpus, row: Sequence[str], below: Sample, choice: Choice, is_titled: bool) -> bool:
     """Whether the row names other languages above the chosen columns, or one of theirs in another place."""
-    places, titled = dict(choice), _languages(row, below)
+    places, titled = dict(choice), _languages(corpus, row, below)
     others = [
         language
         for language, index in titled
@@ -55,9 +55,9 @@ def contradicts(row: Sequence[str], below: Sample, choice: Choice, is_titled: bo
     return len(others) > (not is_titled) or any(places.get(language, index) != index for language, index in titled)
 
 
-def _languages(row: Sequence[str], below: Sample) -> Choice:
+def _languages(corpus: Corpus, row: Sequence[str], below: Sample) -> Choice:
     titles = ["" if len(cell) <= 3 and cell.istitle() else cell for cell in row]  # "Hi" is no title
-    return titled_columns(titles, below, lambda title: language_of_title(title) or language_of_loose_title(title))
+    return titled_columns(corpus, titles, below, language_of_title, language_of_loose_title)
 
 
 def _are_short(row: Sequence[str]) -> bool:

@@ -93,13 +93,15 @@ def check_sheets(layouts: list[Layout], model: Sheet, untitled: list[Sheet]) -> 
     if untitled:
         raise UserError(
             f"{model.file}: the sheet '{untitled[0].name}' has rows like those of '{model.name}', but not its header. "
-            "Copy the header above them, or move the sheet to another file."
+            "Copy the header above them, or choose one sheet with --sheet."
         )
     # Read as one, sheets called Train and Test would put the test set into training.
     splits = {split_of_name(layout.sheet.name) or "train": layout.sheet.name for layout in layouts}
     if len(splits) > 1:
         names = " and ".join(map(repr, splits.values()))
-        raise UserError(f"{model.file}: the sheets {names} are different splits. Save each as a file of its own.")
+        raise UserError(
+            f"{model.file}: the sheets {names} are different splits. Choose one with --sheet, or save each as a file."
+        )
 
 
 def _placed(corpus: Corpus, sheets: list[Sheet]) -> list[Layout]:
@@ -125,7 +127,7 @@ def _by_position(corpus: Corpus, sheet: Sheet) -> Layout | None:
     place = sample.index(fullest := _fullest(sample))
     start = place + 1 if is_header(corpus, fullest, sample[place + 1 :]) else 0
     choice = columns_by_position(corpus, sample[start:], len(fullest if start else sample[0]), bool(start))
-    if not choice or contradicts(fullest, sample[place + 1 :], choice, bool(start)):
+    if not choice or contradicts(corpus, fullest, sample[place + 1 :], choice, bool(start)):
         return None
     return Layout(sheet, choice, start)
 

@@ -9,15 +9,16 @@ from mlpt.data.sources import Treatment, corpora_of_files
 from mlpt.inference.translation.spans.glossary import Glossary
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
-from mlpt.text.languages import canonical
+from mlpt.text.languages import is_variety, regional
 
 _TITLE = re.compile(r"(?:(?:source|target|terms?|words?|phrase|translation|equivalent)[ _-]?)+", re.IGNORECASE)
 
 
 def read_glossary(path: Path, source: str, target: str) -> Glossary:
     """The columns titled with the two languages, or else the first two."""
-    columns = (canonical(source), ""), (canonical(target), "")
-    (corpus,) = corpora_of_files("parallel", [(columns, path.expanduser())], Treatment())
+    columns = (regional(source), ""), (regional(target), "")
+    treatment = Treatment(varieties=[language for language, _ in columns if is_variety(language)])
+    (corpus,) = corpora_of_files("parallel", [(columns, path.expanduser())], treatment)
     try:
         table = open_table(corpus)
     except NoColumnsError:

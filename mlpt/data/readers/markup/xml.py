@@ -1,21 +1,22 @@
-"""TMX translation memories, and WMT's test sets in XML and SGML."""
+"""TMX translation memories, and WMT's test sets in XML."""
 
-__lazy_modules__ = ["lxml", "xml.sax.saxutils"]
+__lazy_modules__ = ["lxml"]
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from xml.sax.saxutils import unescape
 
-import regex
 from lxml import etree
 
 from mlpt.data.readers.files import File
-from mlpt.data.readers.lines import file_lines
-from mlpt.data.readers.table import Records, Segments
+from mlpt.data.readers.lines import file_text
+from mlpt.data.readers.markup.sgml import WmtSegment
+from mlpt.data.readers.table import Records
+from mlpt.documents.files import declared_encoding
+from mlpt.documents.spans import is_word_edge
+from mlpt.documents.xml import without_controls
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
-from mlpt.text.scripts import UNSPACED_LETTERS
 
 MAX_UNIT_BYTES = 8_000_000
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -28,17 +29,15 @@ _BREAK_CODES = re.compile(
     re.IGNORECASE,
 )
 _INSIDE_WORD = re.compile(r"hyphen|&shy;|\\-|wbr|bookmark|proofErr", re.IGNORECASE)
-_WORD_EDGE = regex.compile(rf"[\w.,;:!?](?<![{UNSPACED_LETTERS}])(?![{UNSPACED_LETTERS}])\w")
-# WMT's SGML is not well-formed XML, but it keeps each segment on one line.
-_SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)</seg>", re.IGNORECASE)
-_DOCUMENT = re.compile(r"""<doc\b[^>]*\bdocid=["']?([^"'>]*)""", re.IGNORECASE)
+_LONGEST_REFERENCE = 12  # to a character, such as &#x000B;
 
 
 def xml_records(file: File) -> Records:
-    number = 0
+    number, varieties = 0, file.reading.varieties
     for element in _units(file):
         try:
-            records = [_tmx_unit(element)] if etree.QName(element).localname == "tu" else _wmt_document(element)
+            is_tmx = etree.QName(element).localname == "tu"
+            records = [_tmx_unit(element, varieties)] if is_tmx else _wmt_document(element, varieties)
         except UserError as error:
             raise UserError(f"{file}, line {element.sourceline}: {error}") from None
         yield from enumerate(records, number + 1)
@@ -47,22 +46,26 @@ def xml_records(file: File) -> Records:
         raise UserError(f"{file} holds no TMX <tu> and no WMT <doc> with segments. Convert it to text or a table.")
 
 
-def sgml_segments(file: File) -> Segments:
-    document = ""
-    for number, line in enumerate(file_lines(file), 1):
-        if start := _DOCUMENT.search(line):
-            document = start[1]
-        texts = _SEGMENT.findall(line)
-        if len(texts) != line.lower().count("</seg>"):
-            raise UserError(f"{file}, line {number}: a <seg> spans lines. Put each on one line.")
-        yield from ((document, unescape(text, {"&quot;": '"', "&apos;": "'"})) for text in texts)
+def xml_segments(file: File) -> Iterator[WmtSegment]:
+    """Those of every side of a WMT test set."""
+    for document in _units(file):
+        for side in document.iterchildren("src", "ref", "hyp"):
+            about = (
+                side.tag,
+                side.get("translator") or side.get("system", ""),
+                side.get("lang", ""),
+                document.get("id", ""),
+            )
+            yield from (WmtSegment(*about, *each, "testsuite" in document.attrib) for each in _segments(side).items())
 
 
 def _units(file: File) -> Iterator[etree._Element]:
-    parser = etree.XMLPullParser(tag=("{*}tu", "{*}doc"), resolve_entities=False, remove_comments=True)
+    parser = etree.XMLPullParser(
+        tag=("{*}tu", "{*}doc"), encoding="utf-8", resolve_entities=False, remove_comments=True
+    )
     pending_bytes = 0
     try:
-        for block in file.blocks():
+        for block in _blocks(file):
             pending_bytes += len(block)
             if pending_bytes > MAX_UNIT_BYTES:
                 raise UserError(
@@ -89,14 +92,25 @@ def _units(file: File) -> Iterator[etree._Element]:
         ) from None
 
 
-def _tmx_unit(unit: etree._Element) -> dict[str, str]:
+def _blocks(file: File) -> Iterator[bytes]:
+    """In UTF-8, and without control characters."""
+    rest = ""
+    for text in file_text(file, declared_encoding(next(file.blocks(), b""))):
+        text = rest + text
+        cut = text.rfind("&", max(0, len(text) - _LONGEST_REFERENCE))
+        text, rest = (text, "") if cut < 0 else (text[:cut], text[cut:])
+        yield without_controls(text).encode()
+    yield rest.encode()
+
+
+def _tmx_unit(unit: etree._Element, varieties: tuple[str, ...]) -> dict[str, str]:
     for code in unit.iter(*_FORMATTING):
         if _parts_words(code):
             code.tail = f" {code.tail or ''}"
     etree.strip_elements(unit, *_FORMATTING, with_tail=False)
     record: dict[str, str] = {}
     for variant in unit.iterfind("{*}tuv"):
-        language = canonical(variant.get(_XML_LANG) or variant.get("lang", ""))
+        language = canonical(variant.get(_XML_LANG) or variant.get("lang", ""), varieties)
         record.setdefault(language, "".join(text for seg in variant.iterfind("{*}seg") for text in seg.itertext()))
     return record
 
@@ -109,16 +123,22 @@ def _parts_words(code: etree._Element) -> bool:
     previous = code.getprevious()
     before = (code.getparent().text if previous is None else previous.tail) or ""
     is_placeholder = etree.QName(code).localname == "ph" and not _INSIDE_WORD.search(content)
-    return is_placeholder and bool(_WORD_EDGE.fullmatch(before[-1:] + (code.tail or "")[:1]))
+    return is_placeholder and is_word_edge(before, code.tail or "")
 
 
-def _wmt_document(document: etree._Element) -> list[dict[str, str]]:
+def _wmt_document(document: etree._Element, varieties: tuple[str, ...]) -> list[dict[str, str]]:
     """Segments are matched by id, since a document may lack its reference. A language's first reference is read."""
     records: dict[str, dict[str, str]] = defaultdict(dict)
     for side in [*document.iterfind("src"), *document.iterfind("ref")]:
-        language = canonical(side.get("lang", ""))
-        for place, segment in enumerate(side.iter("seg"), 1):
-            for line_break in segment.iter("br"):
-                line_break.text = " "
-            records[segment.get("id", str(place))].setdefault(language, "".join(segment.itertext()))
+        language = canonical(side.get("lang", ""), varieties)
+        for key, text in _segments(side).items():
+            records[key].setdefault(language, text)
     return list(records.values())
+
+
+def _segments(side: etree._Element) -> dict[str, str]:
+    for line_break in side.iter("br"):
+        line_break.text = " "
+    return {
+        segment.get("id", str(place)): "".join(segment.itertext()) for place, segment in enumerate(side.iter("seg"), 1)
+    }
