@@ -1,6 +1,11 @@
-"""Whether text is written in the script that its language tag implies."""
+"""Whether text is written in the script and the language that its tag implies."""
+
+__lazy_modules__ = ["py3langid.langid"]
+
+from functools import cache
 
 import regex
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from mlpt.text.languages import script_of
 
@@ -32,3 +37,16 @@ def share_in_other_scripts(sentences: list[str], language: str) -> float:
         return 0.0
     worded = [sentence for sentence in sentences if any(map(str.isalpha, sentence))]
     return sum(not own.search(sentence) for sentence in worded) / max(1, len(worded))
+
+
+@cache
+def identifier() -> "LanguageIdentifier":
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def identifier_label(language: str) -> str | None:
+    """What the identifier calls the language, if it knows it in this script."""
+    code = language.partition("-")[0]
+    label = {"fil": "tl", "nb": "no"}.get(code, code)
+    return label if label in identifier().labels and script_of(code) == script_of(language) else None

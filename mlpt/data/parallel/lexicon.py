@@ -41,7 +41,7 @@ class Lexicon:
     @classmethod
     def learn(cls, sources: Stems, targets: Stems) -> Self:
         """Time and memory go by the source's stems, at about 3 µs and 2 kB for each."""
-        firsts, widths = _windows(sources, targets, WINDOW)
+        firsts, widths = _windows(sources, targets)
         left, right = np.arange(len(widths)).repeat(widths), runs(firsts, widths)
         keys, entries = np.unique((sources.ids << STEM_BITS).take(left) | targets.ids.take(right), return_inverse=True)
         occurrences = np.array([np.bincount(side.ids, minlength=STEM_COUNT) for side in (sources, targets)], np.float32)
@@ -78,10 +78,10 @@ class Lexicon:
         return self._weighed(left, right, sources, targets, source_owners, target_owners)
 
     def translations_in_pairs(
-        self, sources: Stems, targets: Stems, source_owners: np.ndarray, target_owners: np.ndarray, window: int
+        self, sources: Stems, targets: Stems, source_owners: np.ndarray, target_owners: np.ndarray
     ) -> Translations:
         """Between the two sentences of each row, near the diagonal."""
-        firsts, widths = _windows(sources, targets, window)
+        firsts, widths = _windows(sources, targets)
         window = int(widths.max(initial=1))
         slots = sliding_window_view(_scattered().take(np.pad(targets.ids, (0, window))), window)[firsts]
         np.subtract(_scattered().take(sources.ids)[:, None], slots, out=slots)
@@ -118,12 +118,12 @@ class Lexicon:
         source_counts = self.occurrences[0].take(sources) + (first < 0)
         target_counts = self.occurrences[1].take(targets) + (second < 0)
         source_counts, target_counts = np.maximum(source_counts, 1), np.maximum(target_counts, 1)
-        forward = counts * self._totals[1] / ((source_counts + 1) * target_counts)
-        backward = counts * self._totals[0] / ((target_counts + 1) * source_counts)
+        forward = counts * self.totals[1] / ((source_counts + 1) * target_counts)
+        backward = counts * self.totals[0] / ((target_counts + 1) * source_counts)
         return Translations(left, right, forward, backward)
 
     @cached_property
-    def _totals(self) -> np.ndarray:
+    def totals(self) -> np.ndarray:
         return self.occurrences.sum(1)
 
     @cached_property
@@ -151,11 +151,11 @@ def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(ascending[places] == wanted, places, -1) if len(ascending) else places - 1
 
 
-def _windows(sources: Stems, targets: Stems, window: int) -> tuple[np.ndarray, np.ndarray]:
+def _windows(sources: Stems, targets: Stems) -> tuple[np.ndarray, np.ndarray]:
     """For each source stem, the first of the target stems that lie across from it, and their number."""
     lengths = sources.spread(targets.lengths)
-    widths = np.minimum(lengths, window)
-    firsts = np.clip((sources.places * lengths).astype(np.intp) - window // 2, 0, lengths - widths)
+    widths = np.minimum(lengths, WINDOW)
+    firsts = np.clip((sources.places * lengths).astype(np.intp) - WINDOW // 2, 0, lengths - widths)
     return firsts + sources.spread(targets.starts[:-1]), widths
 
 

@@ -40,12 +40,14 @@ class Stems:
 
     ids: np.ndarray  # of all the sentences, end to end
     starts: np.ndarray  # of each sentence, then the end of the last
+    sizes: np.ndarray  # of each sentence, in characters
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Stems":
         joined = " ".join(["", *texts, " " * _LONGEST_STEM])
         codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.intp)
-        bounds = offsets(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
+        sizes = np.fromiter(map(len, texts), np.intp, len(texts))
+        bounds = offsets(sizes + 1)
         kinds, letters = _kinds_of(codes), _folded.take(codes)
         if len(unseen := np.flatnonzero(kinds >= _KNOWN | _UNSEEN)):
             kinds, letters = np.delete(kinds, unseen), np.delete(letters, unseen)
@@ -59,14 +61,18 @@ class Stems:
         lengths = np.where(in_word.take(firsts), np.minimum(lengths, reach), reach)
         fours = np.ndarray(len(letters) - 3, "<u8", letters, strides=2)  # the four characters from each place on
         ids = ((fours[firsts] & _MASKS.take(lengths)) * MIXER) >> np.uint64(64 - STEM_BITS)
-        return cls(ids.view(np.intp), np.searchsorted(firsts, bounds))
+        return cls(ids.view(np.intp), np.searchsorted(firsts, bounds), sizes)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def __getitem__(self, rows: np.ndarray) -> "Stems":
         lengths = self.lengths[rows]
-        return Stems(self.ids.take(runs(self.starts[rows], lengths)), offsets(lengths))
+        return Stems(self.ids.take(runs(self.starts[rows], lengths)), offsets(lengths), self.sizes[rows])
+
+    def __add__(self, other: "Stems") -> "Stems":
+        lengths, sizes = np.append(self.lengths, other.lengths), np.append(self.sizes, other.sizes)
+        return Stems(np.append(self.ids, other.ids), offsets(lengths), sizes)
 
     @cached_property
     def lengths(self) -> np.ndarray:

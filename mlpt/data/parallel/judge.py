@@ -1,0 +1,192 @@
+"""A verdict on each cell of a parallel corpus: in its place, moved to the right one, or to be dropped.
+
+A judge learns once from a sample, and then takes any number of parts, each by itself. Every column is held against the
+first.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import ConfigDict
+
+from mlpt.data.parallel.odds import FEWEST_PAIRS, Lengths, Odds, Sides
+from mlpt.data.parallel.packing import pack, unpack
+from mlpt.data.parallel.shifts import realigned, suspect_stretches
+from mlpt.data.parallel.stems import Stems
+from mlpt.data.parallel.strays import Familiar, Leanings, column_order
+from mlpt.support.storage import Record
+
+_LEAST_TO_RELEARN = 0.05  # the share of wrong pairs from which they blur what is learned
+
+
+class Finding(IntEnum):
+    NONE = 0
+    REALIGNED = 1  # moved to another row
+    SWAPPED = 2  # moved to another column
+    WRONG_PAIR = 3
+    WRONG_LANGUAGE = 4
+
+
+class Verdicts(NamedTuple):
+    """Both are [rows, columns]."""
+
+    origins: np.ndarray  # the cell whose text belongs here, as `row * columns + column`. Each cell occurs once.
+    findings: np.ndarray  # of each cell as it was read
+
+
+@dataclass(frozen=True)
+class _Languages:
+    leanings: Leanings
+    first: Familiar
+    own: Familiar
+
+
+class _Column(Record):
+    """What was learned, packed so that a corpus of a hundred languages needs no more memory than one of two."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    languages: bytes | None = None
+    odds: bytes | None = None
+
+
+class Judge(Record):
+    order: tuple[int, ...]  # the column that holds each language
+    columns: tuple[_Column, ...]  # but the first
+    notes: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, columns: Sequence[Sequence[str]], languages: Sequence[str]) -> Self:
+        """From runs of consecutive rows. A missing cell is an empty text."""
+        order = column_order(columns, languages)
+        table = _Table(columns)
+        table.reorder(order)
+        notes = [
+            f"its {languages[column]} and {languages[other]} columns are swapped. Check its validation and test files too."
+            for column, other in enumerate(order)
+            if column < other
+        ]
+        first = None
+        learned, unrelated = [], []
+        for column in range(1, len(columns)):
+            if len(table.sides(column).distinct(table.rows)) < FEWEST_PAIRS:
+                learned.append(_Column())
+                continue
+            leanings = Leanings.learn(table.stems[0], table.stems[column])
+            table.swap(column, leanings.strays(table.stems[0], table.stems[column])[0])
+            first = first or Familiar.learn(table.texts[0], languages[0])
+            own = _Languages(leanings, first, Familiar.learn(table.texts[column], languages[column]))
+            if not (odds := _learn_odds(table.sides(column))):
+                unrelated.append(languages[column])
+            learned.append(_Column(languages=pack(own), odds=odds and pack(odds)))
+        if unrelated:
+            notes.append(
+                f"its {languages[0]} and {', '.join(unrelated)} show too few signs of being translations, "
+                "so no pair was judged. Check that they match line by line."
+            )
+        return cls(order=order, columns=learned, notes=notes)
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
+
+    def verdicts(self, columns: Sequence[Sequence[str]], rules: Collection[Finding] = tuple(Finding)) -> Verdicts:
+        """On consecutive rows, with only the findings in `rules`."""
+        table = _Table(columns)
+        if Finding.SWAPPED in rules:
+            table.reorder(self.order)
+        elif list(self.order) != sorted(self.order):
+            return Verdicts(table.origins, table.findings)  # what was learned is for the columns the other way round
+        for column, learned in enumerate(self.columns, 1):
+            if learned.languages:
+                _check_languages(table, column, unpack(_Languages, learned.languages), rules)
+        for column, learned in enumerate(self.columns, 1):
+            if learned.odds and (Finding.REALIGNED in rules or Finding.WRONG_PAIR in rules):
+                partners, wrong = _matched(table.sides(column), unpack(Odds, learned.odds), rules)
+                table.find(Finding.WRONG_PAIR, column, partners[wrong])
+                table.find(Finding.REALIGNED, column, partners[partners != table.rows])
+                table.origins[:, column] = table.origins[partners, column]
+        return Verdicts(table.origins, table.findings)
+
+
+class _Table:
+    """Cells as they are moved about, and what was found on the way."""
+
+    def __init__(self, columns: Sequence[Sequence[str]]) -> None:
+        self.texts = list(map(list, columns))
+        self.stems = list(map(Stems.of, columns))
+        self.rows = np.arange(len(columns[0]))
+        self.origins = np.arange(len(self.rows) * len(columns)).reshape(-1, len(columns))
+        self.findings = np.zeros(self.origins.shape, np.uint8)
+
+    def sides(self, column: int) -> Sides:
+        return Sides(self.stems[0], self.stems[column])
+
+    def reorder(self, order: Sequence[int]) -> None:
+        self.texts, self.stems = [self.texts[own] for own in order], [self.stems[own] for own in order]
+        self.origins = self.origins[:, order]
+        for column, own in enumerate(order):
+            if column != own:
+                self.find(Finding.SWAPPED, column, self.rows)
+
+    def swap(self, column: int, swapped: np.ndarray) -> None:
+        if not swapped.any():
+            return
+        rows = np.flatnonzero(swapped)
+        firsts, others = self.texts[0], self.texts[column]
+        for row in rows.tolist():
+            firsts[row], others[row] = others[row], firsts[row]
+        both = self.stems[0] + self.stems[column]
+        self.stems[0], self.stems[column] = (both[self.rows + len(self.rows) * own] for own in (swapped, ~swapped))
+        self.origins[rows, 0], self.origins[rows, column] = self.origins[rows, column], self.origins[rows, 0]
+        for own in 0, column:
+            cells = self.origins[rows, own]
+            # Where the columns are swapped as a whole, this may have moved a row back to how it was read.
+            self.findings.flat[cells] *= self.findings.flat[cells] != Finding.SWAPPED
+            self.find(Finding.SWAPPED, own, rows[cells % len(self.texts) != own])
+
+    def find(self, finding: Finding, column: int, rows: np.ndarray) -> None:
+        """The gravest finding stands. An empty cell has none."""
+        cells = self.origins[rows[self.stems[column].sizes[rows] > 0], column]
+        self.findings.flat[cells] = np.maximum(self.findings.flat[cells], finding)
+
+
+def _check_languages(table: _Table, column: int, languages: _Languages, rules: Collection[Finding]) -> None:
+    swapped, *strays = languages.leanings.strays(table.stems[0], table.stems[column])
+    if Finding.SWAPPED in rules:
+        table.swap(column, swapped)
+    if Finding.WRONG_LANGUAGE in rules:
+        for own, familiar, in_the_other in zip((0, column), (languages.first, languages.own), strays, strict=True):
+            foreign = familiar.strays(table.texts[own], table.stems[own])
+            table.find(Finding.WRONG_LANGUAGE, own, np.flatnonzero(in_the_other | foreign))
+
+
+def _matched(sides: Sides, odds: Odds, rules: Collection[Finding]) -> tuple[np.ndarray, np.ndarray]:
+    """For each source, the row of its target, and whether the pair is wrong even so."""
+    rows = np.arange(len(sides))
+    of_words, partners, wrong = odds.of_words(sides, rows, rows), rows.copy(), np.zeros(len(sides), bool)
+    if Finding.REALIGNED in rules:
+        for stretch in suspect_stretches(of_words):
+            partners[stretch], wrong[stretch] = realigned(sides, stretch, odds.lengths, odds.of_words)
+        moved = np.flatnonzero(partners != rows)
+        of_words[moved] = odds.of_words(sides, moved, partners[moved])
+    if Finding.WRONG_PAIR in rules:
+        wrong |= odds.are_wrong(sides, partners, of_words)
+    return partners, wrong
+
+
+def _learn_odds(sides: Sides) -> Odds | None:
+    everything = np.ones(len(sides), bool)
+    if not (odds := Odds.learn(sides, np.arange(len(sides)), everything)):
+        # One missing line near the top leaves no right pair to learn from, but lengths find most of them.
+        odds = Odds.learn(sides, realigned(sides, range(len(sides)), Lengths.guess(sides), None)[0], everything)
+    if odds and odds.wrong_share > _LEAST_TO_RELEARN:
+        partners, wrong = _matched(sides, odds, tuple(Finding))
+        return Odds.learn(sides, partners, ~wrong)
+    return odds
