@@ -26,6 +26,7 @@ class _Entry(Treatment):
     language: str = ""
     columns: dict[str, str] = Field(default_factory=dict)
     directions: _Words = ()
+    keep: _Words = ()
     varieties: _Words = ()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpt.data.corpus_list import read_corpus_list
+from mlpt.data.dropped import rules_named
 from mlpt.data.sources import Corpus, Role, Treatment, corpora_of_arguments
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
@@ -21,6 +22,7 @@ class Inputs(Record):
     one_way: bool = False
     strip_html: bool = False
     clean: bool = True
+    keep: tuple[str, ...] = ()  # the rules of cleaning that are off
     keep_overlap: bool = False  # train also on sentences that stand in validation or test files
     encoding: str | None = None
     sheet: str | None = None
@@ -50,5 +52,6 @@ class Inputs(Record):
 
     def _with_flags(self, corpus: Corpus) -> Corpus:
         own = corpus.treatment
-        flags = {"strip_html": own.strip_html or self.strip_html, "clean": own.clean and self.clean}
+        keep = tuple(sorted(map(str, rules_named(own.keep + self.keep))))
+        flags = {"strip_html": own.strip_html or self.strip_html, "clean": own.clean and self.clean, "keep": keep}
         return corpus.model_copy(update={"treatment": own.model_copy(update=flags)})

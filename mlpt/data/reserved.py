@@ -13,8 +13,8 @@ def text_hashes(texts: Iterable[str]) -> np.ndarray:
 
 
 def in_languages(hashes: np.ndarray, languages: Iterable[str]) -> np.ndarray:
-    """The same letters in another language are another sentence."""
-    return hashes ^ text_hashes(languages)
+    """The same letters in another language are another sentence, but in another region or script they are not."""
+    return hashes ^ text_hashes(language.partition("-")[0] for language in languages)
 
 
 def are_reserved(hashes: np.ndarray, reserved: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
+from mlpt.data.dropped import BASIC_RULES, RULES, Fate, rules_named
 from mlpt.data.folders import check_one_split, is_unread, language_in, name_without_language, paths_under
 from mlpt.data.readers.files import File, Reading, files_in
 from mlpt.data.readers.records import Dataset
@@ -33,6 +34,7 @@ class Treatment(Reading):
     strip_html: bool = False
     join_lines: bool = False
     clean: bool = True
+    keep: tuple[str, ...] = ()  # the rules of cleaning that are off
 
     @property
     def reading(self) -> Reading:
@@ -74,6 +76,11 @@ class Corpus(Record):
         group, line = divmod(number, GROUP_STRIDE)
         size = self._group_size
         return str(self.dataset or self.files[(group - self.first_group) * size + min(column, size - 1)]), line
+
+    @property
+    def rules(self) -> frozenset[Fate]:
+        """Those by which it is cleaned."""
+        return (RULES if self.is_training and self.treatment.clean else BASIC_RULES) - rules_named(self.treatment.keep)
 
     @property
     def is_training(self) -> bool:

@@ -19,6 +19,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from mlpt.data.dropped import Line, listed_lines
 from mlpt.data.request import Request
 from mlpt.data.reserved import RESERVED, are_reserved, in_languages, text_hashes
 from mlpt.support.errors import UserError
@@ -86,6 +87,7 @@ class Manifest(Description):
     languages: tuple[str, ...]
     shards: tuple[Shard, ...]
     dropped: dict[str, dict[str, int]] = Field(default_factory=dict)  # language -> reason -> sentences
+    outcomes: dict[str, int] = Field(default_factory=dict)  # fate -> examples that were read
     notes: tuple[str, ...] = ()  # what the user should look at, such as misaligned stretches
     request: Request = Request()
 
@@ -254,8 +256,10 @@ class Store:
         own, stored = self.manifest.languages, self.shards[shard].languages
         languages = [tag_among(code, own) if is_language(code) else code for code in stored]
         texts = (self.vocabulary.decode(self.cell(shard, cell).tolist()) for cell in cells)
-        hashes = text_hashes(matching_keys(texts) if self.manifest.version > 1 else texts)
-        return are_reserved(in_languages(hashes, (languages[cell % len(languages)] for cell in cells)), self._reserved)
+        codes = (languages[cell % len(languages)] for cell in cells)
+        if self.manifest.version == 1:  # it holds the hashes of exact texts and tags
+            return are_reserved(text_hashes(texts) ^ text_hashes(codes), self._reserved)
+        return are_reserved(in_languages(text_hashes(matching_keys(texts)), codes), self._reserved)
 
     def cell(self, shard: int, cell: int) -> np.ndarray:
         tokens, offsets, *_ = self._map(shard)
@@ -288,6 +292,12 @@ class Store:
                     for language, ids in zip(languages, cells, strict=True)
                     if len(ids)
                 }
+
+    def dropped(self) -> Iterator[Line]:
+        """Each line that cleaning dropped or mended, corpus by corpus."""
+        if not self.manifest.outcomes:
+            raise UserError(f"{self.folder} holds no list of dropped lines. To get one, prepare its text again.")
+        return listed_lines(self.folder)
 
     def _map(self, shard: int) -> list[np.ndarray]:
         if (mapped := self._mapped.get(shard)) is None:

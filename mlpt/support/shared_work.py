@@ -5,6 +5,7 @@ A task is done when its output exists. The lock of a process that dies is releas
 
 import fcntl
 import os
+import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -27,11 +28,39 @@ class Task:
     write: Callable[[Path], object]  # is given the draft of the output; for workers, it must be picklable
 
 
-def complete(tasks: Sequence[Task], processes: int = 1) -> None:
+class Workers(ExitStack):
+    """Processes that start when first needed, and stay for later tasks, since starting one takes about a second."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self.most = most
+        self._idle: list[Connection] = []
+
+    def run(self, tasks: Sequence[Task]) -> None:
+        """What a killed worker leaves undone, the caller must take."""
+        count = min(self.most, len(tasks))
+        running = [self._idle.pop() if self._idle else _start_worker(self) for _ in range(count)]
+        message = pickle.dumps(tasks)
+        for connection in running:
+            with suppress(ConnectionError):
+                connection.send_bytes(message)
+        while running:
+            for ready in cast(list[Connection], wait(running)):
+                running.remove(ready)
+                try:
+                    failure = ready.recv()
+                except (EOFError, ConnectionError):
+                    continue
+                if failure:
+                    raise failure
+                self._idle.append(ready)
+
+
+def complete(tasks: Sequence[Task], workers: Workers | None = None) -> None:
     """Return once every task is done, by this process, its workers or anyone else."""
     waiting = [task for task in tasks if not task.output.exists()]
-    if min(processes, len(waiting)) > 1:
-        _run_workers(waiting, min(processes, len(waiting)))
+    if workers and min(workers.most, len(waiting)) > 1:
+        workers.run(waiting)
     _take_free(waiting)
     for task in waiting:
         _do(task, fcntl.LOCK_EX)
@@ -52,23 +81,6 @@ def _do(task: Task, mode: int) -> None:
                 task.write(draft)
 
 
-def _run_workers(tasks: Sequence[Task], count: int) -> None:
-    """A worker that ends with nothing to say has finished or was killed. What it left, the caller takes."""
-    with ExitStack() as workers:
-        running = [_start_worker(workers) for _ in range(count)]
-        for connection in running:
-            with suppress(ConnectionError):
-                connection.send(tasks)
-        while running:
-            for ready in cast(list[Connection], wait(running)):
-                running.remove(ready)
-                try:
-                    failure = ready.recv()
-                except (EOFError, ConnectionError):
-                    continue
-                raise failure
-
-
 def _start_worker(workers: ExitStack) -> Connection:
     # A fork could hang on a lock that another thread holds. multiprocessing's other ways of starting would run the
     # caller's main module again, which may be a training script.
@@ -86,10 +98,12 @@ def _start_worker(workers: ExitStack) -> Connection:
 
 
 def _work() -> None:
-    with Connection(int(sys.argv[1])) as caller, suppress(EOFError):
+    with Connection(int(sys.argv[1])) as caller, suppress(EOFError, ConnectionError):
         try:
-            for task in caller.recv():
-                if not caller.poll():  # the caller says no more, so this is its death
-                    _take_free([task])
+            while True:
+                for task in caller.recv():
+                    if not caller.poll():  # the caller waits for an answer, so this is its death
+                        _take_free([task])
+                caller.send(None)
         except (UserError, OSError) as error:
             caller.send(error)

@@ -28,7 +28,8 @@ _KEY_BATCH = 500  # texts, whose arrays then stay in the processor's cache
 
 def normalize(text: str) -> str:
     """NFC, with each run of white space as one space and none at the ends."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    is_tidy = text.isprintable() and "  " not in text  # which is quicker to check than to make sure of
+    return unicodedata.normalize("NFC", text.strip() if is_tidy else " ".join(text.split()))
 
 
 def visible(text: str) -> str:

@@ -95,6 +95,11 @@ class Tokenizer(ABC):
         """Whether it can spell a character that has no piece."""
         return bool(self.is_byte.any())
 
+    @cached_property
+    def cuts_each_word_alone(self) -> bool:
+        """Whether the pieces of any normalised text are exactly those of its words, one after another."""
+        return False
+
     def missing_pieces(self, texts: Sequence[str]) -> Counter[str]:
         """The characters of the texts that have no piece, and how often each occurs."""
         return Counter()

@@ -40,6 +40,7 @@ class RawInputs(TypedDict, total=False):
     one_way: bool
     strip_html: bool
     clean: bool
+    keep: str | Sequence[str]
     keep_overlap: bool
     encoding: str | None
     sheet: str | None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlpt.data.batching.sampling import SamplingConfig, language_shares
+from mlpt.data.dropped import cleaning_summary
 from mlpt.data.store import Store
 from mlpt.support.console import print_table, say
 from mlpt.workflows.calls import Written
@@ -16,7 +17,11 @@ _HEADER = ("language", "sentences", "tokens", "valid", "pieces/word", "bytes", "
 
 @dataclass(frozen=True)
 class Prepared(Written):
-    """`repeats` in `by_language` is how often a language is read while training reads as many tokens as there are."""
+    """`repeats` in `by_language` is how often a language is read while training reads as many tokens as there are.
+
+    `documents` counts those of the training shards that have any. `outcomes` counts the examples that were read by what
+    became of them: `kept`, or the name of a rule of cleaning.
+    """
 
     languages: list[str]
     vocab_size: int
@@ -24,6 +29,8 @@ class Prepared(Written):
     valid_examples: int
     tokens: int
     by_language: dict[str, dict[str, Any]] = field(repr=False)
+    documents: int
+    outcomes: dict[str, int]
     notes: list[str]
 
 
@@ -51,6 +58,8 @@ def summarize(store: Store) -> Prepared:
             language: _describe(counts[language], share, tokens, store.manifest.dropped.get(language, {}))
             for language, share in zip(languages, shares.tolist(), strict=True)
         },
+        documents=sum(shard.documents for shard in store.split("train").values()),
+        outcomes=store.manifest.outcomes,
         notes=list(store.manifest.notes),
     )
 
@@ -76,6 +85,10 @@ def print_summary(data: Prepared, result: bool = True) -> None:
         f"{data.folder}: {data.examples:,} training and {data.valid_examples:,} validation examples, "
         f"{data.tokens:,} training tokens, a vocabulary of {data.vocab_size:,}."
     )
+    if data.documents:
+        say(f"The monolingual text keeps the order of {data.documents:,} documents.")
+    for line in cleaning_summary(data.outcomes, data.folder):
+        say(line)
     for note in data.notes:
         say(f"Note: {note}")
 

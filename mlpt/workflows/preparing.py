@@ -39,7 +39,8 @@ def prepare(
         manifest: A YAML list of corpora, with weights and columns.
         one_way: Translate only from the first language named.
         strip_html: Remove HTML tags and resolve entities.
-        clean: False keeps duplicates, copies and odd lengths.
+        clean: False mends nothing, and keeps duplicates, copies, odd lengths and wrong pairs.
+        keep: The rules of cleaning to turn off, such as `["duplicate", "wrong_pair"]`.
         keep_overlap: Keep what also stands in `valid` or `test`.
         encoding: That of the text files which are not in UTF-8, such as `cp1252`.
         sheet: The one sheet to read of each workbook.
@@ -60,7 +61,7 @@ def prepare(
 
 def inputs_from(given: RawInputs) -> Inputs:
     corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "valid", "test")}
-    lists = {key: listed(given.get(key, ())) for key in ("mono", "varieties")}
+    lists = {key: listed(given.get(key, ())) for key in ("mono", "keep", "varieties")}
     inputs = Inputs.model_validate({**given, **corpora, **lists})
     if not inputs and inputs != Inputs():
         raise UserError("--one-way, --encoding, --no-clean and the like act on raw inputs, as in `mlpt prepare`.")

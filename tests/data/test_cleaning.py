@@ -1,7 +1,8 @@
 import pytest
 
-from mlpt.data.prepare import parts, selection
-from mlpt.data.prepare.cleaning import strip_html
+from mlpt.data.prepare import reading
+from mlpt.data.prepare.cleaning import duplicates
+from mlpt.data.prepare.cleaning.markup import strip_html
 from mlpt.support.errors import UserError
 from tests.data.helpers import pairs, prepared, sentences, stored, write, write_pairs
 
@@ -58,9 +59,9 @@ def test_a_multi_way_row_loses_only_its_bad_cell(tmp_path):
     ]
 
 
-def test_duplicates_are_found_across_files_parts_and_passes(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_CHARACTERS", 2000)
-    monkeypatch.setattr(selection, "ROWS_PER_PASS", 70)
+def test_duplicates_are_found_across_files_parts_and_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "PART_CHARACTERS", 2000)
+    monkeypatch.setattr(duplicates, "RUN_ROWS", 70)
     lines = sentences("en", 150)
     files = [write(tmp_path / "a.en", lines[:100] + lines[:10]), write(tmp_path / "b.eng", lines[50:])]
     store = prepared(tmp_path, mono=files, valid=[[write(tmp_path / "val.en", ["Other."])]])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mlpt.data.inputs import Inputs
-from mlpt.data.prepare import job, parts, pipeline
+from mlpt.data.prepare import job, pipeline, reading
 from mlpt.data.prepare.folder import prepare
 from mlpt.data.store import Store
 from mlpt.support.errors import UserError
@@ -20,7 +20,7 @@ _PART_CHARACTERS = 5000
 
 @pytest.fixture
 def inputs(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_CHARACTERS", _PART_CHARACTERS)
+    monkeypatch.setattr(reading, "PART_CHARACTERS", _PART_CHARACTERS)
     return Inputs(parallel=[write_pairs(tmp_path / "raw", pairs(400))])
 
 
@@ -71,7 +71,7 @@ def on_one_node(host, inputs, out, log, pieces=None, start=None, die_at_part=Non
             file.write(f"{part.index}\n")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parts, "PART_CHARACTERS", _PART_CHARACTERS)
+        patch.setattr(reading, "PART_CHARACTERS", _PART_CHARACTERS)
         patch.setattr(pipeline, "encode_part", logged)
         patch.setattr("socket.gethostname", lambda: host)
         if start:

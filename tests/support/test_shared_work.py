@@ -9,9 +9,14 @@ from functools import partial
 import pytest
 
 from mlpt.support.errors import UserError
-from mlpt.support.shared_work import Task, complete
+from mlpt.support.shared_work import Task, Workers, complete
 
 LOCK = threading.Lock()
+
+
+def share(tasks, processes):
+    with Workers(processes) as workers:
+        complete(tasks, workers)
 
 
 def wait_until(is_so):
@@ -42,20 +47,28 @@ def die_unless_in(process, draft):
 
 
 def test_tasks_run_side_by_side_and_a_mistake_reaches_the_caller(tmp_path):
-    complete([Task(tmp_path / name, partial(meet, 3)) for name in "abc"], processes=3)
+    share([Task(tmp_path / name, partial(meet, 3)) for name in "abc"], processes=3)
     assert len({(tmp_path / name).read_text() for name in "abc"}) == 3
     with pytest.raises(UserError, match=f"in (?!{os.getpid()}$)"):
-        complete([Task(tmp_path / name, refuse) for name in "de"], processes=2)
+        share([Task(tmp_path / name, refuse) for name in "de"], processes=2)
+
+
+def test_the_same_workers_take_later_tasks(tmp_path):
+    with Workers(2) as workers:
+        for folder in "ab":
+            complete([Task(tmp_path / folder / name, partial(meet, 2)) for name in "xy"], workers)
+    first, second = ({(tmp_path / folder / name).read_text() for name in "xy"} for folder in "ab")
+    assert first == second
 
 
 def test_a_worker_inherits_no_lock_that_is_held_as_it_starts(tmp_path):
     with LOCK:
-        complete([Task(tmp_path / name, take_the_lock) for name in "ab"], processes=2)
+        share([Task(tmp_path / name, take_the_lock) for name in "ab"], processes=2)
     assert "True" in {(tmp_path / name).read_text() for name in "ab"}
 
 
 def test_the_caller_takes_the_tasks_of_killed_workers(tmp_path):
-    complete([Task(tmp_path / name, partial(die_unless_in, os.getpid())) for name in "abc"], processes=2)
+    share([Task(tmp_path / name, partial(die_unless_in, os.getpid())) for name in "abc"], processes=2)
     assert [(tmp_path / name).read_text() for name in "abc"] == ["done"] * 3
 
 
@@ -63,10 +76,10 @@ def test_workers_do_not_run_the_callers_script_and_take_no_task_after_its_death(
     (tmp_path / "script.py").write_text(f"""
 from functools import partial
 from pathlib import Path
-from mlpt.support.shared_work import Task, complete
-from {__name__} import meet
+from mlpt.support.shared_work import Task
+from {__name__} import meet, share
 print("started", flush=True)
-complete([Task(Path(name), partial(meet, 3)) for name in "abcd"], processes=2)
+share([Task(Path(name), partial(meet, 3)) for name in "abcd"], processes=2)
 """)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(

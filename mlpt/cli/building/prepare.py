@@ -32,7 +32,8 @@ def add_input_arguments(parser: ArgumentParser) -> None:
     add_list(group, "--varieties", "LANG", "keep these regions apart, such as pt-BR pt-PT")
     group.add_argument("--one-way", action="store_true", help="translate only from the first language named")
     group.add_argument("--strip-html", action="store_true", help="remove HTML tags and resolve entities")
-    group.add_argument("--no-clean", dest="clean", action="store_false", help="keep duplicates, copies and odd lengths")
+    group.add_argument("--no-clean", dest="clean", action="store_false", help="mend nothing, and keep doubtful lines")
+    add_list(group, "--keep", "RULE", "turn off these rules of cleaning, such as duplicate or wrong_pair")
     group.add_argument("--keep-overlap", action="store_true", help="keep what also stands in --valid or --test")
 
 

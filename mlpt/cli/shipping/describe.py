@@ -16,8 +16,9 @@ from mlpt.workflows.describing import describe
 def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("folder", metavar="DATA|RUN|MODEL")
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true")
     form.add_argument("--dump", action="store_true", help="print each example of DATA as a JSON line")
+    form.add_argument("--dropped", action="store_true", help="list each line that cleaning dropped or mended, and why")
+    parser.add_argument("--json", action="store_true")
     parser.add_argument("--split", choices=["train", "valid"], default="train", help="for --dump")
 
 
@@ -28,6 +29,11 @@ def run(arguments: Namespace) -> None:
         store.verify()
         for example in store.examples(arguments.split):
             sys.stdout.buffer.write(json.dumps(example, ensure_ascii=False).encode() + b"\n")
+    elif arguments.dropped:
+        is_run = (folder / "run.json").exists() and (folder / "data").exists()
+        for line in Store(folder / "data" if is_run else folder).dropped():
+            shown = json.dumps(line._asdict(), ensure_ascii=False) if arguments.json else str(line)
+            sys.stdout.buffer.write(f"{shown}\n".encode())
     elif arguments.json:
         print(json.dumps(describe(arguments.folder), ensure_ascii=False))
     elif (folder / "manifest.json").exists():

@@ -1,55 +1,84 @@
-"""The first stage: a corpus is read once, into parts of normalised text that later stages can share out."""
+"""A corpus as it lies in the work folder: parts of normalised text, which the later stages share out."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from mlpt.data.prepare.cleaning import judge, sizes_of, strip_html
-from mlpt.data.prepare.review import Review
-from mlpt.data.readers.formats import open_table
-from mlpt.data.readers.lines import MAX_LINE_CHARACTERS
-from mlpt.data.readers.table import Row
 from mlpt.data.request import SourceFile
-from mlpt.data.reserved import in_languages, text_hashes
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Record
-from mlpt.text.normalize import matching_keys, normalize
 
-_CONTENTS = "contents.json"
-PART_CHARACTERS = 8_000_000
-_CELL_OVERHEAD = 16  # bounds the rows in a part of very short lines
+CONTENTS = "contents.json"
+_PASSAGE_ROWS = 256
+_FEWEST_WHOLE_DOCUMENTS = 10  # of fewer, none can be spared whole for validation
+_FEWEST_PASSAGES = 20
+
+
+class Plan(Record):
+    """How a corpus is to be read."""
+
+    shares: tuple[Corpus, ...]
+    files: tuple[SourceFile, ...]
+
+
+class Outline(Record):
+    """Enough of a part to follow documents from one part into the next."""
+
+    rows: int
+    first_number: int
+    last_number: int
+    breaks: int  # rows that start a document, the first row aside
+    last_rows: int  # since the last of those
 
 
 class Contents(Record):
-    """What reading a corpus found."""
+    """What reading a share of a corpus found."""
 
     languages: tuple[str, ...]
-    part_rows: tuple[int, ...]
+    document_gap: int
+    parts: tuple[Outline, ...]
     characters: tuple[int, ...]  # of each language
     notes: tuple[str, ...]
-    files: tuple[SourceFile, ...]
+
+
+class Start(NamedTuple):
+    """Where a part's first row stands in its corpus."""
+
+    document: int
+    position: int  # in that document
 
 
 @dataclass(frozen=True)
 class Part:
-    folder: Path
     index: int
+    rows: int
+    start: Start
+    stem: Path  # of its files
 
     def path(self, kind: str) -> Path:
-        return self.folder / f"{self.index:06}.{kind}"
+        return self.stem.with_suffix(f".{kind}")
 
-    def texts(self) -> list[str]:
-        """The cells, row after row, as the tokeniser is to get them."""
-        return self.path("txt").read_bytes().decode().split("\n")
+    @property
+    def checked_path(self) -> Path:
+        return self.stem.parent.with_name("checked") / f"{self.index}.npz"
 
-    def array(self, name: str) -> np.ndarray:
-        """`numbers` has each row's line in the source. `hashes` and `fates` are [rows, columns]."""
+    def cells(self, kind: str = "txt") -> list[str]:
+        """Row after row, as they were read."""
+        return self.path(kind).read_bytes().decode().split("\n")
+
+    def as_read(self, name: str) -> np.ndarray:
+        """`numbers` has each row's number in its table, and `lines` each cell's line if that is another."""
         with np.load(self.path("npz")) as arrays:
+            return arrays[name]
+
+    def checked(self, name: str) -> np.ndarray:
+        """One of the arrays that `check_part` wrote."""
+        with np.load(self.checked_path) as arrays:
             return arrays[name]
 
 
@@ -61,79 +90,79 @@ class Staged:
     folder: Path
     as_written: bool = False  # for an imported tokeniser. Cleaning still goes by the normalised text.
 
+    @property
+    def plan_path(self) -> Path:
+        return self.folder / "plan.json"
+
     @cached_property
-    def contents(self) -> Contents:
-        return Contents.model_validate_json((self.folder / _CONTENTS).read_bytes())
+    def plan(self) -> Plan:
+        return Plan.model_validate_json(self.plan_path.read_bytes())
+
+    def share_path(self, index: int) -> Path:
+        return self.folder / f"share-{index}"
+
+    @cached_property
+    def _shares(self) -> list[Contents]:
+        paths = (self.share_path(index) / CONTENTS for index in range(len(self.plan.shares)))
+        shares = [Contents.model_validate_json(path.read_bytes()) for path in paths]
+        if not any(share.parts for share in shares):
+            raise UserError(f"{self.corpus} holds no text. Check it, or leave it out.")
+        return shares
 
     @property
+    def languages(self) -> tuple[str, ...]:
+        return self._shares[0].languages
+
+    @cached_property
+    def has_documents(self) -> bool:
+        return any(share.document_gap > 1 for share in self._shares)
+
+    @cached_property
+    def characters(self) -> dict[str, int]:
+        return dict(zip(self.languages, np.sum([own.characters for own in self._shares], 0).tolist(), strict=True))
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(chain(self.corpus.notes, *(share.notes for share in self._shares))))
+
+    @cached_property
     def parts(self) -> list[Part]:
-        return [Part(self.folder, index) for index in range(len(self.contents.part_rows))]
-
-    def read(self, draft: Path) -> None:
-        """Write what becomes `folder`."""
-        corpus = self.corpus
-        draft.mkdir()
-        files = tuple(SourceFile.of(file.path) for file in corpus.files)
-        table = open_table(corpus)
-        review = Review(corpus, table.languages)
-        rows = (row for row in table.rows if any(map(str.strip, row[1])))  # a blank row is layout, not an example
-        part_rows: list[int] = []
-        characters = np.zeros(len(table.languages), np.int64)
-        for batch, written in self._batches(islice(rows, corpus.treatment.max_examples)):
-            characters += self._write(Part(draft, len(part_rows)), batch, written, table.languages, review)
-            part_rows.append(len(batch))
-        if not part_rows:
-            raise UserError(f"{corpus} holds no text. Check it, or leave it out.")
-        notes = (*corpus.notes, *table.notes, *(review.notes() if corpus.role != "test" else ()))
-        contents = Contents(
-            languages=table.languages, part_rows=part_rows, characters=characters.tolist(), notes=notes, files=files
-        )
-        (draft / _CONTENTS).write_text(contents.model_dump_json(), encoding="utf-8")
-
-    def _batches(self, rows: Iterable[Row]) -> Iterator[tuple[list[Row], list[str]]]:
-        """The rows with their text normalised, so that where a part ends does not depend on how a file was saved.
-
-        With `as_written`, their cells come unchanged too, but on one line.
-        """
-        batch: list[Row] = []
-        written: list[str] = []
-        gap = " " * self.corpus.treatment.join_lines  # ModernBERT adds no space by itself
-        size = 0
-        for number, cells in rows:
-            if self.corpus.treatment.strip_html:
-                cells = tuple(map(strip_html, cells))
-            if self.as_written:
-                written += (gap + " ".join(cell.splitlines()).strip() for cell in cells)
-            texts = tuple(map(normalize, cells))
-            length = sum(map(len, texts))
-            if length > MAX_LINE_CHARACTERS:
-                raise UserError(
-                    f"{self.corpus}, row {number}: over the limit of {MAX_LINE_CHARACTERS:,} characters. Split it."
+        parts: list[Part] = []
+        document, position, last_number = -1, 0, None
+        for number, share in enumerate(self._shares):
+            for own, outline in enumerate(share.parts):
+                if last_number is None or outline.first_number - last_number >= share.document_gap:
+                    document, position = document + 1, 0
+                parts.append(
+                    Part(len(parts), outline.rows, Start(document, position), self.share_path(number) / str(own))
                 )
-            batch.append((number, texts))
-            size += length + _CELL_OVERHEAD * len(texts)
-            if size >= PART_CHARACTERS:
-                yield batch, written
-                batch, written, size = [], [], 0
-        if batch:
-            yield batch, written
+                document, last_number = document + outline.breaks, outline.last_number
+                position = outline.last_rows + (0 if outline.breaks else position)
+        return parts
 
-    def _write(
-        self, part: Part, batch: list[Row], written: list[str], languages: list[str], review: Review
-    ) -> np.ndarray:
-        numbers, width = np.array([number for number, _ in batch]), len(languages)
-        cells = [text for _, texts in batch for text in texts]
-        try:
-            encoded = [text.encode() for text in cells]
-        except UnicodeEncodeError as error:  # JSON can spell half of a surrogate pair
-            number = numbers[cells.index(error.object) // width]
-            raise UserError(f"{self.corpus}, line {number}: an escape stands for no character. Remove it.") from None
-        hashes = text_hashes(matching_keys(cells)).reshape(-1, width)
-        columns = [cells[column::width] for column in range(width)]
-        sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
-        fates = judge(columns, sizes, hashes, self.corpus.is_training and self.corpus.treatment.clean)
-        review.see(columns, sizes, numbers)
-        hashes = np.where(sizes > 0, in_languages(hashes, languages), 0)
-        part.path("txt").write_bytes("\n".join(written).encode() if written else b"\n".join(encoded))
-        np.savez(part.path("npz"), numbers=numbers, hashes=hashes, fates=fates)
-        return sizes.sum(0)
+    @cached_property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @cached_property
+    def documents(self) -> int:
+        *_, last = (outline for share in self._shares for outline in share.parts)
+        return self.parts[-1].start.document + last.breaks + 1
+
+    def texts(self, part: Part) -> list[str]:
+        """The cells after mending, row after row, as the tokeniser is to get them."""
+        cells, origins = part.cells("written" if self.as_written else "txt"), part.checked("origins").ravel()
+        return [cells[origin] for origin in origins.tolist()] if (np.diff(origins) < 0).any() else cells
+
+    def positions(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the number of its document, and its own number there."""
+        rows, starts = np.arange(part.rows), part.as_read("starts")
+        firsts = np.maximum.accumulate(np.where(starts, rows, -part.start.position))
+        return part.start.document + starts.cumsum(), rows - firsts
+
+    def passages(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the numbers of its document and of its passage there. A passage is held out whole."""
+        documents, positions = self.positions(part)
+        is_few = self.documents < _FEWEST_WHOLE_DOCUMENTS
+        size = min(_PASSAGE_ROWS, max(1, self.rows // _FEWEST_PASSAGES)) if is_few else _PASSAGE_ROWS
+        return documents, positions // size

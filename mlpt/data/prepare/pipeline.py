@@ -1,26 +1,28 @@
 """The stages from raw corpora to a data folder, as tasks in a work folder that outlives an interruption."""
 
-from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
-from mlpt.data.prepare.encoding import Cutting, Joined, cuttings_of, direction_columns, encode_part, join_parts
+from mlpt.data.prepare.cleaning.checking import check_part
+from mlpt.data.prepare.cleaning.selection import Selection
+from mlpt.data.prepare.encoding import Cutting, cuttings_of, direction_columns, encode_part
 from mlpt.data.prepare.job import LARGE_BYTES, Job
+from mlpt.data.prepare.joining import Joined, join_parts, manifest_of
 from mlpt.data.prepare.parts import Part, Staged
-from mlpt.data.prepare.sample import make_vocabulary
-from mlpt.data.prepare.selection import FEWEST_ROWS_TO_SPLIT, Selection
-from mlpt.data.request import Request
+from mlpt.data.prepare.reading import read_share, write_plan
+from mlpt.data.prepare.sample import make_vocabulary, write_missing
 from mlpt.data.reserved import RESERVED
 from mlpt.data.sources import Corpus
-from mlpt.data.store import Manifest, Shard
 from mlpt.support.console import say
-from mlpt.support.errors import UserError
-from mlpt.support.shared_work import Task, complete
+from mlpt.support.shared_work import Task, Workers, complete
 from mlpt.support.storage import whole
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
+
+_RunStage = Callable[[str, list[Task]], None]
 
 
 class Pipeline:
@@ -41,121 +43,93 @@ class Pipeline:
 
     def run(self) -> None:
         """Complete the folder `result`."""
-        self._stage("Reading", [Task(staged.folder, staged.read) for staged in self._corpora])
-        # A small file may have been a compressed one.
-        self._is_large |= sum(sum(staged.contents.characters) for staged in self._corpora) > LARGE_BYTES
-        for staged in self._stored:
-            direction_columns(staged)  # a mistake here should not wait for the encoding
-        selection = self._selection
-        groups = range(len(selection.groups))
-        selecting = [Task(selection.group_path(index), partial(selection.select, index)) for index in groups]
-        self._stage("Removing duplicates", selecting)
-        complete([Task(selection.reserved_path, partial(selection.reserve, keep_overlap=self._job.keep_overlap))])
-        self._stage("Making the vocabulary", [Task(self._vocabulary_notes, self._write_vocabulary)])
-        cuttings = [cutting for staged in self._stored for cutting in self._cuttings(staged)]
-        parts = [(cutting, part) for cutting in cuttings for part in cutting.staged.parts]
-        encoding = [Task(self._encoded(*each), partial(self._encode, *each)) for each in parts]
-        self._stage("Encoding", encoding)
-        joining = [Task(self._joined(cutting), partial(self._join, cutting)) for cutting in cuttings]
-        self._stage("Writing shards", joining)
+        with Workers(self._processes) as workers:
+            run_stage = partial(self._run_stage, workers)
+            for stage in self._stages(run_stage):
+                run_stage(*stage)
         complete([Task(self._folder / "finished", self._finish)])
 
-    def _stage(self, title: str, tasks: list[Task]) -> None:
-        if self._is_large:
+    def _stages(self, run_stage: _RunStage) -> Iterator[tuple[str, list[Task]]]:
+        """The tasks of each can be listed only once the one before is done."""
+        corpora = self._corpora
+        yield "Listing files", [Task(staged.plan_path, partial(write_plan, staged.corpus)) for staged in corpora]
+        shares = [(staged, *share) for staged in corpora for share in enumerate(staged.plan.shares)]
+        yield "Reading", [Task(own.share_path(at), partial(read_share, own, share)) for own, at, share in shares]
+        # A small file may have been a compressed one.
+        self._is_large |= sum(sum(staged.characters.values()) for staged in corpora) > LARGE_BYTES
+        for staged in self._stored:
+            direction_columns(staged)  # a mistake here should not wait for the encoding
+        parts = [(staged, part) for staged in corpora for part in staged.parts]
+        yield "Cleaning", [Task(part.checked_path, partial(check_part, staged, part)) for staged, part in parts]
+        yield from self._selection.stages()
+        yield "Making the vocabulary", [Task(self._vocabulary_notes, partial(self._write_vocabulary, run_stage))]
+        cuttings = [(at, cutting) for at, staged in enumerate(self._stored) for cutting in self._cuttings(staged)]
+        cut_parts = [(cutting, part) for _, cutting in cuttings for part in cutting.staged.parts]
+        yield "Encoding", [Task(self._encoded(*each), partial(self._encode, *each)) for each in cut_parts]
+        yield "Writing shards", [Task(self._joined(own), partial(self._join, at, own)) for at, own in cuttings]
+
+    def _run_stage(self, workers: Workers, title: str, tasks: list[Task]) -> None:
+        if self._is_large and tasks:
             say(f"{title}: {sum(not task.output.exists() for task in tasks):,} of {len(tasks):,} tasks to do.")
-        complete(tasks, self._processes if self._is_large else 1)  # a small job is done before workers have started
+        complete(tasks, workers if self._is_large else None)  # a small job is done before workers have started
 
     @cached_property
     def _selection(self) -> Selection:
-        return Selection(self._corpora, self._folder, self._job.one_way)
+        return Selection(self._corpora, self._folder, self._job.one_way, self._job.keep_overlap)
 
     @cached_property
     def _languages(self) -> list[str]:
-        return sorted({language for staged in self._stored for language in staged.contents.languages})
+        return sorted({language for staged in self._stored for language in staged.languages})
 
     @cached_property
     def _vocabulary(self) -> Tokenizer:
         return load_tokenizer(self._folder, self._languages)
 
     def _cuttings(self, staged: Staged) -> list[Cutting]:
-        return cuttings_of(staged, self._vocabulary, self._job.one_way)
+        return cuttings_of(staged, self._vocabulary, self._job.one_way) if staged.corpus.role != "test" else []
 
     def _encoded(self, cutting: Cutting, part: Part) -> Path:
-        return self._folder / part.folder.name / f"{part.index}{cutting.suffix}.tokens.npz"
+        return self._folder / cutting.staged.folder.name / f"{part.index}{cutting.suffix}.tokens.npz"
 
     def _joined(self, cutting: Cutting) -> Path:
         return self._folder / cutting.staged.folder.name / f"joined{cutting.suffix}.json"
 
-    def _write_vocabulary(self, draft: Path) -> None:
-        vocabulary, notes = make_vocabulary(self._job, self._corpora, self._selection, self._languages)
+    def _write_vocabulary(self, run_stage: _RunStage, draft: Path) -> None:
+        find_missing = partial(self._find_missing, run_stage)
+        vocabulary, notes = make_vocabulary(self._job, self._corpora, self._selection, self._languages, find_missing)
         vocabulary.save(self._folder)
         draft.write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
+
+    def _find_missing(self, run_stage: _RunStage, vocabulary: Tokenizer) -> set[str]:
+        write = partial(write_missing, vocabulary, self._selection)
+        tasks = [
+            Task(self._folder / staged.folder.name / f"{part.index}.missing", partial(write, staged, part))
+            for staged in self._corpora
+            if staged.corpus.is_training
+            for part in staged.parts
+        ]
+        run_stage("Finding rare characters", tasks)
+        return {piece for task in tasks for piece in task.output.read_bytes().decode().split("\n") if piece}
 
     def _encode(self, cutting: Cutting, part: Part, draft: Path) -> None:
         encode_part(cutting, part, *self._selection.verdicts(cutting.staged, part), self._vocabulary, draft)
 
-    def _join(self, cutting: Cutting, draft: Path) -> None:
-        name = f"{self._stored.index(cutting.staged):05}{cutting.suffix}"
-        encoded = [self._encoded(cutting, part) for part in cutting.staged.parts]
+    def _join(self, index: int, cutting: Cutting, draft: Path) -> None:
+        name, encoded = f"{index:05}{cutting.suffix}", [self._encoded(cutting, part) for part in cutting.staged.parts]
         joined = join_parts(cutting, encoded, self.result, name, self._vocabulary, self._job.one_way)
         draft.write_text(joined.model_dump_json(), encoding="utf-8")
 
     def _finish(self, draft: Path) -> None:
-        shards: list[Shard] = []
-        dropped: dict[str, Counter[str]] = defaultdict(Counter)
-        notes = [note for staged in self._corpora for note in staged.contents.notes]
-        for staged in self._stored:
-            joined, *others = (
-                Joined.model_validate_json(self._joined(own).read_bytes()) for own in self._cuttings(staged)
-            )
-            shards += (shard for own in (joined, *others) for shard in own.shards)
-            if others:
-                notes.append(
-                    f"{staged.corpus} counts once for each source language: this model cuts targets its own way."
-                )
-            for language, counts in joined.dropped.items():
-                dropped[language].update(counts)
-            notes += _loss_notes(staged, joined)
-        if not any(shard.split == "train" for shard in shards):
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in sum(dropped.values(), Counter()).items())
-            raise UserError(
-                f"No training text is left after cleaning (sentences dropped: {reasons}). "
-                "Check the files, or use --no-clean or --keep-overlap."
-            )
+        corpora = [
+            (staged, [Joined.model_validate_json(self._joined(own).read_bytes()) for own in self._cuttings(staged)])
+            for staged in self._corpora
+        ]
+        manifest = manifest_of(corpora, self._job.options, self._vocabulary_notes.read_text("utf-8").splitlines())
         self._vocabulary.save(self.result)
         with whole(self.result / RESERVED) as reserved:
-            reserved.write_bytes(self._selection.reserved_path.read_bytes())
-        files = tuple(file for staged in self._corpora for file in staged.contents.files)
-        Manifest(
-            languages=self._languages,
-            shards=shards,
-            dropped={language: dict(counts) for language, counts in dropped.items() if counts},
-            notes=(*notes, *self._coverage_notes(shards), *self._vocabulary_notes.read_text("utf-8").splitlines()),
-            request=Request(options=self._job.options, files=files),
-        ).write(self.result)
+            self._selection.reserved.tofile(reserved)
+        manifest.write(self.result)
         draft.touch()
-
-    def _coverage_notes(self, shards: list[Shard]) -> list[str]:
-        remedies = {
-            "train": "No training text for {}. Check the codes of the validation files.",
-            "valid": f"No validation text for {{}}. None is held out of fewer than {FEWEST_ROWS_TO_SPLIT} examples.",
-        }
-        notes = []
-        for split, note in remedies.items():
-            columns = [column for shard in shards if shard.split == split for column in shard.columns]
-            if missing := set(self._languages) - {column.language for column in columns if column.sentences}:
-                notes.append(note.format(", ".join(sorted(missing))))
-        return notes
-
-
-def _loss_notes(staged: Staged, joined: Joined) -> list[str]:
-    rows = sum(staged.contents.part_rows)
-    reasons = min(map(Counter, joined.dropped.values()), key=Counter.total)
-    if 2 * reasons.total() <= rows:
-        return []
-    ((reason, _),) = reasons.most_common(1)
-    why = "since they stand in validation or test text" if reason == "overlap" else f"as {reason}"
-    return [f"{staged.corpus}: cleaning dropped {reasons.total():,} of its {rows:,} examples, mainly {why}."]
 
 
 def _key(corpus: Corpus) -> str:

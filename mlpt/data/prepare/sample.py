@@ -1,15 +1,16 @@
-"""The third stage: a vocabulary, made from a bounded sample of the training text that is balanced by language."""
+"""The fourth stage: a vocabulary, made from a bounded sample of the training text that is balanced by language."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, compress
+from pathlib import Path
 
 import numpy as np
 
-from mlpt.data.prepare.cleaning import Fate
+from mlpt.data.dropped import Fate
+from mlpt.data.prepare.cleaning.selection import GOLDEN, Selection
 from mlpt.data.prepare.job import Job
 from mlpt.data.prepare.parts import Part, Staged
-from mlpt.data.prepare.selection import Selection
 from mlpt.text.normalize import on_one_line
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.vocabulary.growth import grow_vocabulary
@@ -25,16 +26,20 @@ _LONGEST_SENTENCE = 2000
 
 
 def make_vocabulary(
-    job: Job, corpora: Sequence[Staged], selection: Selection, languages: Sequence[str]
+    job: Job,
+    corpora: Sequence[Staged],
+    selection: Selection,
+    languages: Sequence[str],
+    find_missing: Callable[[Tokenizer], set[str]],
 ) -> tuple[Tokenizer, list[str]]:
-    """The vocabulary that the job asks for, with notes for the user."""
+    """The vocabulary that the job asks for, with notes for the user. `find_missing` goes through all the text."""
     given = job.vocabulary
     training = [staged for staged in corpora if staged.corpus.is_training]
     if given and not job.extend and not job.trim:
-        return _completed(given, job, training, selection)
+        return _completed(given, job, find_missing)
     characters: Counter[str] = Counter()
     for staged in training:
-        characters.update(dict(zip(staged.contents.languages, staged.contents.characters, strict=True)))
+        characters.update(staged.characters)
     size = default_size(characters.total(), len(languages)) if job.vocab_size is None else job.vocab_size
     if given and job.trim:
         size = len(given)
@@ -45,22 +50,24 @@ def make_vocabulary(
         vocabulary = grow_vocabulary(given, texts) if job.extend else given
         if job.trim:
             vocabulary = trim_vocabulary(vocabulary, sentences)
-        vocabulary, notes = _completed(vocabulary, job, training, selection)
+        vocabulary, notes = _completed(vocabulary, job, find_missing)
         return vocabulary, _change_notes(given, vocabulary, texts) + notes
     vocabulary = learn_vocabulary(sentences, languages, size)
     is_short = job.vocab_size and len(vocabulary) < size
     return vocabulary, [f"The text fills a vocabulary of only {len(vocabulary):,}, not {size:,}."] if is_short else []
 
 
+def write_missing(vocabulary: Tokenizer, selection: Selection, staged: Staged, part: Part, draft: Path) -> None:
+    """The pieces that the part's text needs and the vocabulary lacks, one on each line."""
+    kept = compress(staged.texts(part), (selection.verdicts(staged, part)[0] == Fate.KEPT).ravel().tolist())
+    draft.write_bytes("\n".join(vocabulary.missing_pieces(list({*" ".join(kept).split(" ")}))).encode())
+
+
 def _completed(
-    vocabulary: Tokenizer, job: Job, corpora: Sequence[Staged], selection: Selection
+    vocabulary: Tokenizer, job: Job, find_missing: Callable[[Tokenizer], set[str]]
 ) -> tuple[Tokenizer, list[str]]:
     """With the rare characters that the sample missed, and that would be lost. If it may not grow, with a note."""
-    missing: set[str] = set()
-    for staged in corpora if not vocabulary.is_lossless else ():
-        for part in staged.parts:
-            kept = compress(part.texts(), (selection.verdicts(staged, part)[0] == Fate.KEPT).ravel().tolist())
-            missing |= vocabulary.missing_pieces(list({*" ".join(kept).split(" ")})).keys()
+    missing = set() if vocabulary.is_lossless else find_missing(vocabulary)
     if job.extend or not missing:
         return vocabulary.with_pieces(sorted(missing)) if missing else vocabulary, []
     examples = on_one_line(" ".join(sorted(missing)[:10]))
@@ -104,10 +111,10 @@ def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, f
             rates[part][language] = quota / sum(sizes.values())
     sample: dict[str, list[str]] = defaultdict(list)
     for staged in corpora:
-        languages = staged.contents.languages
+        languages = staged.languages
         for part in filter(rates.__contains__, staged.parts):
-            texts, (fates, held) = part.texts(), selection.verdicts(staged, part)
-            draws = np.random.default_rng(part.index).random(len(held))
+            texts, (fates, held) = staged.texts(part), selection.verdicts(staged, part)
+            draws = part.checked("hashes").sum(1) * GOLDEN / 2.0**64  # the same wherever the parts were cut
             for column, language in enumerate(languages):
                 rows = np.flatnonzero((fates[:, column] == Fate.KEPT) & ~held & (draws < rates[part].get(language, 0)))
                 for text in (texts[cell] for cell in rows * len(languages) + column):
@@ -121,10 +128,8 @@ def _sample(corpora: Sequence[Staged], selection: Selection, wanted: dict[str, f
 def _part_sizes(corpora: Sequence[Staged], language: str) -> dict[Part, float]:
     """About how many characters of the language each part has."""
     return {
-        part: size * rows / total_rows
+        part: staged.characters[language] * part.rows / staged.rows
         for staged in corpora
-        for total_rows in [sum(staged.contents.part_rows)]
-        for own, size in zip(staged.contents.languages, staged.contents.characters, strict=True)
-        if own == language
-        for part, rows in zip(staged.parts, staged.contents.part_rows, strict=True)
+        if language in staged.characters
+        for part in staged.parts
     }

@@ -15,7 +15,7 @@ from sentencepiece import SentencePieceProcessor
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 from mlpt.text.tokenizer import WORD_START, Merge, Tokenizer
-from mlpt.text.vocabulary.protos import extended, reduced, spellings
+from mlpt.text.vocabulary.protos import cuts_each_word_alone, extended, reduced, spellings
 
 FILE = "sentencepiece.model"
 MASK = "<mask>"
@@ -56,6 +56,10 @@ class Vocabulary(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         return normalize(self.processor.decode(list(ids)).replace(_LITERAL_WORD_START, WORD_START))
+
+    @cached_property
+    def cuts_each_word_alone(self) -> bool:
+        return cuts_each_word_alone(self.proto)
 
     def missing_pieces(self, texts: Sequence[str]) -> Counter[str]:
         uses = Counter("".join(map(self.processor.normalize, texts)))  # that of XLM-R has rules of its own

@@ -22,6 +22,20 @@ def is_bpe(model: ModelProto) -> bool:
     return bool(model.trainer_spec.model_type == TrainerSpec.BPE)
 
 
+def cuts_each_word_alone(proto: bytes) -> bool:
+    """A unigram model does not: the sum of the earlier words' scores can tip a close choice."""
+    model = ModelProto.FromString(proto)
+    rules, trained = model.normalizer_spec, model.trainer_spec
+    is_plain = not rules.precompiled_charsmap and rules.add_dummy_prefix and rules.escape_whitespaces
+    return bool(
+        is_bpe(model)
+        and is_plain
+        and trained.byte_fallback
+        and not trained.treat_whitespace_as_suffix
+        and not any(WORD_START in piece.piece[1:] for piece in model.pieces)
+    )
+
+
 def extended(proto: bytes, characters: Sequence[str], merges: Sequence[Merge]) -> bytes:
     """With those of the pieces that it lacks, after its own."""
     model = ModelProto.FromString(proto)

@@ -3,6 +3,7 @@
 from itertools import compress
 from pathlib import Path
 
+from mlpt.data.dropped import cleaning_summary
 from mlpt.data.inputs import Inputs
 from mlpt.data.prepare.folder import prepare
 from mlpt.data.store import Store
@@ -21,7 +22,9 @@ def gather_stores(
 ) -> tuple[list[Store], list[str]]:
     """The job's own comes first, prepared here if it is raw. With notes for the user."""
     own = _own_data(job, model := parent or teacher)
-    stores, notes = [own] if own else [], list(own.manifest.notes if own and isinstance(job.data, Inputs) else ())
+    stores, notes = [own] if own else [], []
+    if own and isinstance(job.data, Inputs):
+        notes += [*cleaning_summary(own.manifest.outcomes, own.folder), *own.manifest.notes]
     if own and stored:
         stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
     elif own and parent and replays:

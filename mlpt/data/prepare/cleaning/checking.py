@@ -1,0 +1,42 @@
+"""The second stage: each part is mended and judged by itself, and its sentences are hashed."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mlpt.data.dropped import Fate
+from mlpt.data.prepare.cleaning.review import Review
+from mlpt.data.prepare.cleaning.rules import copies, drop, empty_fates, extreme_lengths, sizes_of
+from mlpt.data.prepare.parts import Part, Staged
+from mlpt.data.reserved import in_languages, text_hashes
+from mlpt.text.normalize import matching_keys
+
+
+def check_part(staged: Staged, part: Part, draft: Path) -> None:
+    """Write its review, and arrays of [rows, columns] that describe the cells as they stand after mending.
+
+    `origins` has each one's index as it was read, and `mends` how it was moved. A hash is 0 for an empty cell.
+    """
+    languages, rules, cells = staged.languages, staged.corpus.rules, part.cells()
+    width = len(languages)
+    origins = np.arange(len(cells), dtype=np.int32).reshape(-1, width)
+    mends = np.zeros(origins.shape, np.uint8)
+    columns = [cells[column::width] for column in range(width)]
+    sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
+    hashes = text_hashes(matching_keys(cells)).reshape(-1, width)
+    fates = empty_fates(sizes, rules)
+    if width > 1 and Fate.COPY in rules:
+        drop(fates, copies(columns[0], sizes, hashes), Fate.COPY)
+    if width > 1 and Fate.LENGTH_RATIO in rules:
+        drop(fates, extreme_lengths(sizes), Fate.LENGTH_RATIO)
+    review = Review.of(staged, columns, sizes, part.as_read("numbers"))
+    with draft.open("wb") as file:
+        np.savez(
+            file,
+            origins=origins,
+            mends=mends,
+            fates=fates,
+            sizes=sizes.astype(np.int32),
+            hashes=np.where(sizes > 0, in_languages(hashes, languages), 0),
+            review=review.model_dump_json(),
+        )

@@ -1,0 +1,65 @@
+"""What the user should know about a corpus that cleaning does not mend."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from mlpt.data.prepare.cleaning.length_drift import merge, suspect_stretches
+from mlpt.data.prepare.cleaning.markup import has_markup
+from mlpt.data.prepare.parts import Staged
+from mlpt.support.storage import Record
+from mlpt.text.languages import script_of
+from mlpt.text.scripts import share_in_other_scripts
+
+_SCRIPT_SAMPLE = 200  # sentences of each part
+_NOTABLE_OTHER_SCRIPT = 0.1
+_LISTED_STRETCHES = 12
+
+
+class Review(Record):
+    """Of one part."""
+
+    marked_up: int
+    other_script: dict[str, int]
+    stretches: dict[str, list[tuple[int, int]]]  # the first and last numbers of rows that seem misaligned
+
+    @classmethod
+    def of(cls, staged: Staged, columns: Sequence[list[str]], sizes: np.ndarray, numbers: np.ndarray) -> Self:
+        corpus, named = staged.corpus, dict(zip(staged.languages, columns, strict=True))
+        return cls(
+            marked_up=0 if corpus.treatment.strip_html else sum(sum(map(has_markup, texts)) for texts in columns),
+            other_script={
+                code: round(len(texts) * share_in_other_scripts(texts[:: 1 + len(texts) // _SCRIPT_SAMPLE], code))
+                for code, texts in named.items()
+            },
+            stretches={
+                code: suspect_stretches(sizes[:, [0, at]], numbers) for at, code in enumerate(staged.languages[1:], 1)
+            },
+        )
+
+
+def review_notes(staged: Staged) -> list[str]:
+    reviews = [Review.model_validate_json(str(part.checked("review"))) for part in staged.parts]
+    notes = []
+    for language in staged.languages[1:]:
+        spans: dict[str, list[str]] = defaultdict(list)
+        for stretch in merge([stretch for review in reviews for stretch in review.stretches.get(language, ())]):
+            (file, first), (_, last) = map(staged.corpus.place, stretch)
+            spans[file].append(f"{first}-{last}")
+        for file, own in spans.items():
+            more = f" and {len(own) - _LISTED_STRETCHES} more" if len(own) > _LISTED_STRETCHES else ""
+            notes.append(
+                f"{file}: {staged.languages[0]} and {language} may be misaligned at lines "
+                f"{', '.join(own[:_LISTED_STRETCHES])}{more}, where their lengths stop correlating."
+            )
+    for language in staged.languages:
+        if (share := sum(review.other_script[language] for review in reviews) / staged.rows) > _NOTABLE_OTHER_SCRIPT:
+            notes.append(
+                f"{staged.corpus}: {share:.0%} of the '{language}' text is not in its script, {script_of(language)}. "
+                "Check the language, or keep scripts apart with a tag such as sr-Latn=FILE."
+            )
+    if marked_up := sum(review.marked_up for review in reviews):
+        notes.append(f"{staged.corpus}: HTML markup in {marked_up:,} of its sentences. --strip-html removes it.")
+    return notes
