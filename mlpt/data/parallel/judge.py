@@ -65,7 +65,7 @@ class Judge(Record):
         table = _Table(columns)
         table.reorder(order)
         notes = [
-            f"its {languages[column]} and {languages[other]} columns are swapped. Check its validation and test files too."
+            f"its {languages[column]} and {languages[other]} columns are swapped. Check any validation and test files."
             for column, other in enumerate(order)
             if column < other
         ]
