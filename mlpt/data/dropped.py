@@ -88,6 +88,6 @@ def cleaning_summary(outcomes: Mapping[str, int], folder: Path) -> list[str]:
     if not clauses:
         return [f"Cleaning kept all {sum(outcomes.values()):,} examples."] if outcomes else []
     return [
-        f"Of {sum(outcomes.values()):,} examples, cleaning {' and '.join(clauses)}.",
+        f"Of the {sum(outcomes.values()):,} examples read, cleaning {' and '.join(clauses)}.",
         f"`mlpt inspect {folder} --dropped` lists their lines, and `--keep RULE` turns a rule off.",
     ]

@@ -12,6 +12,9 @@ def test_prepare_prints_a_row_for_each_language(tmp_path, capsys):
     output = capsys.readouterr()
     rows = [line.split() for line in output.out.splitlines()[2:]]
     assert [(row[0], row[1], row[-2:]) for row in rows] == [(code, "10", ["10", "duplicate"]) for code in ("de", "en")]
+    assert "Of the 20 examples read, cleaning dropped 10 (10 duplicate)." in output.err
+    assert run(["inspect", str(tmp_path / "data"), "--dropped"]) == 0
+    assert capsys.readouterr().out.splitlines()[0] == f"{files[0]}:11\tduplicate\ten\t{pairs(1)[0][0]}"
 
 
 def test_the_summary_counts_words_bytes_shares_and_repeats(tmp_path):

@@ -98,18 +98,21 @@ def test_markup_is_pointed_out_and_stripped_on_request(tmp_path):
     assert strip_html("a < b > c <mask> </s> ?x=1&copy=2") == "a < b > c <mask> </s> ?x=1&copy=2"
 
 
-def test_a_misaligned_stretch_is_reported_by_line(tmp_path):
-    english, german = sentences("en", 1000), sentences("de", 1000)
-
-    def notes():
-        files = write_pairs(tmp_path, list(zip(english, german, strict=True)))
-        return [note for note in prepared(tmp_path, parallel=[files]).manifest.notes if "misaligned" in note]
-
-    assert not notes()
-    german.insert(600, german.pop(400))
-    (note,) = notes()
+def test_a_shifted_stretch_is_mended_in_training_text_and_only_reported_in_validation_text(tmp_path):
+    right, (english, german) = pairs(700), zip(*pairs(700), strict=True)
+    shifted = [*german[:200], *german[201:401], german[200], *german[401:]]
+    files = write_pairs(tmp_path, list(zip(english, shifted, strict=True)))
+    store = prepared(tmp_path, parallel=[files], valid=[files], keep_overlap=True)
+    trained = [(row["en"], row["de"]) for row in store.examples("train")]
+    assert len(trained) > 690 and set(trained) <= set(right)
+    moved = [(line.file, line.line, line.partner_line) for line in store.dropped() if line.reason == "realigned"]
+    assert moved[:200] == [(files[1], line, line + 1) for line in range(201, 401)]
+    assert stored(store, "de", "valid") == shifted
+    (note,) = [note for note in store.manifest.notes if "misaligned" in note]
     first, last = map(int, note.split("at lines ")[1].split(",")[0].split("-"))
-    assert 350 <= first <= 410 and 590 <= last <= 650
+    assert 150 <= first <= 210 and 390 <= last <= 450
+    untouched = prepared(tmp_path, parallel=[files], keep=["realigned", "wrong_pair", "length_ratio"])
+    assert untouched.manifest.outcomes == {"kept": 700}
 
 
 def test_text_in_another_script_is_not_merged_silently(tmp_path):

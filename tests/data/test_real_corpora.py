@@ -42,6 +42,7 @@ def test_tables_with_quoting_and_line_breaks(corpora):
         assert {len(read(f"qaa={path}", role="mono")) for path in corpora.glob(pattern)} == rows
 
 
-def test_the_misaligned_part_of_mafand_setswana_is_found(corpora, tmp_path):
+def test_the_misaligned_part_of_mafand_setswana_is_mended(corpora, tmp_path):
     store = prepared(tmp_path, parallel=[sorted(map(str, corpora.glob("mafand/en-tsn/train.*")))])
-    assert any("at lines 51-510, 621-830," in note for note in store.manifest.notes)
+    moved = {line.line for line in store.dropped() if line.reason == "realigned"}
+    assert len(moved & {*range(100, 500), *range(650, 800)}) > 450 and max(moved) < 900

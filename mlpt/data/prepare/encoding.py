@@ -52,7 +52,11 @@ def direction_columns(staged: Staged) -> tuple[tuple[int, int], ...]:
     pairs = []
     for direction in staged.corpus.treatment.directions:
         sides = [
-            [column for column, language in enumerate(languages) if code == "*" or canonical(code) == language]
+            [
+                column
+                for column, language in enumerate(languages)
+                if code == "*" or canonical(code, languages) == language
+            ]
             for code in (direction.replace(" ", "").split(">") if direction.count(">") == 1 else ("*",))
         ]
         found = [(source, target) for source in sides[0] for target in sides[-1] if source != target]

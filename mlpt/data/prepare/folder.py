@@ -36,7 +36,8 @@ def prepare(
     if trim and not vocabulary:
         raise UserError("--trim-vocab needs a model's vocabulary to trim. Name the model, or leave it out.")
     extend = extend and vocabulary is not None
-    job = Job(inputs.corpora(), inputs.one_way, inputs.keep_overlap, vocab_size, vocabulary, extend, trim)
+    corpora = inputs.corpora(vocabulary.appended_languages if vocabulary else ())
+    job = Job(corpora, inputs.one_way, inputs.keep_overlap, vocab_size, vocabulary, extend, trim)
     if not _is_prepared(out):
         _build(job, out.resolve())
     store = Store(out)

@@ -60,7 +60,7 @@ def join_parts(
         ],
         dropped=dict(zip(staged.languages, map(_by_fate, cells), strict=True)),
         outcomes=_by_fate(rows),
-        notes=[*review_notes(staged), *_loss_notes(staged, rows)],
+        notes=_loss_notes(staged, rows),
     )
 
 
@@ -73,7 +73,7 @@ def manifest_of(
     outcomes: Counter[str] = Counter()
     notes = []
     for staged, copies in corpora:
-        notes += staged.notes
+        notes += [*staged.notes, *review_notes(staged)]
         for joined in copies[:1]:
             notes += joined.notes
             outcomes.update(joined.outcomes)

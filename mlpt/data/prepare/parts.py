@@ -98,6 +98,10 @@ class Staged:
     def plan(self) -> Plan:
         return Plan.model_validate_json(self.plan_path.read_bytes())
 
+    @property
+    def judge_path(self) -> Path:
+        return self.folder / "judge.json"
+
     def share_path(self, index: int) -> Path:
         return self.folder / f"share-{index}"
 
@@ -151,8 +155,7 @@ class Staged:
 
     def texts(self, part: Part) -> list[str]:
         """The cells after mending, row after row, as the tokeniser is to get them."""
-        cells, origins = part.cells("written" if self.as_written else "txt"), part.checked("origins").ravel()
-        return [cells[origin] for origin in origins.tolist()] if (np.diff(origins) < 0).any() else cells
+        return arranged(part.cells("written" if self.as_written else "txt"), part.checked("origins"))
 
     def positions(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the number of its document, and its own number there."""
@@ -166,3 +169,12 @@ class Staged:
         is_few = self.documents < _FEWEST_WHOLE_DOCUMENTS
         size = min(_PASSAGE_ROWS, max(1, self.rows // _FEWEST_PASSAGES)) if is_few else _PASSAGE_ROWS
         return documents, positions // size
+
+
+def columns_of(cells: list[str], width: int) -> list[list[str]]:
+    return [cells[column::width] for column in range(width)]
+
+
+def arranged(cells: list[str], origins: np.ndarray) -> list[str]:
+    order = origins.ravel()
+    return [cells[origin] for origin in order.tolist()] if (np.diff(order) < 0).any() else cells

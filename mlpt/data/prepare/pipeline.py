@@ -7,6 +7,7 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from mlpt.data.prepare.cleaning.checking import check_part
+from mlpt.data.prepare.cleaning.mending import is_judged, learn_judge
 from mlpt.data.prepare.cleaning.selection import Selection
 from mlpt.data.prepare.encoding import Cutting, cuttings_of, direction_columns, encode_part
 from mlpt.data.prepare.job import LARGE_BYTES, Job
@@ -59,6 +60,8 @@ class Pipeline:
         self._is_large |= sum(sum(staged.characters.values()) for staged in corpora) > LARGE_BYTES
         for staged in self._stored:
             direction_columns(staged)  # a mistake here should not wait for the encoding
+        judged = filter(is_judged, corpora)
+        yield "Learning word translations", [Task(own.judge_path, partial(learn_judge, own)) for own in judged]
         parts = [(staged, part) for staged in corpora for part in staged.parts]
         yield "Cleaning", [Task(part.checked_path, partial(check_part, staged, part)) for staged, part in parts]
         yield from self._selection.stages()

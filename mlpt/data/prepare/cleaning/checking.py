@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mlpt.data.dropped import Fate
+from mlpt.data.dropped import MENDS, Fate
+from mlpt.data.prepare.cleaning.mending import mended
 from mlpt.data.prepare.cleaning.review import Review
 from mlpt.data.prepare.cleaning.rules import copies, drop, empty_fates, extreme_lengths, sizes_of
-from mlpt.data.prepare.parts import Part, Staged
+from mlpt.data.prepare.parts import Part, Staged, arranged, columns_of
 from mlpt.data.reserved import in_languages, text_hashes
 from mlpt.text.normalize import matching_keys
 
@@ -19,22 +20,24 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
     """
     languages, rules, cells = staged.languages, staged.corpus.rules, part.cells()
     width = len(languages)
-    origins = np.arange(len(cells), dtype=np.int32).reshape(-1, width)
-    mends = np.zeros(origins.shape, np.uint8)
-    columns = [cells[column::width] for column in range(width)]
+    origins, findings = mended(staged, cells)
+    cells = arranged(cells, origins)
+    columns = columns_of(cells, width)
     sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
     hashes = text_hashes(matching_keys(cells)).reshape(-1, width)
     fates = empty_fates(sizes, rules)
     if width > 1 and Fate.COPY in rules:
         drop(fates, copies(columns[0], sizes, hashes), Fate.COPY)
+    for reason in (Fate.WRONG_LANGUAGE, Fate.WRONG_PAIR):
+        drop(fates, findings == reason, reason)
     if width > 1 and Fate.LENGTH_RATIO in rules:
         drop(fates, extreme_lengths(sizes), Fate.LENGTH_RATIO)
-    review = Review.of(staged, columns, sizes, part.as_read("numbers"))
+    review = Review.of(staged, columns, sizes * (fates != Fate.WRONG_PAIR), part.as_read("numbers"))
     with draft.open("wb") as file:
         np.savez(
             file,
             origins=origins,
-            mends=mends,
+            mends=findings * np.isin(findings, MENDS),
             fates=fates,
             sizes=sizes.astype(np.int32),
             hashes=np.where(sizes > 0, in_languages(hashes, languages), 0),

@@ -1,13 +1,17 @@
 """What the user should know about a corpus that cleaning does not mend."""
 
+__lazy_modules__ = ["mlpt.data.parallel.strays"]
+
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
+from mlpt.data.parallel.strays import column_order
 from mlpt.data.prepare.cleaning.length_drift import merge, suspect_stretches
 from mlpt.data.prepare.cleaning.markup import has_markup
+from mlpt.data.prepare.cleaning.mending import judge_notes
 from mlpt.data.prepare.parts import Staged
 from mlpt.support.storage import Record
 from mlpt.text.languages import script_of
@@ -21,6 +25,7 @@ _LISTED_STRETCHES = 12
 class Review(Record):
     """Of one part."""
 
+    is_swapped: bool
     marked_up: int
     other_script: dict[str, int]
     stretches: dict[str, list[tuple[int, int]]]  # the first and last numbers of rows that seem misaligned
@@ -28,7 +33,10 @@ class Review(Record):
     @classmethod
     def of(cls, staged: Staged, columns: Sequence[list[str]], sizes: np.ndarray, numbers: np.ndarray) -> Self:
         corpus, named = staged.corpus, dict(zip(staged.languages, columns, strict=True))
+        may_be_swapped = not corpus.is_training and len(columns) > 1  # the judge sees only training text
+        order = list(column_order(columns, staged.languages)) if may_be_swapped else []
         return cls(
+            is_swapped=order != sorted(order),
             marked_up=0 if corpus.treatment.strip_html else sum(sum(map(has_markup, texts)) for texts in columns),
             other_script={
                 code: round(len(texts) * share_in_other_scripts(texts[:: 1 + len(texts) // _SCRIPT_SAMPLE], code))
@@ -42,7 +50,9 @@ class Review(Record):
 
 def review_notes(staged: Staged) -> list[str]:
     reviews = [Review.model_validate_json(str(part.checked("review"))) for part in staged.parts]
-    notes = []
+    notes = judge_notes(staged)
+    if reviews[0].is_swapped:
+        notes.append(f"{staged.corpus}: its languages seem to be swapped. It was used as it is, so check it.")
     for language in staged.languages[1:]:
         spans: dict[str, list[str]] = defaultdict(list)
         for stretch in merge([stretch for review in reviews for stretch in review.stretches.get(language, ())]):
