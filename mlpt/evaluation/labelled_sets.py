@@ -10,7 +10,8 @@ from mlpt.data.labelled.examples import Labelled, Tagged, spelled_alike
 from mlpt.data.readers.files import File
 from mlpt.data.readers.splits import SPLIT, split_of_name
 from mlpt.data.sources import split_argument
-from mlpt.evaluation.results import Findings
+from mlpt.evaluation.findings import Findings
+from mlpt.evaluation.subject import Subject
 from mlpt.support.errors import UserError
 from mlpt.text.language_names import is_well_known, language_of_name, language_of_title
 
@@ -21,7 +22,7 @@ _TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")
 class LabelledSet[Example: (Labelled, Tagged)]:
     name: str
     trained_on: str
-    train: list[Example]
+    train: list[Example]  # empty if all models have their own head, and its training data is not among the files
     dev: list[Example]  # in the training language, as nothing else may choose the checkpoint
     tests: dict[str, list[Example]]
 
@@ -37,8 +38,12 @@ def labelled_set[Example: (Labelled, Tagged)](
     train_languages: Sequence[str],
     languages: Collection[str],
     findings: Findings,
+    subjects: Sequence[Subject] = (),
 ) -> LabelledSet[Example]:
-    """Folders and files as one task. It trains on the first of `train_languages` that it has."""
+    """Folders and files as one task. It trains on the first of `train_languages` that it has.
+
+    If all `subjects` have their own head for it, nothing need train, and so no test file is divided.
+    """
     files = [found for argument in arguments for found in _files(argument)]
     name = Path(os.path.commonpath([path.absolute().parent for path, _ in files])).name
     splits: dict[str, dict[str, list[Example]]] = {}
@@ -55,9 +60,15 @@ def labelled_set[Example: (Labelled, Tagged)](
                 )
             splits.setdefault(language, {}).setdefault(split, []).append(example)
 
-    source = _training_language(name, splits, train_languages)
-    kept = {source: splits[source]} | {key: splits[key] for key in sorted(splits) if not languages or key in languages}
-    train, dev, tests = _divide(name, source, kept, findings)
+    everything = [example for own in splits.values() for examples in own.values() for example in examples]
+    kept = {key: splits[key] for key in sorted(splits) if not languages or key in languages}
+    if subjects and all(subject.has_head_for(everything) for subject in subjects):
+        source = _learned_language(splits, subjects)
+        train, dev = _train_and_dev(splits[source]) if source else ([], [])
+        tests = _last_split({key: splits[key] for key in [source] if key} | kept)
+    else:
+        source = _training_language(name, splits, train_languages)
+        train, dev, tests = _divide(name, source, {source: splits[source]} | kept, findings)
     limit = findings.settings.limit
     thinned = {language: _at_most(limit, examples) for language, examples in tests.items()}
     return LabelledSet(name, source, _at_most(limit, train), _at_most(limit, dev), thinned)
@@ -108,10 +119,8 @@ def _divide[Example](
     tests = {language: parts["test"] for language, parts in splits.items() if "test" in parts}
     if untested := [language for language in splits if language not in tests]:
         findings.note(f"{name} has no test file in: {' '.join(untested)}.")
-    if "train" in own and "dev" in own:
-        train, dev = own["train"], own["dev"]
-    elif pool := own.get("train") or own.get("dev"):
-        train, dev = _tenths(pool, range(9)), _tenths(pool, [9])
+    if "train" in own or "dev" in own:
+        train, dev = _train_and_dev(own)
     else:
         # By position and alike in all languages, so that no test sentence is the translation of a training sentence.
         findings.note(f"{name} has test files only. Of each ten sentences, 7 train, 1 validates and 2 test.")
@@ -122,6 +131,29 @@ def _divide[Example](
             f"{name} needs ten examples or more to train on in '{source}', and a file with `test` in its name."
         )
     return train, dev, tests
+
+
+def _train_and_dev[Example](own: dict[str, list[Example]]) -> tuple[list[Example], list[Example]]:
+    if "train" in own and "dev" in own:
+        return own["train"], own["dev"]
+    pool = own.get("train") or own["dev"]
+    return _tenths(pool, range(9)), _tenths(pool, [9])
+
+
+def _learned_language[Example: (Labelled, Tagged)](
+    splits: dict[str, dict[str, list[Example]]], subjects: Sequence[Subject]
+) -> str:
+    """The one language whose training file the heads have learned, or else none."""
+    learned = [key for key, own in splits.items() if all(each.has_learned(own.get("train", [])) for each in subjects)]
+    return learned[0] if len(learned) == 1 else ""
+
+
+def _last_split[Example](splits: dict[str, dict[str, list[Example]]]) -> dict[str, list[Example]]:
+    """The test files. Where a user gives only others, they are meant."""
+    for split in ("test", "dev", "train"):
+        if tests := {language: own[split] for language, own in splits.items() if split in own}:
+            return tests
+    return {}
 
 
 def _tenths[Example](examples: list[Example], wanted: Collection[int]) -> list[Example]:

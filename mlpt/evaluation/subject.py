@@ -1,10 +1,16 @@
 """A model under evaluation, and what is known of its training."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mlpt.evaluation.results import Curves, Findings, Kind
+from mlpt.data.labelled.examples import Labelled, Tagged
+from mlpt.data.labelled.spellings import class_key
+from mlpt.evaluation.findings import Findings
+from mlpt.evaluation.results import Curves, Kind
 from mlpt.inference.encoder import Encoder
+from mlpt.interop.exported import ExportedTranslator
+from mlpt.model.stored import Model
+from mlpt.model.trained_on import TrainedOn
 
 
 @dataclass(frozen=True)
@@ -22,12 +28,37 @@ class History:
 @dataclass(frozen=True)
 class Subject:
     name: str
-    encoder: Encoder
+    encoder: Encoder | None  # CTranslate2 gives no states
     layer: int
     history: History = field(default_factory=History)
+    translator: Model | ExportedTranslator | None = None
+    labeller: Model | None = None  # if it has a head of its own
+    trained_on: TrainedOn = field(default_factory=TrainedOn)
+    others_trained_on: tuple[TrainedOn, ...] = ()  # the other models of the evaluation
+
+    def has_head_for(self, examples: Sequence[Labelled | Tagged]) -> bool:
+        """Whether its head takes such examples, and knows some of their labels."""
+        if self.labeller is None:
+            return False
+        config, first = self.labeller.transformer.config, examples[0]
+        unit = "words" if isinstance(first, Tagged) else "pairs" if len(first.texts) > 1 else "sentences"
+        asked = {class_key(label) for example in examples for label in example.labels if label != "O"}
+        return config.label_unit == unit and not asked.isdisjoint(map(class_key, config.labels))
+
+    def has_learned(self, examples: Sequence[Labelled | Tagged]) -> bool:
+        """Whether it was trained on most of them."""
+        return 2 * self.trained_on.has([" ".join(example.texts) for example in examples]).sum() > len(examples)
+
+    def reading(self, language: str) -> Encoder:
+        """For one of the `readable` languages."""
+        assert self.encoder is not None
+        return self.encoder.reading(language)
 
     def readable(self, languages: Iterable[str], findings: Findings) -> list[str]:
         """Those that its encoder can be given. The others get a note."""
+        if self.encoder is None:
+            findings.note(f"{self.name} is an export for CTranslate2, so only its translations can be measured.")
+            return []
         able = {language: self.encoder.reads(language) for language in languages}
         if lacking := [language for language in able if not able[language]]:
             findings.note(f"{self.name} has no tag for {listed(lacking)}, so its encoder is not measured on that text.")

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlpt.data.labelled.examples import Labelled, Tagged
+from mlpt.evaluation.findings import Findings
 from mlpt.evaluation.labelled_sets import LabelledSet
-from mlpt.evaluation.report.page import REPORT, report
-from mlpt.evaluation.results import MEASURES, Findings, ModelFacts
+from mlpt.evaluation.report.page import write_report
+from mlpt.evaluation.results import MEASURES
 from mlpt.evaluation.subject import Subject
+from mlpt.evaluation.tasks.labelling import Task, check_task, measure_labelling
 from mlpt.evaluation.tasks.language_probe import measure_probe
 from mlpt.evaluation.tasks.masked_loss import measure_masked_loss
 from mlpt.evaluation.tasks.retrieval import measure_retrieval
 from mlpt.evaluation.tasks.translation import TranslationMeasure
-from mlpt.evaluation.tasks.zero_shot import Task, check_task, measure_transfer
 from mlpt.evaluation.text_sets import ALL_DIRECTIONS_UP_TO, TextSet
 from mlpt.support.errors import UserError
 
@@ -43,41 +44,46 @@ class Suite:
         return [text_set.sample() for text_set in (*self.texts, *tatoeba)]
 
 
-def measure_all(subjects: Sequence[Subject], suite: Suite, findings: Findings) -> None:
-    suite = _with_distinct_names(suite)
-    measures, results = findings.settings.measures, findings.results
+def measure_all(subjects: Sequence[Subject], parents: Sequence[Subject], suite: Suite, findings: Findings) -> None:
+    """`parents` are those that are not among the subjects. Their scores only stand beside their children's."""
+    suite, results = _with_distinct_names(suite), findings.results
     for task in suite.tasks():
         check_task(task, findings)
     _check_directions(suite, findings)
-    translates = "translation" in measures and any(text_set.is_parallel for text_set in suite.texts)
-    translation = TranslationMeasure(suite.texts, findings) if translates else None
+    translates = "translation" in findings.settings.measures and any(own.is_parallel for own in suite.texts)
+    translation, everyone = TranslationMeasure(suite.texts) if translates else None, [*subjects, *parents]
 
-    for subject in subjects:
-        sizes = {"parameters": subject.encoder.parameters, "layers": subject.encoder.layers, "layer": subject.layer}
-        results.models.append(ModelFacts(name=subject.name, curves=subject.history.curves, **sizes))
+    def measure(subject: Subject, findings: Findings) -> None:
+        others = tuple(other.trained_on for other in everyone if other is not subject)
+        subject, measures = replace(subject, others_trained_on=others), findings.settings.measures
         if translation:
-            translation.measure(subject)
+            translation.measure(subject, findings)
         for text_set in suite.parallel() if "retrieval" in measures else ():
             measure_retrieval(subject, text_set, findings)
         for task in suite.tasks():
-            measure_transfer(subject, task, findings)
+            measure_labelling(subject, task, findings)
         for sample in suite.samples():
             if "probe" in measures:
                 measure_probe(subject, sample, findings)
             if "mlm" in measures:
                 measure_masked_loss(subject, sample, findings)
-    if not any(getattr(results, measure) for measure in MEASURES):
+
+    for subject in subjects:
+        measure(subject, findings)
+    if not any(getattr(results, measure) for measure in MEASURES) and not any(row.left_out for row in results.overlap):
         error = UserError("These models and this data allow none of the measures. See the notes above, and --only.")
         error.add_note("\n".join(results.notes))  # for a caller who has not been shown them
         raise error
+    for parent in parents:
+        measure(parent, findings.aside())
+    findings.compare()
 
 
 def write(findings: Findings, folder: Path) -> None:
-    findings.results.write(folder)
-    files = {name: "".join(f"{line}\n" for line in lines) for name, lines in findings.outputs.items()}
-    for name, text in (files | {REPORT: report(findings.results)}).items():
+    write_report(findings.results, folder)
+    for name, lines in findings.outputs.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
 def _check_directions(suite: Suite, findings: Findings) -> None:

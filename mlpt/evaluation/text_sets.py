@@ -9,7 +9,8 @@ from pathlib import Path
 from mlpt.data.readers.files import File
 from mlpt.data.readers.formats import open_table
 from mlpt.data.sources import Corpus, corpora_of_arguments
-from mlpt.evaluation.results import Findings, Settings
+from mlpt.evaluation.findings import Findings
+from mlpt.evaluation.results import Settings
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
 from mlpt.text.normalize import normalize

@@ -8,8 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from mlpt.evaluation.findings import Findings
 from mlpt.evaluation.metrics.translation import bleu
-from mlpt.evaluation.results import Findings, Settings
+from mlpt.evaluation.results import Settings
 from mlpt.evaluation.subject import Subject
 from mlpt.evaluation.tasks.masked_loss import measure_masked_loss
 from mlpt.evaluation.tasks.retrieval import retrieve

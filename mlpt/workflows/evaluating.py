@@ -1,4 +1,4 @@
-"""How well models transfer across languages, side by side."""
+"""How good models are on test data, beside their floors and their parents."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -10,16 +10,20 @@ from pydantic import PositiveInt
 
 from mlpt.data.labelled.examples import read_labelled, read_tagged
 from mlpt.data.store import Manifest
+from mlpt.evaluation.findings import Findings
 from mlpt.evaluation.labelled_sets import labelled_set, language_label
-from mlpt.evaluation.results import MEASURES, Curves, Findings, Results, Settings
+from mlpt.evaluation.results import MEASURES, Curves, ModelFacts, Results, Settings
 from mlpt.evaluation.subject import History, Subject
 from mlpt.evaluation.suite import Suite, measure_all, write
 from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
 from mlpt.inference.encoder import ModelEncoder
 from mlpt.inference.hub_encoder import encoder_of
+from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_export
 from mlpt.interop.families import was_a_translator
-from mlpt.interop.hub import is_imported
+from mlpt.interop.hub import hub_name, is_imported
 from mlpt.interop.loading import load_model
+from mlpt.model.stored import Model, ModelDescription
+from mlpt.model.transformer import outline
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.outputs import new_output
 from mlpt.text.languages import canonical
@@ -45,6 +49,7 @@ def evaluate(
     directions: Words = (),
     supervised: Words = (),
     train_language: Words = (),
+    parent: Location | bool = True,
     layer: int | Sequence[int] = (),
     pivot: str = "en",
     beam: PositiveInt = 4,
@@ -52,7 +57,7 @@ def evaluate(
     limit: PositiveInt | None = None,
     verbose: bool = False,
 ) -> Results:
-    """Measure one model, run or `hf:NAME`, or several against the first. Returns what results.json holds.
+    """Measure one model, run, export or `hf:NAME`, or several against the first. Returns what results.json holds.
 
     Args:
         out: A new or empty folder for results.json, report.html and the translations. Without it, nothing is written.
@@ -66,11 +71,12 @@ def evaluate(
         languages: Only these, beside the pivot and the training language.
         directions: Such as "de-fr". By default all; among more than 6 languages, those with the pivot.
         supervised: The trained directions of models whose run folder is not at hand.
-        train_language: Heads train on the first of these that a task has. By default, English.
+        train_language: Probes train on the first of these that a task has. By default, English.
+        parent: The model to set beside each score, or False for none. By default, the one that each started from.
         layer: For all models, or one for each. By default, where languages lie closest.
         pivot: The language that zero-shot directions are also translated through.
         beam: 1 is greedy.
-        seeds: How many heads are trained for each task.
+        seeds: How many probes are trained for each task.
         limit: At most this many sentences of each file.
         verbose: Show progress on standard error.
     """
@@ -93,40 +99,120 @@ def evaluate(
             suite.texts.append(mono_set(listed(mono), with_pivot, findings))
         if tatoeba:
             suite.tatoeba.extend(tatoeba_sets(Path(tatoeba), chosen, findings))
+        layers: Sequence[int | None] = [layer] if isinstance(layer, int) else layer or [None]
+        # All are opened before the work starts, so that a mistake in the last does not show after hours.
+        subjects = _subjects(listed(models), layers, listed(supervised))
         sources = [language_label(code) for code in listed(train_language or "en")]
         read_table = partial(read_labelled, columns=listed(columns))
         for paths in grouped(classification) if "classification" in measures else ():
-            suite.classification.append(labelled_set(paths, read_table, sources, chosen, findings))
+            suite.classification.append(labelled_set(paths, read_table, sources, chosen, findings, subjects))
         for paths in grouped(tagging) if "tagging" in measures else ():
-            suite.tagging.append(labelled_set(paths, read_tagged, sources, chosen, findings))
+            suite.tagging.append(labelled_set(paths, read_tagged, sources, chosen, findings, subjects))
         if absent := sorted(chosen - suite.languages()):
             raise UserError(f"No test set has '{absent[0]}'. Check its code, or remove it from --languages.")
-        layers: Sequence[int | None] = [layer] if isinstance(layer, int) else layer or [None]
-        measure_all(_subjects(listed(models), layers, listed(supervised)), suite, findings)
+        measure_all(subjects, _introduce(listed(models), subjects, parent, findings), suite, findings)
         if draft:
             write(findings, draft)
     return findings.results
 
 
 def _subjects(specs: Sequence[str], layers: Sequence[int | None], trained: Sequence[str]) -> list[Subject]:
-    """All are opened before the work starts, so that a mistake in the last does not show after hours."""
     if len(layers) not in (1, len(specs)):
         raise UserError(f"--layer has {len(layers)} numbers for {len(specs)} models. Give one, or one for each.")
     supervised, subjects = frozenset(map(_direction, trained)), []
     for place, spec in enumerate(specs):
-        encoder, layer = encoder_of(load_model(spec, device=None)), layers[place % len(layers)]
-        try:
-            layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
-        except UserError as error:
-            raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
-        history = History() if is_imported(spec) else _history(Path(spec))
-        if isinstance(encoder, ModelEncoder) and was_a_translator(encoder.model):
-            history = replace(history, is_complete=False)
-        if supervised and not history.is_complete:
-            history = replace(history, directions=history.directions | supervised, is_complete=True)
-        name = f"{spec} ({place + 1})" if specs.count(spec) > 1 else spec
-        subjects.append(Subject(name, encoder, layer, history))
+        subject = _subject(spec, layers[place % len(layers)])
+        if supervised and not (history := subject.history).is_complete:
+            subject = replace(subject, history=History(history.directions | supervised, True, history.curves))
+        subjects.append(replace(subject, name=f"{spec} ({place + 1})") if specs.count(spec) > 1 else subject)
     return subjects
+
+
+def _subject(spec: str, layer: int | None = None) -> Subject:
+    opened = load_model(spec, device=None)
+    native, trained_on = opened.native, opened.trained_on()
+    if isinstance(native, ExportedTranslator):
+        return Subject(spec, None, 0, translator=native, trained_on=trained_on)
+    encoder = encoder_of(opened)
+    try:
+        layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
+    except UserError as error:
+        raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
+    history = History() if is_imported(spec) else _history(Path(spec))
+    if isinstance(native, Model) and was_a_translator(native):
+        history = replace(history, is_complete=False)
+    translator = native if isinstance(native, Model) and native.target_languages else None
+    return Subject(
+        spec, encoder, layer, history, translator, opened.for_prediction() if opened.labels else None, trained_on
+    )
+
+
+def _introduce(
+    specs: Sequence[str], subjects: list[Subject], parent: Location | bool, findings: Findings
+) -> list[Subject]:
+    """Put each model's facts into the results. Returns their parents, as far as those are not among the models."""
+    known = {_identity(spec): subject for spec, subject in reversed(list(zip(specs, subjects, strict=True)))}
+    for spec, subject in zip(specs, subjects, strict=True):
+        own, fingerprint = _parent_of(spec) if parent is True else (str(parent) if parent else None, None)
+        name = problem = None
+        if own and (identity := _identity(own)) != _identity(spec):
+            try:
+                found = known.get(identity) or _subject(own)
+                _check_is_unchanged(found, fingerprint)
+                name = known.setdefault(identity, found).name
+            except UserError as error:
+                if parent is not True:
+                    raise
+                problem = str(error)
+                findings.note(f"{subject.name} is not compared with its parent. {error} Name the parent with --parent.")
+        findings.results.models.append(_facts(spec, subject, name, problem))
+    return [found for found in known.values() if all(found is not subject for subject in subjects)]
+
+
+def _parent_of(spec: str) -> tuple[str | None, str | None]:
+    """The model that its run started from, with the fingerprint that it had; or else the public one in its card."""
+    if run := None if is_imported(spec) else _run_of(Path(spec)):
+        description = RunDescription.read(run)
+        if description.init is None or is_imported(description.init):
+            return description.init, None
+        init = Path(description.init)
+        shortened = init.relative_to(Path.cwd()) if init.is_relative_to(Path.cwd()) else init
+        return str(shortened), description.init_fingerprint
+    if is_export(folder := Path(hub_name(spec))):
+        origin = ExportDescription.read(folder).origin
+    else:
+        origin = None if is_imported(spec) else ModelDescription.read(folder).origin
+    return f"hf:{origin.name}" if origin and "/" in origin.name else None, None  # any other name was a folder's
+
+
+def _check_is_unchanged(parent: Subject, fingerprint: str | None) -> None:
+    if fingerprint and isinstance(parent.encoder, ModelEncoder) and parent.encoder.model.fingerprint != fingerprint:
+        raise UserError(f"{parent.name} has other weights than when the run started from it.")
+
+
+def _identity(spec: str) -> str:
+    """Equal for a run and its model, however their paths are written."""
+    return spec if is_imported(spec) else str(_run_of(Path(spec)) or Path(spec).resolve())
+
+
+def _facts(spec: str, subject: Subject, parent: str | None, problem: str | None) -> ModelFacts:
+    export = ExportDescription.read(folder) if is_export(folder := Path(hub_name(spec))) else None
+    if encoder := subject.encoder:
+        parameters, layers = encoder.parameters, encoder.layers
+    else:
+        assert export and subject.translator
+        weights = outline(export.model, len(subject.translator.vocabulary)).parameters()
+        parameters, layers = sum(weight.numel() for weight in weights), export.model.encoder_layers
+    return ModelFacts(
+        name=subject.name,
+        parameters=parameters,
+        layers=layers,
+        layer=subject.layer if encoder else None,
+        curves=subject.history.curves,
+        export=f"{export.precision} export for {export.library}" if export else None,
+        parent=parent,
+        parent_problem=problem,
+    )
 
 
 def _direction(text: str) -> tuple[str, str]:

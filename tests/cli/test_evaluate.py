@@ -85,7 +85,7 @@ def test_an_earlier_evaluation_is_not_overwritten(folder, capfd):
 
 def test_in_a_browser_markup_stays_text_arabic_runs_right_to_left_and_pictures_load(folder, browser):
     browser.get((folder / "out/report.html").as_uri())
-    assert browser.title == "Cross-lingual transfer: run, <i>untrained"
+    assert browser.title == "Evaluation: run, <i>untrained"
     assert not browser.find_elements(By.CSS_SELECTOR, "script, b, i")
     cells = {cell.get_property("textContent"): cell for cell in browser.find_elements(By.CSS_SELECTOR, ".example td")}
     assert [cells[text].value_of_css_property("direction") for text in (MARKUP, ARABIC)] == ["ltr", "rtl"]

@@ -36,8 +36,9 @@ def run(arguments: Namespace) -> None:
                 ["source", "translation", "reference"],
                 [(source, output, "the same" if output == wanted else wanted) for source, output, wanted in rows],
             )
-    print("\nScores on phrases that no training file holds:")
-    print_table(["direction", "fine-tuning", "exactly right", "BLEU", "chrF"], map(_scores, done.trials))
+    print("\nScores on phrases that no training file holds. A floor is what copying the source gets:")
+    header = "direction", "fine-tuning", "exactly right", "BLEU", "floor", "chrF", "floor"
+    print_table(header, map(_scores, done.trials))
     print(
         "\nBefore fine-tuning, the model had read Swahili, but had seen no translation of it"
         "\nand could not write it. The corpus is formulaic (dates, durations, quantities, lists"
@@ -50,4 +51,5 @@ def run(arguments: Namespace) -> None:
 def _scores(trial: Trial) -> tuple[str, ...]:
     right = f"{sum(output == reference for _, output, reference in trial.rows)} of {len(trial.rows)}"
     when = "after" if trial.is_tuned else "before"
-    return f"{trial.source}-{trial.target}", when, right, f"{trial.bleu:.1f}", f"{trial.chrf:.1f}"
+    scores = trial.bleu, trial.copied_bleu, trial.chrf, trial.copied_chrf
+    return f"{trial.source}-{trial.target}", when, right, *(f"{score:.1f}" for score in scores)

@@ -1,6 +1,7 @@
-"""`mlpt evaluate`: how well models transfer across languages, side by side."""
+"""`mlpt evaluate`: how good models are on test data, beside their floors and their parents."""
 
 __lazy_modules__ = [
+    "mlpt.evaluation.report.first_page",
     "mlpt.evaluation.report.page",
     "mlpt.evaluation.report.tables",
     "mlpt.support.console",
@@ -10,8 +11,10 @@ __lazy_modules__ = [
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
+from textwrap import fill
 
-from mlpt.cli.arguments import MODEL_HELP, NEUTRAL_LAYER_HELP, add_list, keywords, positive
+from mlpt.cli.arguments import NEUTRAL_LAYER_HELP, add_list, keywords, positive
+from mlpt.evaluation.report.first_page import sections
 from mlpt.evaluation.report.page import REPORT, signatures
 from mlpt.evaluation.report.tables import details, summary
 from mlpt.evaluation.results import MEASURES, Results
@@ -20,7 +23,12 @@ from mlpt.workflows.evaluating import evaluate
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; others are tested against the first")
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="a model, run, export or hf:NAME; others are tested against the first",
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
 
     data = parser.add_argument_group("test data", "Repeat --parallel, --classification or --tagging for more sets.")
@@ -37,11 +45,13 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     add_list(scope, "--languages", "LANG", "only these, beside the pivot and the training language")
     add_list(scope, "--directions", "SRC-TGT", "default: all; among more than 6 languages, those with the pivot")
     add_list(scope, "--supervised", "SRC-TGT", "the trained directions of models whose run folder is not at hand")
-    add_list(scope, "--train-language", "LANG", "heads train on the first that a task has (default: en)")
+    add_list(scope, "--train-language", "LANG", "probes train on the first that a task has (default: en)")
     add_list(scope, "--layer", "N", f"for all models, or one for each (default: {NEUTRAL_LAYER_HELP})", type=int)
+    scope.add_argument("--parent", default=True, metavar="MODEL", help="default: the model that each started from")
+    scope.add_argument("--no-parent", dest="parent", action="store_false", help="save the time of measuring it")
     scope.add_argument("--pivot", default="en", metavar="LANG", help="default: %(default)s")
     scope.add_argument("--beam", type=positive, default=4, metavar="N", help="1 is greedy (default: %(default)s)")
-    scope.add_argument("--seeds", type=positive, default=3, metavar="N", help="for heads (default: %(default)s)")
+    scope.add_argument("--seeds", type=positive, default=3, metavar="N", help="for probes (default: %(default)s)")
     scope.add_argument("--limit", type=positive, metavar="N", help="use at most N sentences of each file")
     parser.add_argument("--json", action="store_true", help="print results.json in place of the tables")
 
@@ -51,15 +61,29 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(results.model_dump_json())
     else:
-        _print_tables(results)
+        print_results(results)
     say(f"Wrote {arguments.out / Results.FILE} and {arguments.out / REPORT}.")
 
 
-def _print_tables(results: Results) -> None:
-    # The summary comes last, so that it stays on the screen.
+def print_results(results: Results) -> None:
+    """What matters most comes last, so that it stays on the screen."""
     for table in (*details(results), summary(results)):
-        print(f"{table.title}. {table.remark}")
-        print_table(table.header, table.aligned_rows())
-        print()
-    for signature in signatures(results):
-        print(signature)
+        if table.rows:
+            print(f"{table.title}. {table.remark}")
+            print_table(table.header, table.aligned_rows())
+            print()
+    if lines := signatures(results):
+        print(*lines, "", sep="\n")
+    for section in sections(results):
+        print(f"{section.title}:")
+        for text in (*(f"{own.headline} {own.details}".strip() for own in section.conclusions), *section.overlap):
+            print(
+                fill(
+                    text,
+                    100,
+                    initial_indent="  ",
+                    subsequent_indent="  ",
+                    break_on_hyphens=False,
+                    break_long_words=False,
+                )
+            )

@@ -37,7 +37,8 @@ def loss_plots(results: Results) -> Iterator[Picture]:
 
 def _plot_layers(results: Results, rows: list[Retrieval], axes: Axes) -> None:
     for number, facts in enumerate(results.models):
-        own = [row for row in rows if row.model == facts.name]
+        if not (own := [row for row in rows if row.model == facts.name]):
+            continue
         axes.plot(mean_by_layer(own, "cosine"), "o-", color=f"C{number}", markersize=3, label=_label(facts.name))
         axes.plot(mean_by_layer(own, "margin"), "--", color=f"C{number}")
     axes.set(xlabel="layer", ylabel="retrieval, %", ylim=(0, 102))

@@ -35,11 +35,11 @@ class HeatMap:
 def heat_maps(results: Results) -> Iterator[HeatMap]:
     for tasks in by_set(results.classification) + by_set(results.tagging):
         cells = [
-            (task.model, language, Cell(spread.mean, "trained" * (language == task.trained_on)))
+            (f"{task.model}, {task.scored_by}", language, Cell(spread.mean, "trained" * (language == task.trained_on)))
             for task in tasks
             for language, spread in task.languages.items()
         ]
-        yield _heat_map(f"{tasks[0].set}: {tasks[0].metric}, trained on {tasks[0].trained_on}", cells)
+        yield _heat_map(f"{tasks[0].set}: {tasks[0].metric}", cells)
     direct = [row for row in results.translation if row.kind != "pivot"]
     marked = [(row, Cell(row.scores["chrf_pp"].value, "trained" * (row.kind == "supervised"))) for row in direct]
     yield from _by_direction("translation, chrF++", marked)

@@ -6,12 +6,27 @@ from statistics import fmean
 
 import numpy as np
 
-from mlpt.evaluation.results import Directed, Results, Retrieval, Row, Score, Spread, Transfer, Translation
+from mlpt.evaluation.metrics import translation
+from mlpt.evaluation.rating.summary import GRADES
+from mlpt.evaluation.results import (
+    SIGNIFICANT,
+    Baseline,
+    Results,
+    Retrieval,
+    Row,
+    Score,
+    Scored,
+    Spread,
+    Transfer,
+    Translation,
+)
 from mlpt.evaluation.tasks.retrieval import SCORINGS
 
-_SIGNIFICANT = 0.05
 _INTERVALS = "± is half the 95% interval."
 _STAR = " * differs from the first model (paired bootstrap, p < 0.05)."
+TITLES = translation.TITLES | {"entity_f1": "entity F1"}
+METRIC_KEYS = {"accuracy": "accuracy", "entity F1": "entity_f1"}
+Entry = tuple[str, str, str, Scored]  # a direction or language, a model, how it was scored, and its scores
 
 
 @dataclass(frozen=True)
@@ -45,23 +60,19 @@ def by_set[AnyRow: Row](rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
 
 
 def summary(results: Results) -> Table:
-    """A column for each model."""
-    models = [facts.name for facts in results.models]
-    cells = grouped(_summary_cells(results), lambda cell: cell[:2])
-    rows = [[*key, *_by_model(models, [cell[2:] for cell in own])] for key, own in cells.items()]
-    sizes = [
-        ["parameters", "", *(f"{facts.parameters:,}" for facts in results.models)],
-        ["layer read", "", *(f"{facts.layer} of {facts.layers}" for facts in results.models)],
-    ]
-    remark = "Means over directions or languages. For translation, their number is in brackets."
-    return Table("Summary", remark, ["measure", "set", *models], [*sizes, *rows], 2)
+    rows = [row for own in grouped(_summary_rows(results), lambda row: (row[0], row[1])).values() for row in own]
+    remark = "Means over the directions or languages, whose number is in brackets. The floor needs no model."
+    return Table("Summary", remark, ["measure", "set", "model", "score", "floor", "parent"], rows, 3)
 
 
 def details(results: Results) -> list[Table]:
     tables = [
+        _models(results),
+        _overlap(results),
         *(_translation(results, rows) for rows in by_set(results.translation)),
+        _ratings(results),
         *(_retrieval(results, rows) for rows in by_set(results.retrieval)),
-        *map(_transfer, by_set(results.classification) + by_set(results.tagging)),
+        *(_transfer(results, rows) for rows in by_set(results.classification) + by_set(results.tagging)),
         _probe(results),
         _masked_loss(results),
     ]
@@ -72,31 +83,58 @@ def mean_by_layer(rows: Sequence[Retrieval], scoring: str) -> np.ndarray:
     return np.mean([row.by_layer[scoring] for row in rows], 0)
 
 
-def _summary_cells(results: Results) -> Iterator[tuple[str, str, str, str]]:
-    """A measure, a set, a model and its value."""
-    for (name, kind, model), rows in grouped(results.translation, lambda row: (row.set, row.kind, row.model)).items():
+def _summary_rows(results: Results) -> Iterator[list[str]]:
+    def means(title: str, row: Row, scores: Sequence[Score], digits: int = 1) -> list[str]:
+        columns = scores, [score.floor for score in scores], [score.parent for score in scores]
+        cells = (f"{fmean(each.value for each in own if each):.{digits}f}" if all(own) else "-" for own in columns)
+        return [f"{title} ({len(scores)})" if len(scores) > 1 else title, row.set, row.model, *cells]
+
+    for rows in grouped(results.translation, lambda row: (row.set, row.kind, row.model)).values():
         for key, title in (("bleu", "BLEU"), ("chrf_pp", "chrF++"), ("wrong_language", "wrong language, %")):
-            yield f"{kind} {title}", name, model, f"{_mean(rows, key):.1f} ({len(rows)})"
-    for (name, model), found in grouped(results.retrieval, lambda row: (row.set, row.model)).items():
+            yield means(f"{rows[0].kind} {title}", rows[0], [row.scores[key] for row in rows])
+    for found in grouped(results.retrieval, lambda row: (row.set, row.model)).values():
         for scoring in SCORINGS:
-            yield f"retrieval, {scoring}", name, model, f"{_mean(found, scoring):.1f}"
+            yield means(f"retrieval, {scoring}", found[0], [row.scores[scoring] for row in found])
     for task in (*results.classification, *results.tagging):
-        spreads = {
-            f"{task.metric} in {task.trained_on}": task.languages.get(task.trained_on),
-            f"{task.metric}, zero-shot": task.others,
-            "transfer gap": task.gap,
-        }
-        yield from ((title, task.set, task.model, f"{own.mean:.1f}") for title, own in spreads.items() if own)
+        for is_home, own in grouped(task.tests.items(), lambda test: test[0] == task.trained_on).items():  # noqa: B023
+            where = f" in {task.trained_on}" if is_home else ", zero-shot" if task.trained_on else ""
+            scores = [test.scores[METRIC_KEYS[task.metric]] for _, test in own]
+            yield means(f"{task.scored_by}'s {task.metric}{where}", task, scores)
     for probe in results.probe:
-        yield f"language probe (chance {probe.chance:.1f})", probe.set, probe.model, f"{probe.accuracy.value:.1f}"
-    for (name, model), losses in grouped(results.mlm, lambda row: (row.set, row.model)).items():
-        yield "MLM loss", name, model, f"{fmean(row.loss for row in losses):.2f}"
+        yield means("language probe", probe, [probe.accuracy])
+    for losses in grouped((row for row in results.mlm if row.scores), lambda row: (row.set, row.model)).values():
+        yield means("MLM loss", losses[0], [row.scores["loss"] for row in losses], 2)
+
+
+def _models(results: Results) -> Table:
+    rows = [
+        [
+            f"{facts.name} ({facts.export})" if facts.export else facts.name,
+            facts.parent or "-",
+            f"{facts.parameters:,}",
+            "-" if facts.layer is None else f"{facts.layer} of {facts.layers}",
+        ]
+        for facts in results.models
+    ]
+    remark = "Retrieval and probes read one layer of the encoder."
+    return Table("Models", remark, ("model", "parent", "parameters", "layer read"), rows, 2)
+
+
+def _overlap(results: Results) -> Table:
+    rows = []
+    for row in results.overlap:
+        if row.left_out:
+            counts = f"{row.sentences:,}", "?" if row.trained_on is None else f"{row.trained_on:,}", f"{row.left_out:,}"
+            inflated = [f"{value:.1f} {TITLES.get(name, name)}" for name, value in row.scores_with_them.items()]
+            rows.append([f"{row.measure}, {row.set}, {row.part}", row.model, *counts, *(inflated[:1] or ["-"])])
+    remark = "Test sentences that a model was trained on. All other scores leave them out."
+    return Table("Overlap", remark, ("test", "model", "sentences", "trained on", "left out", "with them"), rows, 2)
 
 
 def _translation(results: Results, own: list[Translation]) -> Table:
-    keys = "bleu", "chrf_pp", "rouge_l", "wrong_language"
-    rows = [[row.direction, row.model, row.kind, *(_score(row.scores[key]) for key in keys)] for row in _together(own)]
-    remark = _remark(results)
+    entries = [(row.direction, row.model, row.kind, row) for row in own]
+    rows = _with_baselines(results, entries, ("bleu", "chrf_pp", "rouge_l", "wrong_language"))
+    remark = f"The floor is the source, copied. {_remark(results)}"
     if any(row.kind == "pivot" for row in own):
         remark += f" A pivot goes through {results.settings.pivot}; † differs from direct translation."
     misjudged = max(row.misjudged_references for row in own)
@@ -105,61 +143,91 @@ def _translation(results: Results, own: list[Translation]) -> Table:
     return Table(f"Translation of {own[0].set}", remark, header, rows, 3)
 
 
+def _ratings(results: Results) -> Table:
+    rows = [
+        [
+            f"{row.set}, {'-'.join(filter(None, (row.source, row.through, row.target)))}",
+            row.model,
+            str(row.raters),
+            f"{row.rated} of {row.asked}",
+            _score(Score(value=row.mean, low=row.low, high=row.high, p_first=row.p_first)),
+            *map(str, row.counts.values()),
+        ]
+        for row in results.ratings
+    ]
+    remark = f"The mean grade from 1 to 5, and how often each grade was given. {_remark(results)}"
+    header = "test", "translator", "raters", "rated", "mean", *(name for name, _ in GRADES.values())
+    return Table("Ratings by people", remark, header, rows, 2)
+
+
 def _retrieval(results: Results, own: list[Retrieval]) -> Table:
-    rows = []
-    for row in _together(own):
+    entries = []
+    for row in own:
         cosines = row.by_layer["cosine"]
-        scores = (_score(row.scores[scoring]) for scoring in SCORINGS)
-        best = f"{max(cosines):.1f} at {np.argmax(cosines)}"
-        rows.append([row.direction, row.model, f"{row.sentences:,}", *scores, best])
-    remark = f"The share of sentences whose nearest neighbour is their translation. {_remark(results)}"
-    header = "direction", "model", "sentences", *SCORINGS, "best layer"
-    return Table(f"Retrieval in {own[0].set}", remark, header, rows, 2)
+        entries.append((row.direction, row.model, f"{np.argmax(cosines)}: {max(cosines):.1f}", row))
+    remark = "The share of sentences whose nearest neighbour is their translation. The floor is chance."
+    header, rows = ("direction", "model", "best layer", *SCORINGS), _with_baselines(results, entries, SCORINGS)
+    return Table(f"Retrieval in {own[0].set}", f"{remark} {_remark(results)}", header, rows, 3)
 
 
-def _transfer(rows: list[Transfer]) -> Table:
-    first = rows[0]
-    cells = [[language, *(_spread(row.languages[language]) for row in rows)] for language in first.languages]
-    cells.append([f"mean without {first.trained_on}", *(_spread(row.others) for row in rows)])
-    cells.append(["transfer gap", *(_spread(row.gap) for row in rows)])
-    seeds = len(next(iter(first.languages.values())).seeds)
-    remark = (
-        f"A linear head on frozen states, trained and chosen on {first.trained_on} alone. ± is the standard deviation "
-        f"over {seeds} seeds. The most frequent label scores {first.majority:.1f}."
-    )
-    return Table(f"{first.set}: {first.metric}", remark, ["language", *(row.model for row in rows)], cells, 1)
+def _transfer(results: Results, own: list[Transfer]) -> Table:
+    first = own[0]
+    keys = ("entity_f1", "precision", "recall", "accuracy") if first.metric == "entity F1" else ("accuracy",)
+    entries = [(language, row.model, row.scored_by, test) for row in own for language, test in row.tests.items()]
+    rows, blanks = _with_baselines(results, entries, keys), [""] * (len(keys) - 1)
+    for row in own:
+        spreads = {} if row.tests else dict(row.languages)  # all that version 1 has
+        spreads |= {key: own for key, own in (("zero-shot mean", row.others), ("transfer gap", row.gap)) if own}
+        rows += [[title, row.model, row.scored_by, _spread(spread), *blanks] for title, spread in spreads.items()]
+    remark = f"The floor is the most frequent label. {_remark(results)}"
+    if seeds := max(len(spread.seeds) for row in own for spread in row.languages.values()) - 1:
+        remark += f" Scores are means over {seeds + 1} seeds, and sd is their standard deviation."
+    if probes := [row for row in own if row.scored_by == "probe"]:
+        remark += f" A probe is a new linear head on frozen states, trained and chosen on {probes[0].trained_on} alone."
+    if any(row.scored_by == "head" for row in own):
+        remark += " A head is the model's own. A parent that has none is scored by a probe."
+    header = "language", "model", "scored by", *(TITLES.get(key, key) for key in keys)
+    return Table(f"{first.set}: {first.metric}", remark, header, rows, 3)
 
 
 def _probe(results: Results) -> Table:
     rows = [
-        [row.set, row.model, str(row.languages), f"{row.chance:.1f}", _score(row.accuracy)] for row in results.probe
+        [row.set, row.model, str(row.languages), _score(row.accuracy), f"{row.chance:.1f}", _value(row.accuracy.parent)]
+        for row in results.probe
     ]
     remark = f"How often a new linear classifier tells a sentence's language from its vector. {_remark(results)}"
-    return Table("Language probe", remark, ("set", "model", "languages", "chance", "accuracy"), rows, 2)
+    return Table("Language probe", remark, ("set", "model", "languages", "accuracy", "chance", "parent"), rows, 2)
 
 
 def _masked_loss(results: Results) -> Table:
-    models = list(dict.fromkeys(row.model for row in results.mlm))
-    rows = [
-        [*key, *_by_model(models, [(row.model, f"{row.loss:.2f} ({row.pieces_per_sentence:.1f})") for row in own])]
-        for key, own in grouped(results.mlm, lambda row: (row.set, row.language)).items()
-    ]
-    remark = "Nats for a masked piece, and in brackets pieces in a sentence. Compare only models with one vocabulary."
-    return Table("MLM loss", remark, ["set", "language", *models], rows, 2)
+    rows = []
+    for own in grouped(results.mlm, lambda row: (row.set, row.language)).values():
+        for row in own:
+            loss = row.scores.get("loss")
+            baselines = (_value(each, 2) for each in ((loss.floor, loss.parent) if loss else (None, None)))
+            rows.append(
+                [row.set, row.language, row.model, f"{row.loss:.2f}", *baselines, f"{row.pieces_per_sentence:.1f}"]
+            )
+    remark = "Nats for a masked piece; lower is better. Compare only models with one vocabulary."
+    return Table(
+        "MLM loss", remark, ("set", "language", "model", "loss", "chance", "parent", "pieces a sentence"), rows, 3
+    )
 
 
-def _together[DirectedRow: Directed](rows: Sequence[DirectedRow]) -> list[DirectedRow]:
-    """The models of one direction next to each other."""
-    return [row for own in grouped(rows, lambda row: row.direction).values() for row in own]
-
-
-def _by_model(models: list[str], values: Iterable[tuple[str, str]]) -> list[str]:
-    known = dict(values)
-    return [known.get(model, "-") for model in models]
-
-
-def _mean(rows: Sequence[Directed], key: str) -> float:
-    return fmean(row.scores[key].value for row in rows)
+def _with_baselines(results: Results, entries: Sequence[Entry], keys: Sequence[str]) -> list[list[str]]:
+    """For each direction or language: its models, their parents unless those are among them, and the floor."""
+    parents, rows = {facts.name: facts.parent for facts in results.models}, []
+    for part, own in grouped(entries, lambda entry: entry[0]).items():
+        below = {}
+        for _, model, kind, scored in own:
+            scores = [scored.scores[key] for key in keys]
+            rows.append([part, model, kind, *map(_score, scores)])
+            if scores[0].parent and parents[model] not in parents:
+                below[parents[model], "parent" + ", pivot" * (kind == "pivot")] = [score.parent for score in scores]
+        if scores[0].floor:
+            below["floor", ""] = [score.floor for score in scores]
+        rows += [[part, *map(str, names), *map(_value, values)] for names, values in below.items()]
+    return rows
 
 
 def _remark(results: Results) -> str:
@@ -168,9 +236,13 @@ def _remark(results: Results) -> str:
 
 def _score(score: Score) -> str:
     tests = {"*": score.p_first, "†": score.p_direct}
-    marks = "".join(mark for mark, p in tests.items() if p is not None and p < _SIGNIFICANT)
+    marks = "".join(mark for mark, p in tests.items() if p is not None and p < SIGNIFICANT)
     return f"{score.value:.1f} ±{(score.high - score.low) / 2:.1f}{marks}"
 
 
-def _spread(spread: Spread | None) -> str:
-    return f"{spread.mean:.1f} ±{spread.deviation:.1f}" if spread else "-"
+def _value(baseline: Baseline | None, digits: int = 1) -> str:
+    return f"{baseline.value:.{digits}f}" if baseline else "-"
+
+
+def _spread(spread: Spread) -> str:
+    return f"{spread.mean:.1f}" + f" sd {spread.deviation:.1f}" * (len(spread.seeds) > 1)

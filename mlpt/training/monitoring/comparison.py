@@ -1,10 +1,15 @@
-"""The table that ends a run from a parent: BLEU before and after, on the run's own pairs and on the replayed ones."""
+"""What ends a run from a parent: BLEU before and after, and whether the model is any better than the floor."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from mlpt.data.store import Store
+from mlpt.evaluation.floors import Standing, compared, label_standing, translation_standing
+from mlpt.evaluation.metrics.translation import bleu
+from mlpt.evaluation.report.tables import TITLES
+from mlpt.evaluation.subject import listed
 from mlpt.hardware import hardware_of
+from mlpt.inference.prediction import tags_entities
 from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
 from mlpt.support.console import print_table, say
@@ -26,32 +31,45 @@ def compare(
     alive: Callable[[], None],
 ) -> None:
     """All ranks share the translating, and rank 0 prints."""
-    validator = Validator(curriculum, world, alive, replayed=True)
-    echoed = _generated_directions(curriculum.store, curriculum.vocabulary.languages)
+    own, replayed = (Validator(curriculum, world, alive, replayed=each) for each in (False, True))
+    languages = curriculum.vocabulary.languages
+    echoed = _generated_directions(curriculum.store, languages)
+    targets = {f"{source}-{target}": target for source in languages for target in languages}
 
-    def bleu(open_model: Callable[[], Model]) -> dict[str, float]:
-        (model := open_model()).transformer.to(world.device, hardware_of(world.device).decoding_dtype)
-        return validator.bleu(model)
+    def placed(model: Model) -> Model:
+        model.transformer.to(world.device, hardware_of(world.device).decoding_dtype)
+        return model
 
     # A large model takes long to open and to run, so neither is opened for nothing.
-    old_after = bleu(load_model(run).whole) if validator.plan else {}
-    old_before = bleu(parent) if old_after.keys() - echoed else {}
+    if not (own.plan or replayed.plan):
+        return
+    model = placed(load_model(run).whole())
+    translations, labels, old_translations = own.translations(model), own.labels(model), replayed.translations(model)
+    del model
+    old_before = replayed.bleu(placed(parent())) if old_translations.keys() - echoed else {}
     if not world.is_main:
         return
+    old_after = {each: bleu(output, wanted, targets[each]) for each, (_, output, wanted) in old_translations.items()}
+    old_floors = {each: bleu(given, wanted, targets[each]) for each, (given, _, wanted) in old_translations.items()}
+    standings = {each: translation_standing(*texts, targets[each]) for each, texts in sorted(translations.items())}
     records = {record["step"]: record for record in read_records(run / VALIDATION)}
     before, after = (
         {key.removeprefix("bleu/"): value for key, value in records.get(step, {}).items() if key.startswith("bleu/")}
         for step in (0, best_step)
     )
-    rows = [_row(direction, "yours", before.get(direction), after[direction]) for direction in after]
+    rows = [
+        _row(each, "yours", before.get(each), after[each], standing.floors["bleu"].value)
+        for each, standing in standings.items()
+    ]
     worst_first = sorted(sorted(old_before.keys() - echoed), key=lambda each: old_after[each] - old_before[each])
-    rows += [_row(each, "replayed", old_before[each], old_after[each]) for each in worst_first[:_MOST_OLD_ROWS]]
+    old = old_before, old_after, old_floors
+    rows += [_row(each, "replayed", *(scores[each] for scores in old)) for each in worst_first[:_MOST_OLD_ROWS]]
     if len(worst_first) > _MOST_OLD_ROWS:
-        means = (sum(scores[each] for each in worst_first) / len(worst_first) for scores in (old_before, old_after))
+        means = (sum(scores[each] for each in worst_first) / len(worst_first) for scores in old)
         rows.append(_row(f"mean of {len(worst_first)}", "replayed", *means))
     if rows:
-        say("Greedy BLEU on validation data:")
-        print_table(["direction", "data", "before", "after", "change"], rows)
+        say("Greedy BLEU on validation data. The floor is what copying the source gets:")
+        print_table(["direction", "data", "before", "after", "change", "floor"], rows)
     if kept := [old_after[each] for each, is_forward in echoed.items() if is_forward and each in old_after]:
         say(
             f"Against an earlier model's translations, which were replayed, this scores {sum(kept) / len(kept):.1f} "
@@ -59,6 +77,22 @@ def compare(
         )
     if after and all(score < before.get(direction, 0) for direction, score in after.items()):
         say("The parent translates your pairs better than this model does. Keep it, or train with a lower train.lr.")
+    if labels:
+        predicted, gold = labels
+        standings["your task"] = label_standing([predicted], gold, tags_entities(curriculum.config.model))
+    _say_verdicts(standings)
+
+
+def _say_verdicts(standings: dict[str, Standing]) -> None:
+    lines: dict[str, list[str]] = {}
+    for name, standing in standings.items():
+        key = standing.deciding[0]
+        scores = f"{TITLES.get(key, key)} {standing.estimates[key].value:.1f} against {standing.floors[key].value:.1f}"
+        lines.setdefault(compared(standing.verdict, standing.floor), []).append(f"{name} ({scores})")
+    for verdict, figures in lines.items():
+        say(f"On validation data, the model {verdict}: {listed(figures)}.")
+    if any(standing.verdict in ("worse", "no better", "barely better") for standing in standings.values()):
+        say("Do not rely on it there. Check your data, or try more data, more updates or a stronger parent.")
 
 
 def _generated_directions(store: Store, tags: tuple[str, ...]) -> dict[str, bool]:
@@ -71,7 +105,7 @@ def _generated_directions(store: Store, tags: tuple[str, ...]) -> dict[str, bool
     return {direction: is_forward for direction, is_forward in made.items() if direction not in real}
 
 
-def _row(direction: str, data: str, before: float | None, after: float) -> list[str]:
+def _row(direction: str, data: str, before: float | None, after: float, floor: float) -> list[str]:
     if before is None:  # the parent could not write this language
-        return [direction, data, "-", f"{after:.1f}", "-"]
-    return [direction, data, f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}"]
+        return [direction, data, "-", f"{after:.1f}", "-", f"{floor:.1f}"]
+    return [direction, data, f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}", f"{floor:.1f}"]

@@ -35,6 +35,8 @@ class Trial:
     is_tuned: bool
     bleu: float
     chrf: float
+    copied_bleu: float  # the floors: what the source gets as it is
+    copied_chrf: float
     rows: list[tuple[str, str, str]] = field(repr=False)  # each source, its translation and the reference
 
 
@@ -105,8 +107,10 @@ def _translate(folder: DemoFolder, run: Path, source: str, target: str) -> Trial
     texts, references = list(read_lines(given)), list(read_lines(folder.swahili("test", target)))
     found = Translator(load_model(run, device=None).for_translation(), beam=4).translate(texts, target, source)
     output.write_text("".join(f"{line}\n" for line in found), encoding="utf-8")
-    scores, rows = score(found, references, target), list(zip(texts, found, references, strict=True))
-    return Trial(source, target, run == folder.tuned, float(scores["bleu"]), float(scores["chrf"]), rows)
+    own, copied = (score(lines, references, target) for lines in (found, texts))
+    bleu, chrf, copied_bleu, copied_chrf = (float(each[name]) for each in (own, copied) for name in ("bleu", "chrf"))
+    rows = list(zip(texts, found, references, strict=True))
+    return Trial(source, target, run == folder.tuned, bleu, chrf, copied_bleu, copied_chrf, rows)
 
 
 def _show(purpose: str, words: list, output: Path | None = None) -> None:

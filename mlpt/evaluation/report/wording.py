@@ -1,0 +1,249 @@
+"""Scores in plain sentences, for a reader who does not know the measures."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from mlpt.evaluation.floors import compared
+from mlpt.evaluation.rating.summary import REFERENCE, Rating
+from mlpt.evaluation.report.tables import grouped
+from mlpt.evaluation.results import SIGNIFICANT, ModelFacts, Overlap, Score, Scored
+from mlpt.text.imported.relatives import english_name
+
+_NAMED_PARTS = 3
+_WRONG_LANGUAGE_SHARE = 10  # in percent, from which it is worth a sentence
+_BLEU_GUIDE = {
+    10: "the meaning is usually lost",
+    20: "often only part of the meaning comes through",
+    30: "the gist usually comes through, with many mistakes",
+    101: "translations can usually be understood, though they still need checking",
+}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One model's result in one direction or language."""
+
+    model: str
+    part: str  # as results.json names it
+    title: str  # in words
+    scored: Scored
+    is_probe: bool = False
+
+
+@dataclass(frozen=True)
+class Topic:
+    """How to speak of one kind of task."""
+
+    title: str
+    parts: str  # what it has several of
+    metrics: dict[str, str]  # each with its heading; the first leads
+    meaning: str
+    examples: dict[str, str]  # the headings of the good one and the bad one
+    describe: Callable[[Sequence[Claim]], str]
+
+    def lead(self, claim: Claim) -> Score:
+        return claim.scored.scores[next(iter(self.metrics))]
+
+
+def language(code: str) -> str:
+    return english_name(code) or code
+
+
+def listing(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def span(values: Iterable[float], digits: int = 0) -> str:
+    """One number, or the lowest and the highest."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(f"{value:,.{digits}f}" for value in (ordered[0], ordered[-1])))
+
+
+def headline(name: str, topic: Topic, claims: Sequence[Claim]) -> str:
+    floors = {claim.scored.floor for claim in claims}
+    floor = floors.pop() if len(floors) == 1 else "always giving the most frequent answer"
+    groups = sorted(grouped(claims, lambda claim: claim.scored.verdict).items(), key=lambda group: -len(group[1]))
+    if len(groups) == 1:
+        where = f" in all {len(claims)} {topic.parts}" if len(claims) > 2 else f" in both {topic.parts}"
+        return f"{name} {compared(groups[0][0], floor)}{where * (len(claims) > 1)}."
+    clauses = (
+        f"{compared(verdict, 'that' if place else floor)} {_where(topic, own, claims)}"
+        for place, (verdict, own) in enumerate(groups)
+    )
+    return f"{name} {'. It '.join(clauses)}."
+
+
+def against_parent(facts: ModelFacts, topic: Topic, claims: Sequence[Claim]) -> str:
+    if facts.parent is None:
+        return "The model that it was trained from is not at hand, so it is not compared." * bool(facts.parent_problem)
+    parent = f"{facts.parent}, the model that it was trained from"
+    tests = [
+        (claim, own.value - own.parent.value, own.parent.p) for claim in claims if (own := topic.lead(claim)).parent
+    ]
+    return (
+        _against(parent, topic, tests, claims)
+        if tests
+        else f"It cannot be compared with {parent}, which does not do this task."
+    )
+
+
+def against_first(topic: Topic, claims: Sequence[Claim], firsts: Sequence[Claim]) -> str:
+    values = {claim.part: topic.lead(claim).value for claim in firsts}
+    tests = [
+        (claim, own.value - values[claim.part], own.p_first)
+        for claim in claims
+        if claim.part in values and (own := topic.lead(claim)).p_first is not None
+    ]
+    return _against(firsts[0].model, topic, tests, claims) if tests else ""
+
+
+def overlap_sentences(rows: Sequence[Overlap], topic: Topic, name_of: Callable[[str], str]) -> Iterator[str]:
+    """What was left out, and what could not be checked."""
+    key = next(iter(topic.metrics))
+    for model, own in grouped(rows, lambda row: row.model).items():
+        name, leaking = name_of(model), [row for row in own if row.trained_on]
+        if leaking:
+            counts = f"{span(row.trained_on or 0 for row in leaking)} of the {span(row.sentences for row in leaking)}"
+            where = f" in {len(leaking)} of the {len(own)} {topic.parts}" * (len(leaking) < len(own))
+            yield f"{name} was trained on {counts} test sentences{where}. They are left out of every score here."
+            if inflated := [row.scores_with_them[key] for row in leaking if key in row.scores_with_them]:
+                yield f"With them it would score {span(inflated, 1)}, which says little about new text."
+        elif any(row.left_out for row in own):
+            yield f"{name} is scored without the sentences that another model here was trained on."
+        elif any(row.trained_on == 0 for row in own):
+            yield f"None of the test sentences is in the recorded training data of {name.replace('The m', 'the m')}."
+    doubts = {doubt.replace("This model", name_of(row.model)): None for row in rows for doubt in row.doubts}
+    if doubts:
+        yield f"{' '.join(doubts)} If that included test sentences, the scores are too high."
+
+
+def rating_sentences(ratings: Sequence[Rating], name_of: Callable[[str], str]) -> Iterator[str]:
+    for (source, target), own in grouped(ratings, lambda row: (row.source, row.target)).items():
+        people = "One person" if (raters := max(row.raters for row in own)) == 1 else f"{raters} people"
+        sentences = [
+            f"{people} graded translations from {language(source)} to {language(target)}, from 1 (wrong) to 5 "
+            "(perfect), without being told who made them."
+        ]
+        for row in own:
+            name = REFERENCE.capitalize() if row.model == REFERENCE else name_of(row.model)
+            way = f", going through {language(row.through)}," if row.through else ""
+            sentences.append(
+                f"{name}{way} got {row.mean:.1f} (between {row.low:.1f} and {row.high:.1f}) on {row.rated} sentences, "
+                f"and {row.usable:.0f}% of them were graded good or perfect."
+            )
+        yield " ".join(sentences)
+
+
+def _against(other: str, topic: Topic, tests: Sequence[tuple[Claim, float, float]], claims: Sequence[Claim]) -> str:
+    """`tests` has each claim's lead over the other model, and its p-value."""
+
+    def relation(test: tuple[Claim, float, float]) -> str:
+        claim, lead, p = test
+        if p >= SIGNIFICANT or claim.scored.verdict == "too few sentences":
+            return "not measurably different from"
+        return "better than" if lead > 0 else "worse than"
+
+    groups = sorted(grouped(tests, relation).items(), key=lambda group: -len(group[1]))
+    clauses = []
+    for place, (words, own) in enumerate(groups):
+        where = f", {_where(topic, [test[0] for test in own], claims)}" * (len(own) < len(claims))
+        clauses.append(f"{words} that model{where[1:]}" if place else f"{words} {other}{where}")
+    return f"It is {'. It is '.join(clauses)}."
+
+
+def _where(topic: Topic, some: Sequence[Claim], claims: Sequence[Claim]) -> str:
+    if len(some) <= _NAMED_PARTS:
+        return f"for {listing(claim.title for claim in some)}"
+    return f"in {len(some)} of the {len(claims)} {topic.parts}"
+
+
+def _spans(claims: Sequence[Claim], metric: str, digits: int = 0) -> tuple[str, str]:
+    """The model's scores, and the floor's."""
+    scores = [claim.scored.scores[metric] for claim in claims]
+    return span((own.value for own in scores), digits), span((own.floor.value for own in scores if own.floor), digits)
+
+
+def _describe_translation(claims: Sequence[Claim]) -> str:
+    own, floor = _spans(claims, "bleu", 1)
+    text = f"Its wording matches a person's translation with a score of {own} out of 100, and copying scores {floor}."
+    scores = [claim.scored.scores for claim in claims]
+    guides = {next(words for limit, words in _BLEU_GUIDE.items() if each["bleu"].value < limit) for each in scores}
+    # Between close languages copying alone scores high, and the guide would flatter a model that does no more.
+    is_fair = all(
+        claim.scored.verdict == "clearly better" or claim.scored.scores["bleu"].value < 20 for claim in claims
+    )
+    if len(guides) == 1 and is_fair:
+        text += f" As a rough guide, at this level {guides.pop()}."
+    if (wrong := max(each["wrong_language"].value for each in scores)) >= _WRONG_LANGUAGE_SHARE:
+        text += f" {'Up to' if len(claims) > 1 else 'About'} {wrong:.0f}% of its output is in the wrong language."
+    return text
+
+
+def _describe_entities(claims: Sequence[Claim]) -> str:
+    (found, _), (right, _), (words, floor) = (_spans(claims, key) for key in ("recall", "precision", "accuracy"))
+    return (
+        f"It finds {found} of every 100 names and other entities, and {right} of every 100 that it marks are right. "
+        f"It tags {words} of every 100 words correctly, but that says little: marking nothing gets {floor}."
+    )
+
+
+def _out_of_100(metric: str, sentence: str) -> Callable[[Sequence[Claim]], str]:
+    return lambda claims: sentence.format(*_spans(claims, metric))
+
+
+_RIGHT_AND_WRONG = {"good": "A typical right answer", "bad": "A typical mistake"}
+_BETTER_AND_WORSE = {"good": "Typical of its better quarter", "bad": "Typical of its worse quarter"}
+TRANSLATION = Topic(
+    "Translation",
+    "directions",
+    {"bleu": "Words that match (BLEU)", "chrf_pp": "Letters that match (chrF++)"},
+    "Both scores compare the model's output with a person's translation, from 0 (nothing in common) to 100 "
+    "(identical). Good translations differ in wording, so even people stay well below 100. Copying earns points for "
+    "names and numbers.",
+    _BETTER_AND_WORSE,
+    _describe_translation,
+)
+CLASSIFICATION = Topic(
+    "Sorting texts into classes",
+    "languages",
+    {"accuracy": "Right answers out of 100 (accuracy)"},
+    "Each text has one correct label. Giving the most frequent label every time needs no model.",
+    _RIGHT_AND_WRONG,
+    _out_of_100(
+        "accuracy", "It gives the right label to {} of every 100 texts, where the most frequent label fits {}."
+    ),
+)
+ENTITIES = Topic(
+    "Finding names in text",
+    "languages",
+    {"entity_f1": "Entities found and right (F1)", "accuracy": "Words tagged correctly"},
+    "The first score is the one that counts, from 0 to 100: an entity is right only if all its words and its kind are. "
+    "The second is high even for a useless model, since most words belong to no entity.",
+    _BETTER_AND_WORSE,
+    _describe_entities,
+)
+TAGGING = Topic(
+    "Tagging words",
+    "languages",
+    {"accuracy": "Right tags out of 100 (accuracy)"},
+    "Each word has one correct tag. Giving the most frequent tag every time needs no model.",
+    _BETTER_AND_WORSE,
+    _out_of_100("accuracy", "It gives the right tag to {} of every 100 words, where the most frequent tag fits {}."),
+)
+RETRIEVAL = Topic(
+    "Matching sentences with their translations",
+    "directions",
+    {"cosine": "Right matches out of 100"},
+    "The model is given a sentence, and picks its translation from all the test sentences of the other language.",
+    _RIGHT_AND_WRONG,
+    _out_of_100("cosine", "It picks the right translation for {} of every 100 sentences, and guessing would for {}."),
+)
+MASKED_WORDS = Topic(
+    "Filling gaps in text",
+    "languages",
+    {"accuracy": "Right guesses out of 100"},
+    "Some words and pieces of words are hidden, and the model guesses them. This shows how well it knows a language.",
+    {},
+    _out_of_100("accuracy", "It fills {} of every 100 gaps correctly, and the most frequent piece fills {}."),
+)
