@@ -1,12 +1,16 @@
 import json
 import random
 import tracemalloc
+from pathlib import Path
 
 import pytest
 import sacrebleu
+from sacrebleu.dataset.wmt_xml import WMTXMLDataset
 
 from mlpt.cli.main import run
-from mlpt.evaluation.metrics.translation import score
+from mlpt.evaluation.metrics.translation import bleu, score
+from mlpt.evaluation.scored_files import read_scored
+from mlpt.text.normalize import normalize
 from tests.data.helpers import sentences, write
 
 OUTPUT = ["The bus is late again today.", "Please close the garden gate.", "We sat under the old tree."]
@@ -89,3 +93,80 @@ def test_a_sentence_takes_under_3_kb_so_that_100000_stay_under_400_mb():
     finally:
         tracemalloc.stop()
     assert peak < 3000 * len(hypotheses)
+
+
+def side(tag, attributes, lines):
+    segments = "".join(f'<seg id="{number}">{line}</seg>\n' for number, line in enumerate(lines, 1))
+    return f"<{tag} {attributes}>\n{segments}</{tag}>\n"
+
+
+@pytest.fixture
+def command(tmp_path, capsys, monkeypatch):
+    """Among a WMT test set from German, whose second document has no reference, and the same texts as plain files."""
+    monkeypatch.chdir(tmp_path)
+    names = "source", "first", "second", "output"
+    texts = {name: sentences("de" if name == "source" else "en", 24, seed) for seed, name in enumerate(names)}
+    texts["better"] = texts["first"][:12] + texts["output"][12:]
+    for name, lines in texts.items():
+        write(tmp_path / name, lines)
+    write(tmp_path / "output-of-all", [*texts["output"][:20], "Unscored.", *texts["output"][20:]])
+    parts = {"a": slice(20), "b": slice(20, None)}
+    documents = [
+        f'<doc id="{name}" origlang="de">{side("src", "lang='de'", texts["source"][part])}'
+        + "".join(side("ref", f"lang='en' translator='{who}'", texts[who][part]) for who in ("first", "second"))
+        + "</doc>"
+        for name, part in parts.items()
+    ]
+    unreferenced = f'<doc id="x" origlang="de">{side("src", "lang='de'", ["Ungewertet."])}</doc>'
+    write(tmp_path / "test.xml", ["<dataset>", documents[0], unreferenced, documents[1], "</dataset>"])
+
+    def sgml(kind, *authors, order="ab"):
+        found = (side("doc", f'sysid="{who}" docid="{at}"', texts[who][parts[at]]) for who in authors for at in order)
+        return [f"<{kind}>", *found, f"</{kind}>"]
+
+    write(tmp_path / "references.sgm", sgml("refset", "first", "second"))
+    write(tmp_path / "source.sgm", sgml("srcset", "source"))
+    write(tmp_path / "reordered.sgm", sgml("tstset", "output", order="ba"))
+    write(tmp_path / "partial.sgm", sgml("tstset", "output", order="a"))
+
+    def outcome(words):
+        status, printed = run(["score", "--lang", "en", *words.split()]), capsys.readouterr()
+        return printed.err if status == 2 else json.loads(printed.out) if "--json" in words else printed.out
+
+    return outcome
+
+
+def test_wmt_files_score_as_their_plain_texts_do_with_every_reference_and_the_floor(command):
+    expected = command("output first second --source source --json")
+    assert "nrefs:2" in expected["bleu_signature"]
+    assert expected["floor"]["chrf"]["value"] == command("source first second --json")["chrf"]
+    for files in ("output test.xml", "output-of-all test.xml", "reordered.sgm references.sgm --source source.sgm"):
+        assert command(f"{files} --json") == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("partial.sgm references.sgm", "partial.sgm lacks segment 1 of the document 'b'"),
+        ("references.sgm first", "has several texts: ref first, ref second"),
+        ("output test.xml --lang fr", "no reference in fr, only text in de and en"),
+        ("output first --compare output-of-all", "output-of-all has 25 lines"),
+    ],
+)
+def test_files_that_do_not_belong_together_are_refused(command, words, message):
+    assert message in command(words)
+
+
+def test_two_systems_and_the_floor_get_a_verdict_in_words(command):
+    assert "BLEU, chrF, chrF++: better is significantly better than output." in command("output first --compare better")
+    printed = command("source first --compare source --source source")
+    assert "the difference is not significant" in printed and "source is no better than copying" in printed
+
+
+def test_a_real_test_set_scores_as_sacrebleu_unwraps_it(corpora, tmp_path):
+    path = corpora / "formats/wmt-xml/sample-src-ref.xml"
+    fields = WMTXMLDataset._unwrap_wmt21_or_later(str(path))
+    output = [*fields["ref:A"][:500], *fields["src"][500:]]
+    scored = read_scored([Path(write(tmp_path / "output", output))], [path], "ha")
+    assert bleu(scored.systems[0], scored.references[0], "ha") == sacrebleu.corpus_bleu(output, [fields["ref:A"]]).score
+    assert scored.source == list(map(normalize, fields["src"]))

@@ -1,6 +1,6 @@
 """Translation scores from 0 to 100: sacreBLEU's own BLEU, chrF and chrF++, and ROUGE."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -37,8 +37,11 @@ def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) ->
 def score(
     hypotheses: Sequence[str], references: Sequence[str], language: str, alternatives: Sequence[Sequence[str]] = ()
 ) -> dict[str, float | str]:
-    """Each score of TITLES, and sacreBLEU's signatures as NAME_signature."""
-    found = tallies(hypotheses, references, language, alternatives)
+    return summed_up(tallies(hypotheses, references, language, alternatives))
+
+
+def summed_up(found: Mapping[str, Tally]) -> dict[str, float | str]:
+    """Each score, and sacreBLEU's signatures as NAME_signature."""
     signatures = {f"{name}_signature": tally.signature for name, tally in found.items() if tally.signature}
     return {**{name: tally.value for name, tally in found.items()}, **signatures}
 
