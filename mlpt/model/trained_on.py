@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, whole
-from mlpt.text.languages import tag_among
+from mlpt.text.languages import plain, tag_among
 from mlpt.text.normalize import matching_keys
 from mlpt.text.tokenizer import Tokenizer
 
@@ -87,7 +87,7 @@ class TrainedOn:
         if self.coverage.has_unrecorded_model:
             which = "A model that this one learned from" if len(self) else "This model"
             found.append(f"{which} has no record of what it was trained on.")
-        omitted = self.coverage.omitted_languages
+        omitted = {*map(plain, self.coverage.omitted_languages)}
         if asked := [code for code in dict.fromkeys(languages) if omitted and tag_among(code, omitted) in omitted]:
             found.append(f"The model was trained on more text in {', '.join(asked)} than its record has room for.")
         return found

@@ -11,6 +11,7 @@ Nothing is printed without `verbose=True`. A mistake raises `mlpt.UserError`, wh
 """
 
 __lazy_modules__ = [
+    "mlpt.workflows.applying.rating",
     "mlpt.workflows.demonstration.tour",
     "mlpt.workflows.describing",
     "mlpt.workflows.evaluating",
@@ -20,6 +21,7 @@ __lazy_modules__ = [
     "mlpt.workflows.training",
 ]
 
+from mlpt.workflows.applying.rating import add_ratings, rating_sheet
 from mlpt.workflows.demonstration.tour import demo
 from mlpt.workflows.describing import describe
 from mlpt.workflows.evaluating import evaluate
@@ -28,4 +30,4 @@ from mlpt.workflows.preparing import prepare
 from mlpt.workflows.pruning import prune
 from mlpt.workflows.training import train
 
-__all__ = ["demo", "describe", "evaluate", "export", "prepare", "prune", "train"]
+__all__ = ["add_ratings", "demo", "describe", "evaluate", "export", "prepare", "prune", "rating_sheet", "train"]
