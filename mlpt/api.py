@@ -6,6 +6,7 @@ __lazy_modules__ = [
     "mlpt.inference.hub_encoder",
     "mlpt.inference.mask_filling",
     "mlpt.inference.prediction",
+    "mlpt.inference.search",
     "mlpt.inference.translation.results",
     "mlpt.inference.translation.spans.glossary",
     "mlpt.inference.translation.spans.glossary_files",
@@ -14,6 +15,7 @@ __lazy_modules__ = [
     "mlpt.interop.loading",
     "mlpt.support.console",
     "mlpt.workflows.applying.documents",
+    "mlpt.workflows.applying.vectors",
     "numpy",
 ]
 
@@ -29,8 +31,9 @@ import numpy as np
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import Encoder
 from mlpt.inference.hub_encoder import encoder_of
-from mlpt.inference.mask_filling import Suggestion, fill_mask
+from mlpt.inference.mask_filling import Suggestion, fill_masks
 from mlpt.inference.prediction import Prediction, predict
+from mlpt.inference.search import Hit, Index
 from mlpt.inference.translation.results import Translation
 from mlpt.inference.translation.spans.glossary import Glossary
 from mlpt.inference.translation.spans.glossary_files import read_glossary
@@ -41,6 +44,7 @@ from mlpt.support.console import reporting
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import is_encodable
 from mlpt.workflows.applying.documents import Summary, translate_document
+from mlpt.workflows.applying.vectors import FileIndex, documents_in
 
 type Terms = str | PathLike[str] | Mapping[str, str]  # a glossary's file, or its entries
 
@@ -178,9 +182,45 @@ class LoadedModel:
         vectors = embed(self._encoder.reading(language), _listed(texts), layer)
         return vectors[0] if isinstance(texts, str) else vectors
 
-    def fill_mask(self, text: str, top: int = 5) -> list[list[Suggestion]]:
+    def index(
+        self,
+        paths: str | PathLike[str] | Sequence[str | PathLike[str]],
+        layer: int | None = None,
+        language: str | None = None,
+    ) -> FileIndex:
+        """Embed these documents, or folders of them, once. The result's `search` takes a list of queries."""
+        named = [paths] if isinstance(paths, str | PathLike) else paths
+        return FileIndex(self._encoder, documents_in([Path(path).expanduser() for path in named]), layer, language)
+
+    def search(
+        self,
+        queries: str | Sequence[str],
+        texts: Sequence[str],
+        top: int = 5,
+        layer: int | None = None,
+        language: str | None = None,
+        query_language: str | None = None,
+    ) -> list[Hit] | list[list[Hit]]:
+        """For each query, the closest of these texts, and the passage of each that matched."""
+        encoder, asker = (self._encoder.reading(code) for code in (language, query_language or language))
+        layer = encoder.neutral_layer if layer is None else layer
+        found = Index(_listed(texts), partial(embed, encoder, layer=layer)).search(
+            embed(asker, _listed(queries), layer), top
+        )
+        return found[0] if isinstance(queries, str) else found
+
+    @overload
+    def fill_mask(self, text: str, top: int = 5) -> list[list[Suggestion]]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def fill_mask(self, text: Sequence[str], top: int = 5) -> list[list[list[Suggestion]]]: ...
+
+    def fill_mask(
+        self, text: str | Sequence[str], top: int = 5
+    ) -> list[list[Suggestion]] | list[list[list[Suggestion]]]:
         """For each `<mask>` in the text, the `top` likeliest pieces."""
-        return fill_mask(self._encoder, _listed([text])[0], top)
+        found = fill_masks(self._encoder, _listed(text), top)
+        return found[0] if isinstance(text, str) else found
 
     @overload
     def predict(  # type: ignore[overload-overlap]

@@ -9,7 +9,7 @@ import pytest
 import mlpt
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import ModelEncoder
-from mlpt.inference.mask_filling import fill_mask
+from mlpt.inference.mask_filling import fill_masks
 from mlpt.inference.translation.translator import Translator
 from mlpt.interop.exporting import export
 from mlpt.model.stored import Model
@@ -44,7 +44,10 @@ def test_the_encoder_embeds_and_fills_masks(model, tmp_path):
         loaded.embed(["kana", "lori"], layer=1), embed(ModelEncoder(model), ["kana", "lori"], 1), atol=1e-6
     )
     assert loaded.embed("kana").shape == (32,)
-    (found,), (expected,) = loaded.fill_mask("kana <mask>", top=2), fill_mask(ModelEncoder(model), "kana <mask>", 2)
+    (found,), ((expected,),) = (
+        loaded.fill_mask("kana <mask>", top=2),
+        fill_masks(ModelEncoder(model), ["kana <mask>"], 2),
+    )
     assert [each.piece for each in found] == [each.piece for each in expected]
 
 

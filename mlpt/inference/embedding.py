@@ -7,7 +7,7 @@ import numpy as np
 from mlpt.inference.encoder import Encoder
 from mlpt.model.sequences import Sequences
 from mlpt.support.errors import UserError
-from mlpt.text.windows import is_own
+from mlpt.text.windows import Window, is_own
 
 
 def embed(encoder: Encoder, texts: Sequence[str], layer: int | None = None) -> np.ndarray:
@@ -24,19 +24,30 @@ def embed_layers(encoder: Encoder, texts: Sequence[str], layers: Sequence[int | 
 
 def embed_pieces(encoder: Encoder, sequences: Sequence[list[int]], layers: Sequence[int | None]) -> np.ndarray:
     """[layers, sequences, width] for ids that have no marks."""
-    wanted = [encoder.check_layer(layer) for layer in layers]
-    windows, frame = encoder.windows(sequences), encoder.source_frame
-    texts = np.array([window.text for window in windows], np.int64)
-    counts = np.array([len(window.own) + frame.count for window in windows], np.int64)
-    shares = (counts / np.bincount(texts, counts)[texts]).astype(np.float32)
-    vectors = np.zeros((len(wanted), len(sequences), encoder.width), np.float32)
+    windows = encoder.windows(sequences)
+    return text_means(encoder, windows, window_means(encoder, windows, layers))
+
+
+def window_means(encoder: Encoder, windows: Sequence[Window], layers: Sequence[int | None]) -> np.ndarray:
+    """[layers, windows, width]: the mean state of each window's own pieces and its marks."""
+    wanted, frame = [encoder.check_layer(layer) for layer in layers], encoder.source_frame
+    means = np.empty((len(wanted), len(windows), encoder.width), np.float32)
     for chosen, batch in encoder.batches([window.ids for window in windows]):
-        states, counted = encoder.states(batch), is_own([windows[index] for index in chosen], frame, marks=True)
-        own = Sequences(batch.ids[counted], counts[chosen], batch.device)
-        for sums, layer in zip(vectors, wanted, strict=True):
-            states_TD = states[layer] if counted.all() else states[layer][np.flatnonzero(counted)]
-            np.add.at(sums, texts[chosen], own.mean(states_TD).cpu().numpy() * shares[chosen, None])
-    return _finite(vectors)
+        counted = is_own([windows[index] for index in chosen], frame, marks=True)
+        own = Sequences(batch.ids[counted], np.add.reduceat(counted, batch.starts), batch.device)
+        for found, states_TD in zip(means, encoder.states(batch, wanted), strict=True):
+            found[chosen] = own.mean(states_TD if counted.all() else states_TD[np.flatnonzero(counted)]).cpu().numpy()
+    return _finite(means)
+
+
+def text_means(encoder: Encoder, windows: Sequence[Window], means: np.ndarray) -> np.ndarray:
+    """[..., texts, width] from the means of all their windows."""
+    texts = np.array([window.text for window in windows], np.int64)
+    if len(firsts := np.flatnonzero(np.diff(texts, prepend=-1))) == len(windows):
+        return means
+    counts = np.array([len(window.own) + encoder.source_frame.count for window in windows])
+    shares = (counts / np.bincount(texts, counts)[texts]).astype(np.float32)
+    return np.add.reduceat(means * shares[:, None], firsts, -2)
 
 
 def embed_words(encoder: Encoder, sentences: Sequence[Sequence[str]], layer: int | None = None) -> list[np.ndarray]:
@@ -53,7 +64,7 @@ def embed_words(encoder: Encoder, sentences: Sequence[Sequence[str]], layer: int
 
     sums = np.zeros((len(counts), encoder.width), np.float32)
     for chosen, batch in encoder.batches([window.ids for window in windows]):
-        states_TD = encoder.states(batch)[layer].float().cpu().numpy()
+        states_TD = encoder.states(batch, [layer])[0].float().cpu().numpy()
         own_TD = states_TD[is_own([windows[index] for index in chosen], encoder.source_frame)]
         np.add.at(sums, np.concatenate([words_of_window[index] for index in chosen]), own_TD)
     sums /= counts[:, None]

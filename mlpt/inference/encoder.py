@@ -65,8 +65,8 @@ class Encoder(ABC):
         """Parts of at most `limit` pieces, by default the model's, and always at least one."""
 
     @abstractmethod
-    def states(self, batch: Sequences) -> list[Tensor]:
-        """The states [T, D] of every layer."""
+    def states(self, batch: Sequences, layers: Sequence[int] = (-1,)) -> list[Tensor]:
+        """The states [T, D] of these layers."""
 
     @abstractmethod
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:
@@ -148,8 +148,8 @@ class ModelEncoder(Encoder):
         return self._vocabulary.split(ids, limit or self.limit)
 
     @torch.no_grad()
-    def states(self, batch: Sequences) -> list[Tensor]:
-        return self._transformer.encode_layers(batch)
+    def states(self, batch: Sequences, layers: Sequence[int] = (-1,)) -> list[Tensor]:
+        return self._transformer.encode_layers(batch, layers)
 
     @torch.no_grad()
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mlpt.inference.encoder import Encoder, ModelEncoder
-from mlpt.interop.hub import HubModel
+from mlpt.interop.hub import HubModel, is_imported
 from mlpt.interop.loading import OpenedModel
 from mlpt.model.sequences import Sequences, to_device
 from mlpt.support.errors import UserError
@@ -17,8 +17,12 @@ from mlpt.text.normalize import normalize
 
 def encoder_of(opened: OpenedModel) -> Encoder:
     """The encoder of whatever `load_model` opened."""
-    model = opened.for_encoding()
-    return HubEncoder(model) if isinstance(model, HubModel) else ModelEncoder(model)
+    if isinstance(model := opened.for_encoding(), HubModel):
+        return HubEncoder(model)
+    encoder = ModelEncoder(model)
+    if is_imported(opened.spec):  # as it was published, with its head or without
+        encoder.fills_masks = model.transformer.config.mlm_transform
+    return encoder
 
 
 class HubEncoder(Encoder):
@@ -53,9 +57,10 @@ class HubEncoder(Encoder):
         return [part.tolist() for part in np.array_split(ids, max(1, -(-len(ids) // (limit or self.limit))))]
 
     @torch.no_grad()
-    def states(self, batch: Sequences) -> list[Tensor]:
+    def states(self, batch: Sequences, layers: Sequence[int] = (-1,)) -> list[Tensor]:
         inputs, real_BL = self._padded(batch)
-        return [states[real_BL] for states in self._model.base_model(**inputs, output_hidden_states=True).hidden_states]
+        states = self._model.base_model(**inputs, output_hidden_states=True).hidden_states
+        return [states[layer][real_BL] for layer in layers]
 
     @torch.no_grad()
     def logits(self, batch: Sequences, positions: np.ndarray) -> Tensor:

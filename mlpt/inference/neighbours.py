@@ -19,15 +19,19 @@ def nearest(
     With `margin`, the cosine is divided by the mean cosine of both sentences with their nearest neighbours on the
     other side (Artetxe and Schwenk, 2019). That discounts a sentence that is close to everything.
     """
+    found = [scores_QN.topk(min(top, len(documents))) for scores_QN in similarities(queries, documents, margin)]
+    return torch.cat([best.values for best in found]).numpy(), torch.cat([best.indices for best in found]).numpy()
+
+
+def similarities(queries: np.ndarray, documents: np.ndarray, margin: bool = False) -> Iterator[Tensor]:
+    """The scores [queries, documents] that `nearest` ranks, for some queries at a time."""
     queries_QD, documents_ND = unit_vectors(queries), unit_vectors(documents)
     if margin:
         crowding_N = torch.cat([_crowding(cosines) for cosines in _cosines(documents_ND, queries_QD)])
-    found = []
     for scores_QN in _cosines(queries_QD, documents_ND):
         if margin:
             scores_QN /= ((_crowding(scores_QN)[:, None] + crowding_N) / 2).clamp_(min=1e-6)
-        found.append(scores_QN.topk(min(top, len(documents))))
-    return torch.cat([best.values for best in found]).numpy(), torch.cat([best.indices for best in found]).numpy()
+        yield scores_QN
 
 
 def unit_vectors(vectors: np.ndarray) -> Tensor:

@@ -53,8 +53,9 @@ class Stack(nn.Module):
         positions_T: Tensor,
         attends: Sequence[tuple[Attend, Attend | None]],
         source_SD: Tensor | None = None,
+        wanted: Sequence[int] = (-1,),
     ) -> list[Tensor]:
-        """The embeddings, then each layer's states. `attends` has how each layer attends to itself and the source."""
+        """The states after these numbers of layers. `attends` has how each layer attends to itself and the source."""
         config, (added_TD, *rotations_T1K) = self.config, self.mark_positions(positions_T)
         if config.scale_embeddings:
             hidden_TD = hidden_TD * config.width**0.5
@@ -64,15 +65,20 @@ class Stack(nn.Module):
         if self.segment_embedding is not None:
             hidden_TD = hidden_TD + self.segment_embedding(positions_T * 0)  # all text is of the first segment
         hidden_TD = dropout(self.input_norm(hidden_TD), config.dropout * self.training)
-        states = []
+        wanted, states = [depth % (len(self.layers) + 1) for depth in wanted], {}
         for index, (layer, (attend_self, attend_source)) in enumerate(zip(self.layers, attends, strict=True)):
-            states.append(hidden_TD)
+            if index in wanted:
+                states[index] = hidden_TD
+            if index == max(wanted):
+                break
             context = Context(attend_self, rotations_T1K[index in self.local_layers], attend_source, source_SD)
             if self.recompute_activations and torch.is_grad_enabled():
                 hidden_TD = checkpoint(_run_layer, hidden_TD, layer, context, use_reentrant=False)
             else:
                 hidden_TD = _run_layer(hidden_TD, layer, context)
-        return [*states, self.final_norm(hidden_TD)]
+        else:
+            states[len(self.layers)] = self.final_norm(hidden_TD)
+        return [states[depth] for depth in wanted]
 
     def mark_positions(self, positions_T: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         """What is added to the embeddings [T, D], and the rotations [T, 1, K] of global and of local layers."""
@@ -157,10 +163,10 @@ class Transformer(nn.Module):
         return F.embedding(ids_T, self.embedding)
 
     def encode(self, source: Sequences) -> Tensor:
-        return self.encode_layers(source)[-1]
+        return self.encode_layers(source, [-1])[0]
 
-    def encode_layers(self, source: Sequences) -> list[Tensor]:
-        """The states by layer, numbered as in `transformers`: 0 is the embeddings.
+    def encode_layers(self, source: Sequences, wanted: Sequence[int] = ()) -> list[Tensor]:
+        """The states of these layers, by default of all, numbered as in `transformers`: 0 is the embeddings.
 
         In fp16, all but the last are multiplied by the config's `fp16_scale`.
         """
@@ -169,7 +175,9 @@ class Transformer(nn.Module):
         by_window = {window: self._attention(own, own, window=window, bias_HO=bias_HO) for window in {*windows}}
         attends = [(by_window[window], None) for window in windows]
         with without_cudnn():
-            states = self.encoder(self.embed(own.ids_T), own.positions_T, attends)
+            states = self.encoder(
+                self.embed(own.ids_T), own.positions_T, attends, None, wanted or range(len(attends) + 1)
+            )
         return [_resized(hidden_TD, source) for hidden_TD in states]
 
     def decode(self, target: Sequences, source: Sequences, source_SD: Tensor) -> Tensor:

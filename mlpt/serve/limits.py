@@ -5,7 +5,8 @@ from mlpt.serve.failures import RefusalError
 BODY_BYTES = 2_000_000  # also of a request's address and headers
 CHARACTERS = 100_000
 TEXTS = 2_048
-ENCODED_CHARACTERS = 20_000  # of one text to embed or label, which cannot be shared among batches
+HITS = 10_000  # for all the queries of a search
+LABELLED_CHARACTERS = 50_000  # of one text, which cannot be shared among batches
 GLOSSARY_TERMS = 2_000
 TERM_CHARACTERS = 200
 UPLOAD_BYTES = 20_000_000

@@ -4,6 +4,7 @@ __lazy_modules__ = [
     "mlpt.inference.embedding",
     "mlpt.inference.hub_encoder",
     "mlpt.inference.prediction",
+    "mlpt.inference.search",
     "mlpt.model.stored",
 ]
 
@@ -14,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mlpt.inference.embedding import embed_pieces
+from mlpt.inference.embedding import embed_pieces, text_means, window_means
 from mlpt.inference.hub_encoder import encoder_of
 from mlpt.inference.prediction import Prediction, predict
+from mlpt.inference.search import Hit, Index
 from mlpt.inference.translation.checks import identifier
 from mlpt.inference.translation.results import Sentence
 from mlpt.inference.translation.sentence_translator import Request
@@ -25,9 +27,11 @@ from mlpt.interop.exported import ExportedTranslator
 from mlpt.interop.hub import HubModel
 from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
+from mlpt.serve import limits
 from mlpt.serve.batcher import Batcher
 from mlpt.serve.languages import identifiable, served_code
 from mlpt.support.errors import UserError
+from mlpt.text.windows import Window
 
 
 class PooledTranslator(Translator):
@@ -40,6 +44,9 @@ class PooledTranslator(Translator):
 
     def translate_sentences(self, requests: list[Request], count: int) -> list[list[Sentence]]:
         return self._batcher.run(self._work(count), requests, lambda request: len(request.sentence))
+
+
+_PIECE_CHARACTERS = 4  # roughly; the batcher measures work in characters
 
 
 class ServedModel:
@@ -66,12 +73,26 @@ class ServedModel:
             if not isinstance(model, HubModel) and model.transformer.config.labels:
                 self.tasks.append("predict")
 
-    def embed(self, texts: list[str], language: str | None) -> list[tuple[np.ndarray, int]]:
-        """Each text's vector, and the number of its pieces."""
-        return self._batcher.run(self._work(self._embed, self._spelled(language)), texts, len)
+    def embed(self, texts: list[str], language: str | None, layer: int | None = None) -> list[tuple[np.ndarray, int]]:
+        """Each text's vector, and the number of its pieces. Other requests get a turn between a long text's windows."""
+        language, run = self._spelled(language), self._batcher.run
+        if max(map(len, texts)) <= limits.SHORT_CHARACTERS:
+            return run(self._work(self._embed, language, layer), texts, len)
+        pieces = run(self._work(self._encoder.tokenize), texts, len)
+        windows = self._encoder.windows(pieces)
+        means = run(self._work(self._means, language, layer), windows, lambda own: _PIECE_CHARACTERS * len(own.ids))
+        return list(zip(text_means(self._encoder, windows, np.array(means)), map(len, pieces), strict=True))
 
-    def predict(self, texts: list[str], language: str | None) -> "list[list[Prediction]]":
-        return self._batcher.run(self._work(self._predict, self._spelled(language)), texts, len)
+    def search(
+        self, queries: list[str], documents: list[str], top: int, language: str | None, query_language: str | None
+    ) -> "list[list[Hit]]":
+        def vectors(language: str | None, texts: list[str]) -> np.ndarray:
+            return np.array([vector for vector, _ in self.embed(texts, language, self._encoder.neutral_layer)])
+
+        return Index(documents, partial(vectors, language)).search(vectors(query_language or language, queries), top)
+
+    def predict(self, texts: list[str], language: str | None, entities: bool) -> "list[list[Prediction]]":
+        return self._batcher.run(self._work(self._predict, self._spelled(language), entities), texts, len)
 
     def _spelled(self, language: str | None) -> str | None:
         if language and self._languages:
@@ -82,13 +103,16 @@ class ServedModel:
             raise UserError("Invalid request: missing language parameter, which this model needs") from None
         return None
 
-    def _embed(self, language: str | None, texts: list[str]) -> list[tuple[np.ndarray, int]]:
+    def _embed(self, language: str | None, layer: int | None, texts: list[str]) -> list[tuple[np.ndarray, int]]:
         encoder = self._encoder.reading(language)
         pieces = encoder.tokenize(texts)
-        return list(zip(embed_pieces(encoder, pieces, [None])[0], map(len, pieces), strict=True))
+        return list(zip(embed_pieces(encoder, pieces, [layer])[0], map(len, pieces), strict=True))
 
-    def _predict(self, language: str | None, texts: list[str]) -> "list[list[Prediction]]":
-        return predict(self._opened.for_prediction(), texts, language=language)
+    def _means(self, language: str | None, layer: int | None, windows: list[Window]) -> list[np.ndarray]:
+        return list(window_means(self._encoder.reading(language), windows, [layer])[0])
+
+    def _predict(self, language: str | None, entities: bool, texts: list[str]) -> "list[list[Prediction]]":
+        return predict(self._opened.for_prediction(), texts, language=language, entities=entities)
 
 
 class Models:

@@ -63,3 +63,19 @@ def test_a_line_break_in_a_file_name_breaks_no_line_of_output(command, tmp_path,
     assert hit.endswith("two\\nlines:1\teins")
     assert run(["embed", str(DIGITS_RUN), "no\nfile"]) == 2
     assert capfd.readouterr().err == "mlpt: error: no\\nfile: No such file or directory.\n"
+
+
+def test_a_folder_is_searched_and_embedded_by_whole_documents(command, tmp_path):
+    (folder := tmp_path / "books").mkdir()
+    (folder / "de.md").write_text("# null\n\n" + "Eins zwei drei vier.\n\n" * 40 + "*Neun acht sieben*.")
+    (folder / "sw.txt").write_text("moja mbili\n\ntatu nne\n")
+    best, other = (line.split("\t") for line in command("search", "Neun acht sieben.", folder))
+    assert best == ["1.0000", f"{folder}/de.md#42", "Neun acht sieben."]
+    assert other[1:] == [f"{folder}/sw.txt:1", "moja mbili tatu nne"]
+    ((hit,),) = mlpt.load(DIGITS_RUN).index(folder).search(["Neun acht sieben."], top=1)
+    assert (hit.file.name, hit.number) == ("de.md", 42)
+
+    assert command("embed", folder, "--out", tmp_path / "books.npy") == [f"{folder}/de.md", f"{folder}/sw.txt"]
+    (line,) = command("embed", folder / "sw.txt", "--documents")
+    vectors = np.load(tmp_path / "books.npy")[1], np.array(line.split("\t")[1].split(), float)
+    np.testing.assert_allclose(vectors, [mlpt.load(DIGITS_RUN).embed("moja mbili tatu nne")] * 2, atol=1e-4)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mlpt.inference.embedding import embed_pieces
 from mlpt.inference.encoder import ModelEncoder
+from mlpt.inference.mask_filling import fill_masks
 from mlpt.model.sequences import Sequences
 from mlpt.model.stored import Model
 from mlpt.text.windows import is_own, windows_of
@@ -38,3 +39,12 @@ def test_a_long_texts_vector_is_the_mean_of_each_piece_once_and_of_the_marks():
         (first, *inner, last) = encoder.states(Sequences.of([encoder.framed(window.ids)]))[-1].numpy()
         states += [first, *inner[window.before :][: len(window.own)], last]
     np.testing.assert_allclose(embed_pieces(encoder, [ids[:5], ids], [None])[0, 1], np.mean(states, 0), atol=1e-5)
+
+
+def test_masks_are_filled_once_each_and_in_a_batch_as_alone():
+    encoder, texts = toy_encoder(max_length=34), ["kana <mask>", "lori mino <mask> " * 30, "<mask> tena <mask>"]
+    together = fill_masks(encoder, texts, 3)
+    assert list(map(len, together)) == [1, 30, 2]
+    for text, masks in zip(texts, together, strict=True):
+        for found, alone in zip(masks, *fill_masks(encoder, [text], 3), strict=True):
+            assert [each.piece for each in found] == [each.piece for each in alone] and len(found) == 3

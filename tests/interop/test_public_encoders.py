@@ -9,9 +9,10 @@ import mlpt
 from mlpt.cli.main import run
 from mlpt.inference.embedding import embed
 from mlpt.inference.encoder import ModelEncoder
-from mlpt.inference.hub_encoder import encoder_of
-from mlpt.inference.mask_filling import fill_mask
+from mlpt.inference.hub_encoder import HubEncoder, encoder_of
+from mlpt.inference.mask_filling import fill_masks
 from mlpt.interop.exporting import export
+from mlpt.interop.hub import HubModel
 from mlpt.interop.loading import load_model
 from mlpt.model.sequences import Sequences
 from tests.data.helpers import write
@@ -47,6 +48,10 @@ def test_modernbert_gives_the_same_logits_past_its_window_there_and_back(kind, t
     spec, original, tokenizer = save_public_model(tmp_path / "parent", kind)
     model = assert_same_there_and_back(spec, original, tokenizer, TEXTS, tmp_path / "export")
     assert load_model(f"hf:{tmp_path / 'export'}").whole().fingerprint == model.fingerprint
+    original.model.save_pretrained(tmp_path / "headless")
+    tokenizer.save_pretrained(tmp_path / "headless")
+    encoders = [encoder_of(load_model(own)) for own in (spec, f"hf:{tmp_path / 'headless'}")]
+    assert [(type(each), each.fills_masks) for each in encoders] == [(ModelEncoder, True), (ModelEncoder, False)]
 
 
 @pytest.mark.slow
@@ -58,8 +63,8 @@ def test_real_modernbert_does_too_and_fills_masks_alike(tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     encoder = ModelEncoder(assert_same_there_and_back(f"hf:{name}", original, tokenizer, texts, tmp_path / "export"))
     ours, theirs = (
-        fill_mask(each, "The capital of France is <mask>.")[0]
-        for each in (encoder, encoder_of(load_model(f"hf:{name}")))
+        fill_masks(each, ["The capital of France is <mask>."])[0][0]
+        for each in (encoder, HubEncoder(HubModel(name, original.float(), True, tokenizer)))
     )
     assert [each.piece for each in ours] == [each.piece for each in theirs] and ours[0].text.strip() == "Paris"
     pooled = SentenceTransformer(str(tmp_path / "export"), device="cpu").encode(TEXTS)

@@ -177,7 +177,7 @@ NAMES = "q", "source", "target", "format", "alternatives", "glossary", "pivot", 
 
 
 @given(
-    st.sampled_from(["translate", "detect", "predict", "v1/embeddings", "translate_file"]),
+    st.sampled_from(["translate", "detect", "predict", "search", "v1/embeddings", "translate_file"]),
     st.dictionaries(st.sampled_from(NAMES), VALUES, max_size=2) | st.binary(max_size=30),
     st.sampled_from(["application/json", "application/x-www-form-urlencoded", "multipart/form-data; boundary=a"]),
 )
@@ -234,3 +234,16 @@ def test_operators_get_health_metrics_and_a_description(client):
     body = client.get("openapi.json").json()["paths"]["/translate"]["post"]["requestBody"]["content"]
     assert body["application/json"]["schema"]["required"] == ["q", "source", "target"]
     assert client.get("nothing").json() == {"error": "Not Found"}
+
+
+def test_long_texts_are_embedded_and_searched_whole(client, model_folders):
+    model, long = mlpt.load(model_folders[0]), " ".join(f"Kana lori {at} mino." for at in range(1200))
+    texts, query = ["Tena kiri.", long], "Kana lori 1199 mino."
+    found = client.post("v1/embeddings", json={"input": texts, "model": "first"}).json()["data"]
+    np.testing.assert_allclose([each["embedding"] for each in found], model.embed(texts), atol=1e-5)
+    texts[1] = long[-500:]
+    best, other = client.post("search", json={"q": query, "documents": texts}).json()["hits"]
+    assert best == {"document": 1, "score": pytest.approx(1), "text": query, "line": 0}
+    assert other["score"] == pytest.approx(model.search(query, texts)[1].score, abs=1e-5)
+    for fields in ({"q": [], "documents": texts}, {"q": query, "documents": []}, {"q": query, "documents": [" "]}):
+        assert client.post("search", json=fields).status_code == 400

@@ -104,7 +104,8 @@ def test_each_limit_gives_413_before_any_work(client):
         "2,048 texts": client.translate(["a"] * 2049),
         "2,000 terms": client.translate("a", glossary=dict.fromkeys(map(str, range(2001)), "a")),
         "2,000,000 bytes": client.post("translate", data=iter([b" " * 500_000] * 5)),  # of no stated length
-        "20,000 characters": client.post("predict", json={"q": "a" * 20_001}),
+        "50,000 characters": client.post("predict", json={"q": "a" * 50_001}),
+        "10,000 hits": client.post("search", json={"q": ["a"] * 101, "documents": ["b"] * 100, "top": 100}),
         "20,000,000 bytes": client.upload("a.docx", bytes(20_000_001)),
         "5,000,000 bytes": client.upload("a.md", bytes(5_000_001)),
         "50,000,000 bytes": client.upload("a.docx", archive.getvalue()),

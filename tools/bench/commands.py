@@ -62,7 +62,7 @@ def calls(model: Path, texts: list[str], language: str, masked: list[str]) -> Jo
     return {
         "model.translate": partial(loaded.translate, texts, language),
         "model.embed": partial(loaded.embed, texts),
-        "model.fill_mask": lambda: list(map(loaded.fill_mask, masked)),
+        "model.fill_mask": partial(loaded.fill_mask, masked),
         "model.predict": lambda: load("head").predict(texts),
     }
 

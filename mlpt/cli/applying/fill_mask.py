@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from mlpt.cli.arguments import MODEL_HELP, open_encoder, positive, typed_text
 from mlpt.inference.line_batches import feed_lines, write_lines
-from mlpt.inference.mask_filling import fill_mask
+from mlpt.inference.mask_filling import check_has_mask, fill_masks
 from mlpt.support.errors import UserError
 
 
@@ -25,11 +25,15 @@ def run(arguments: Namespace) -> None:
     encoder = open_encoder(arguments.model)
 
     def fill(texts: list[str], first: int) -> None:
-        for number, text in enumerate(texts, first):
+        asked = {number: text for number, text in enumerate(texts, first) if arguments.texts or text.strip()}
+        for number, text in asked.items():
             try:
-                masks = fill_mask(encoder, text, arguments.top) if arguments.texts or text.strip() else []
+                check_has_mask(text)
             except UserError as error:
                 raise error if arguments.texts else UserError(f"standard input, line {number}: {error}") from None
+        answers = dict(zip(asked, fill_masks(encoder, list(asked.values()), arguments.top), strict=True))
+        for number, text in enumerate(texts, first):
+            masks = answers.get(number, [])
             if arguments.json:
                 filled = [list(map(asdict, suggestions)) for suggestions in masks]
                 write_lines([json.dumps({"text": text, "masks": filled}, ensure_ascii=False)])

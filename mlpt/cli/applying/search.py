@@ -1,9 +1,8 @@
-"""`mlpt search`: the lines that are closest in meaning to a query."""
+"""`mlpt search`: the lines or documents that are closest in meaning to a query."""
 
 __lazy_modules__ = [
     "mlpt.data.readers.lines",
     "mlpt.inference.line_batches",
-    "mlpt.interop.loading",
     "mlpt.workflows.applying.vectors",
 ]
 
@@ -12,13 +11,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.arguments import NEUTRAL_LAYER_HELP, add_language, add_model_and_layer, positive, typed_text
+from mlpt.cli.arguments import NEUTRAL_LAYER_HELP, add_language, add_model_and_layer, open_encoder, positive, typed_text
 from mlpt.data.readers.lines import stream_lines
 from mlpt.inference.line_batches import feed_lines, write_lines
-from mlpt.interop.loading import load_model
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize, on_one_line
-from mlpt.workflows.applying.vectors import LineIndex
+from mlpt.workflows.applying.vectors import FileHit, FileIndex, documents_in
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -26,8 +24,9 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument(
         "query", type=typed_text, metavar="QUERY", help="a text, or - for one on each line of standard input"
     )
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="each line is a document")
-    parser.add_argument("--top", type=positive, default=5, metavar="N", help="lines for a query (default: %(default)s)")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="files, or folders of documents")
+    parser.add_argument("--documents", action="store_true", help="rank files and not lines, as for a folder")
+    parser.add_argument("--top", type=positive, default=5, metavar="N", help="hits for a query (default: %(default)s)")
     parser.add_argument("--margin", action="store_true", help="discount lines that are close to many of the queries")
     add_language(parser, of="the files")
     add_language(parser, "--query-language", "the query, if that is another")
@@ -40,7 +39,9 @@ def run(arguments: Namespace) -> None:
         raise UserError("The query is empty. Give a text, or - to read queries from standard input.")
     if arguments.margin and not is_streamed:
         raise UserError("--margin compares many queries with each other. Give - as QUERY, and pipe them in.")
-    index = LineIndex(load_model(arguments.model, device=None), arguments.files, arguments.layer, arguments.language)
+    by_line = not (arguments.documents or any(path.is_dir() for path in arguments.files))
+    documents = documents_in(arguments.files, by_line)
+    index = FileIndex(open_encoder(arguments.model), documents, arguments.layer, arguments.language)
 
     def answer(lines: list[str], first: int) -> None:
         if not (queries := {number: text for number, line in enumerate(lines, first) if (text := normalize(line))}):
@@ -48,14 +49,20 @@ def run(arguments: Namespace) -> None:
         found = index.search(list(queries.values()), arguments.top, arguments.margin, arguments.query_language)
         for (number, query), hits in zip(queries.items(), found, strict=True):
             if arguments.json:
-                write_lines([json.dumps({"query": query, "line": number, "hits": hits}, ensure_ascii=False)])
+                record = {"query": query, "line": number, "hits": list(map(_fields, hits))}
+                write_lines([json.dumps(record, ensure_ascii=False)])
             else:
-                lead = f"{number}\t" if is_streamed else ""
-                for hit in hits:
-                    place = on_one_line(f"{hit['file']}:{hit['line']}")
-                    write_lines([f"{lead}{hit['score']:.4f}\t{place}\t{hit['text']}"])
+                write_lines(f"{number}\t" * is_streamed + _row(hit) for hit in hits)
 
     if is_streamed and not arguments.margin:
         feed_lines(None, answer)
     else:
         answer(list(stream_lines(sys.stdin.buffer, "standard input")) if is_streamed else [arguments.query], 1)
+
+
+def _fields(hit: "FileHit") -> dict[str, object]:
+    return {"score": hit.score, "file": str(hit.file), hit.unit: hit.number, "text": hit.text}
+
+
+def _row(hit: "FileHit") -> str:
+    return f"{hit.score:.4f}\t{on_one_line(str(hit.file))}{':' if hit.unit == 'line' else '#'}{hit.number}\t{hit.text}"

@@ -135,6 +135,8 @@ def without_cudnn() -> Iterator[None]:
 
 
 def _attend(mask: Tensor | None, causal: bool, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if key.is_cpu and key.shape[2] > _LONG_LENGTH:  # each head is read many times, so it pays to gather it
+        key, value = key.contiguous(), value.contiguous()
     return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
 
 

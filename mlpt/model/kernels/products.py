@@ -9,11 +9,13 @@ from torch import Tensor, nn
 _LARGE_WEIGHT = 2**18  # values; below this, oneDNN's set-up for each new number of rows outweighs the gain
 _HUGE_WEIGHT = 2**26  # values; a second copy would take a quarter of a gigabyte
 _GPU_ALIGNMENT = 64
+# MKL falls behind only where it leaves AMD's AVX-512 unused. With AVX2 alone it is a seventh faster than oneDNN.
+_LACKS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 class Linear(nn.Linear):
     def forward(self, rows: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not suits_onednn(self.weight):
+        if torch.is_grad_enabled() or _LACKS_AVX512 or not suits_onednn(self.weight):
             return super().forward(rows)
         return onednn_linear(rows, self.weight, self.bias)
 

@@ -1,4 +1,4 @@
-"""The routes for vectors, as OpenAI's clients ask for them, and for labels."""
+"""The routes for vectors, as OpenAI's clients ask for them, for search and for labels."""
 
 import base64
 from dataclasses import asdict
@@ -20,7 +20,7 @@ def encoder_routes(service: Service) -> APIRouter:
     async def embeddings(request: Request) -> Response:
         """Give a vector for each text, as `mlpt embed` does."""
         fields = await service.read(request, schemas.EmbeddingFields)
-        texts, is_long = _texts(fields.input)
+        texts, is_long = texts_in(fields.input)
         has_choice = len(models.able_to("embed")) > 1  # OpenAI's clients must give a name, and many have it built in
         model = models.able_to("embed", fields.model if has_choice else None)[0]
 
@@ -38,15 +38,32 @@ def encoder_routes(service: Service) -> APIRouter:
 
         return await service.run(request, work, is_long)
 
+    @router.post("/search", **documented(schemas.SearchFields, schemas.Hits, JSON))
+    async def search(request: Request) -> Response:
+        """Find the documents that are closest to a query, and the passage of each that matched."""
+        fields = await service.read(request, schemas.SearchFields)
+        queries, _ = texts_in(fields.q)
+        _, is_long = texts_in([*queries, *fields.documents])
+        limits.check(len(queries) * min(fields.top, len(fields.documents)), limits.HITS, "The answer", "hits")
+        model = models.able_to("embed", fields.model)[0]
+
+        def work() -> Response:
+            hits = model.search(queries, fields.documents, fields.top, fields.language, fields.query_language)
+            found = [list(map(asdict, own)) for own in hits]
+            return JSONResponse({"hits": found[0] if isinstance(fields.q, str) else found})
+
+        return await service.run(request, work, is_long)
+
     @router.post("/predict", **documented(schemas.PredictFields, schemas.Predictions, JSON, FORM))
     async def predict(request: Request) -> Response:
         """Label a text or its words, as `mlpt predict` does."""
         fields = await service.read(request, schemas.PredictFields)
-        texts, is_long = _texts(fields.q)
+        texts, is_long = texts_in(fields.q)
+        limits.check(max(map(len, texts)), limits.LABELLED_CHARACTERS, "A text", "characters")
         model = models.able_to("predict", fields.model)[0]
 
         def work() -> Response:
-            found = [list(map(asdict, own)) for own in model.predict(texts, fields.language)]
+            found = [list(map(asdict, own)) for own in model.predict(texts, fields.language, fields.entities)]
             return JSONResponse({"predictions": found[0] if isinstance(fields.q, str) else found})
 
         return await service.run(request, work, is_long)
@@ -62,9 +79,3 @@ def encoder_routes(service: Service) -> APIRouter:
         return {"object": "list", "data": listed}
 
     return router
-
-
-def _texts(given: str | list[str]) -> tuple[list[str], bool]:
-    texts, is_long = texts_in(given)
-    limits.check(max(map(len, texts)), limits.ENCODED_CHARACTERS, "A text", "characters")
-    return texts, is_long

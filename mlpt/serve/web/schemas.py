@@ -26,6 +26,14 @@ class _EncoderFields(BaseModel):
 
 class PredictFields(_EncoderFields, TextFields):
     model: str | None = Field(None, description="By default the first that has labels.")
+    entities: bool = Field(False, description="From a tagger, give entities in place of each word's tag.")
+
+
+class SearchFields(_EncoderFields, TextFields):
+    documents: list[str] = Field(description="The texts to search.")
+    top: int = Field(5, ge=1, description="How many documents to give for a query.")
+    query_language: Code | None = Field(None, description="The language of `q`, if that is not `language`.")
+    model: str | None = Field(None, description="By default the first that can embed.")
 
 
 class OrderFields(_Keyed):
@@ -98,10 +106,23 @@ class Label(TypedDict):
     text: str
     label: str
     probability: float
+    start: int
+    end: int
 
 
 class Predictions(TypedDict):
     predictions: list[Label] | list[list[Label]]
+
+
+class Hit(TypedDict):
+    document: Annotated[int, Field(description="Its place in `documents`, from 0.")]
+    score: float
+    text: Annotated[str, Field(description="The passage that matched.")]
+    line: Annotated[int, Field(description="The document's line in which the passage starts, from 0.")]
+
+
+class Hits(TypedDict):
+    hits: list[Hit] | list[list[Hit]]
 
 
 class Embedding(TypedDict):
