@@ -16,5 +16,8 @@
 # or the time limit, submit the same command again. Inputs in ARGS replace the default manifest.
 source "${MLPT_HOME:-$SLURM_SUBMIT_DIR}/slurm/common.sh"
 
-has_option 'mono|parallel|manifest' "$@" || set -- --manifest "$MLPT_HOME/manifests/100lang.yaml" "$@"
+# One connection for each download. Xet would open dozens from each of the workers.
+export HF_HUB_DISABLE_XET=${HF_HUB_DISABLE_XET:-1}
+
+has_option 'mono|parallel|documents|manifest' "$@" || set -- --manifest "$MLPT_HOME/manifests/100lang.yaml" "$@"
 exec mlpt prepare --out data/100lang "$@"

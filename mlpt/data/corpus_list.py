@@ -6,8 +6,8 @@ from typing import Annotated, get_args
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from mlpt.data.readers.data_sets import Dataset
 from mlpt.data.readers.files import AS_SAVED, Reading
-from mlpt.data.readers.records import Dataset
 from mlpt.data.sources import Columns, Corpus, Role, Treatment, corpora_of_files, split_argument
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.yaml_files import parse_yaml

@@ -3,7 +3,7 @@
 import glob
 import mimetypes
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mlpt.data.readers.files import UNREAD_SUFFIXES, File
@@ -17,8 +17,11 @@ _ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|copying|citation)(\.\w+)?|th
 _MADE_BY_PROGRAMS = ".mo", ".pot", ".css", ".js"
 
 
-def paths_under(path: Path) -> list[Path]:
-    """The file itself, or the files in a folder at any depth or that match a pattern. Hidden ones are left out."""
+def paths_under(path: Path, keep: Collection[str] = ()) -> list[Path]:
+    """The file itself, or the files in a folder at any depth or that match a pattern.
+
+    Hidden ones are left out. So are those that only stand beside the text, unless their suffix is one to `keep`.
+    """
     if path.is_file():
         return [path]
     if path.is_dir():
@@ -28,7 +31,7 @@ def paths_under(path: Path) -> list[Path]:
         raise UserError(f"{path} is a pipe, and this input is read more than once. Save it to a file first.")
     elif not (paths := [*map(Path, glob.glob(str(path), recursive=True))]):  # noqa: PTH207
         raise UserError(f"{path} does not exist. Check the path.")
-    if not (texts := sorted(each for each in paths if each.is_file() and not _is_beside_the_text(each))):
+    if not (texts := sorted(each for each in paths if each.is_file() and not _is_beside_the_text(each, keep))):
         raise UserError(f"{path} holds no files of text. Check the path.")
     return texts
 
@@ -79,9 +82,11 @@ def name_without_language(named: Path, file: File, language: str) -> tuple[str, 
     return tuple(word for at, word in enumerate(words) if at not in spelled)
 
 
-def _is_beside_the_text(path: Path) -> bool:
+def _is_beside_the_text(path: Path, keep: Collection[str]) -> bool:
+    if (is_hidden := path.name.startswith(_HIDDEN)) or path.suffix.lower() in keep:
+        return is_hidden
     # Many media have a suffix that is also a language's code, such as .ts for Tsonga.
     kind = mimetypes.guess_type(path.name)[0] or ""
     is_media = kind.startswith(("image/", "audio/", "video/", "font/")) and not is_well_known(path.suffix[1:])
     is_made = path.suffix.lower() in _MADE_BY_PROGRAMS
-    return is_media or is_made or path.name.startswith(_HIDDEN) or bool(_ABOUT_THE_FOLDER.fullmatch(path.name))
+    return is_media or is_made or bool(_ABOUT_THE_FOLDER.fullmatch(path.name))

@@ -9,8 +9,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from mlpt.data.dropped import BASIC_RULES, RULES, Fate, rules_named
 from mlpt.data.folders import check_one_split, is_unread, language_in, name_without_language, paths_under
+from mlpt.data.readers.data_sets import Dataset
 from mlpt.data.readers.files import File, Reading, files_in
-from mlpt.data.readers.records import Dataset
 from mlpt.data.readers.suffixes import READERS, is_document, is_table, language_of_file, reader_of
 from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.support.errors import UserError
@@ -74,8 +74,10 @@ class Corpus(Record):
     def place(self, number: int, column: int = 0) -> tuple[str, int]:
         """The file that a row's cell came from, and the row's line there, or what else its table counts."""
         group, line = divmod(number, GROUP_STRIDE)
+        if self.dataset:
+            return f"{self.dataset}, file {group + 1}" if group else str(self.dataset), line
         size = self._group_size
-        return str(self.dataset or self.files[(group - self.first_group) * size + min(column, size - 1)]), line
+        return str(self.files[(group - self.first_group) * size + min(column, size - 1)]), line
 
     @property
     def rules(self) -> frozenset[Fate]:

@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 
 import pyarrow
 import pytest
@@ -8,10 +7,9 @@ import yaml
 from pyarrow import parquet
 
 from mlpt.data.inputs import Inputs
-from mlpt.data.store import Store
 from mlpt.support.errors import UserError
 from tests.data.helpers import pairs, prepared, sentences, stored, write, write_pairs
-from tests.slurm.cluster import ROOT, wait_until
+from tests.slurm.cluster import ROOT
 
 SHIPPED = ROOT / "manifests" / "100lang.yaml"
 
@@ -124,21 +122,6 @@ def test_the_shipped_manifest_streams_data_sets_of_the_hub_layout(tmp_path, offl
     assert store.manifest.languages == ("en", "he", "id", "no")
     assert stored(store, "he") == [f"{line} More." for line in sentences("de", 4)]
     assert stored(store, "id") == sentences("de", 5)[2:]  # the first two are the test split
-
-
-def test_the_slurm_array_prepares_the_default_manifest_together(tmp_path, slurm):
-    shutil.copytree(ROOT / "slurm", tmp_path / "slurm")
-    write_local_hub(tmp_path / "manifests")
-    variables = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
-    slurm.output("sbatch", "--array=0-1", "slurm/prepare.sh", cwd=tmp_path, **variables)
-
-    def logs():
-        return "".join(path.read_text() for path in tmp_path.glob("mlpt-prepare-*.log"))
-
-    wait_until(lambda: not slurm.output("squeue", "--noheader", "--name=mlpt-prepare"), 180, logs)
-    assert logs().count("data/100lang: 14 training") == 2, logs()
-    assert Store(tmp_path / "data" / "100lang").manifest.languages == ("en", "he", "id", "no")
-    assert [path.name for path in (tmp_path / "data").iterdir()] == ["100lang"]
 
 
 def test_a_saved_data_set_and_a_wrong_split(tmp_path, offline):

@@ -53,7 +53,8 @@ class Pipeline:
     def _stages(self, run_stage: _RunStage) -> Iterator[tuple[str, list[Task]]]:
         """The tasks of each can be listed only once the one before is done."""
         corpora = self._corpora
-        yield "Listing files", [Task(staged.plan_path, partial(write_plan, staged.corpus)) for staged in corpora]
+        plans = [Task(own.plan_path, partial(write_plan, own.corpus, own.folder.parent)) for own in corpora]
+        yield "Listing files", plans
         shares = [(staged, *share) for staged in corpora for share in enumerate(staged.plan.shares)]
         yield "Reading", [Task(own.share_path(at), partial(read_share, own, share)) for own, at, share in shares]
         # A small file may have been a compressed one.

@@ -30,9 +30,9 @@ class _Batch:
     written: list[str] = field(default_factory=list)  # unchanged, but on one line
 
 
-def write_plan(corpus: Corpus, draft: Path) -> None:
+def write_plan(corpus: Corpus, work: Path, draft: Path) -> None:
     files = tuple(SourceFile.of(file.path) for file in corpus.files)
-    draft.write_text(Plan(shares=shares_of(corpus, SHARE_BYTES), files=files).model_dump_json(), encoding="utf-8")
+    draft.write_text(Plan(shares=shares_of(corpus, SHARE_BYTES, work), files=files).model_dump_json(), encoding="utf-8")
 
 
 def read_share(staged: Staged, share: Corpus, draft: Path) -> None:

@@ -8,12 +8,12 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 from mlpt.data.readers.aligned import aligned_rows
+from mlpt.data.readers.data_sets import dataset_records
 from mlpt.data.readers.files import File
 from mlpt.data.readers.grids.cells import unescaped, without_marks
 from mlpt.data.readers.grids.columns import Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.data.readers.grids.sheets import read_sheets
 from mlpt.data.readers.lines import file_lines
-from mlpt.data.readers.records import dataset_records
 from mlpt.data.readers.suffixes import Fields, Sentences, reader_of
 from mlpt.data.readers.table import GROUP_STRIDE, SAMPLE_ROWS, Records, Row, Sheet, Table
 from mlpt.data.sources import Corpus
@@ -51,7 +51,7 @@ def open_table(corpus: Corpus) -> Table:
 
 def _read(corpus: Corpus) -> Table:
     if corpus.dataset:
-        return _records_table(corpus, partial(dataset_records, corpus.dataset), fields_vary=False)
+        return _records_table(corpus, partial(dataset_records, corpus.dataset, corpus.first_group), fields_vary=False)
     for file in corpus.files:
         file.probe()
     reader = reader_of(corpus.files[0])
@@ -87,6 +87,8 @@ def _records_table(
     """The fields are the header. Those under `translation` count as fields."""
     records = map(_flat, open_records())
     head = list(islice(records, _SAMPLE_RECORDS))
+    if corpus.dataset and corpus.columns and not head:  # one of a data set's files may be empty
+        return Table([language for language, _ in corpus.columns], iter(()), counted=counted)
     # In a merged file a language may first appear anywhere, so it is read through once for its fields.
     has_more = fields_vary and len(head) == _SAMPLE_RECORDS
     surveyed = map(_flat, islice(open_records(), corpus.treatment.max_examples)) if has_more else ()
@@ -146,5 +148,7 @@ def _flat(numbered: _Record) -> _Record:
 
 def _text(value: object, corpus: Corpus, number: int) -> str:
     if isinstance(value, list | dict | bytes):
-        raise UserError(f"{corpus}, record {number}: found a {type(value).__name__}, not text. Name another column.")
+        raise UserError(
+            f"{corpus}, record {number % GROUP_STRIDE}: found a {type(value).__name__}, not text. Name another column."
+        )
     return _field_text(value)

@@ -1,4 +1,4 @@
-"""Sources whose rows name their own fields: JSON, Parquet and `datasets`."""
+"""Files whose rows name their own fields: JSON and Parquet."""
 
 __lazy_modules__ = ["pyarrow", "pyarrow.parquet"]
 
@@ -6,9 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import chain, count, islice
-from pathlib import Path
 from typing import Any
 
 from pyarrow import ArrowException
@@ -19,22 +17,9 @@ from mlpt.data.readers.lines import MAX_LINE_CHARACTERS, file_lines, file_text
 from mlpt.data.readers.table import Records
 from mlpt.support.archives import check_expansion, refusing_damage
 from mlpt.support.errors import UserError
-from mlpt.support.storage import Record
 
 _ARRAY = re.compile(r'\s*(?P<wrapper>\{\s*"(?:data|rows|records|items|examples|translations?)"\s*:\s*)?\[')
 _SPACE, _AFTER_RECORD = re.compile(r"\s*"), re.compile(r"\s*([],])")
-
-
-class Dataset(Record):
-    """A data set on the hub or in a folder."""
-
-    name: str
-    config: str | None = None
-    split: str = "train"
-    revision: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.config}, {self.split})" if self.config else f"{self.name} ({self.split})"
 
 
 def json_records(file: File) -> Records:
@@ -98,26 +83,6 @@ def parquet_records(file: File) -> Records:
         check_expansion(file, sum(group.total_byte_size for group in groups), file.path.stat().st_size)
         batches = source.iter_batches(batch_size=256, use_threads=False)
         yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
-
-
-def dataset_records(dataset: Dataset) -> Records:
-    datasets = import_module("datasets")  # seconds to load, and no other input needs it
-    datasets.disable_progress_bars()
-    folder = Path(dataset.name)
-    try:
-        if (folder / "dataset_dict.json").exists():
-            rows = datasets.load_from_disk(folder)[dataset.split]
-        elif (folder / "state.json").exists():
-            rows = datasets.load_from_disk(folder)
-        else:
-            options = {"split": dataset.split, "revision": dataset.revision}
-            rows = datasets.load_dataset(dataset.name, dataset.config, streaming=True, **options)
-        yield from enumerate(rows, 1)
-    except Exception as error:  # the library lets those of its network and file readers through
-        raise UserError(
-            f"The data set {dataset} could not be read: {' '.join(str(error).split())[:400]} "
-            "Check its name, config and split and the connection, then run the same command to continue."
-        ) from None
 
 
 def _json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:

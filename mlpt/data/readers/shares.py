@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
+from mlpt.data.readers.data_sets import Dataset, hub_files
 from mlpt.data.readers.files import File, Stretch
 from mlpt.data.readers.grids.cells import RANGE
 from mlpt.data.readers.suffixes import reader_of
@@ -14,11 +16,14 @@ _SCANNED_BYTES = 1 << 22
 _SAMPLE_BYTES = 1 << 18
 
 
-def shares_of(corpus: Corpus, share_bytes: int) -> list[Corpus]:
+def shares_of(corpus: Corpus, share_bytes: int, work: Path) -> list[Corpus]:
     """Corpora of about this size whose rows, one after another, are those of the whole, with the same numbers.
 
-    Only plain lines can be cut: a cell may span lines, and a compressed file has no middle to start from.
+    Only plain lines can be cut: a cell may span lines, and a compressed file has no middle to start from. A data set on
+    the hub can be read only through its shares, which are its files. They pass through the job's folder `work`.
     """
+    if corpus.dataset and not Path(corpus.dataset.name).is_dir():
+        return _hub_shares(corpus, corpus.dataset, work)
     if corpus.treatment.max_examples or corpus.is_table or not all(map(_is_plain, corpus.files)):
         return [corpus]
     shares, waiting, size = [], list[File](), 0
@@ -33,6 +38,14 @@ def shares_of(corpus: Corpus, share_bytes: int) -> list[Corpus]:
                 before, first = [], index
             waiting, size = [], 0
     return shares
+
+
+def _hub_shares(corpus: Corpus, dataset: Dataset, work: Path) -> list[Corpus]:
+    """Only one reader can know when `max_examples` are reached."""
+    files = hub_files(dataset, work)
+    groups = [files.names] if corpus.treatment.max_examples else [(name,) for name in files.names]
+    listed = (dataset.model_copy(update={"files": files.model_copy(update={"names": names})}) for names in groups)
+    return [corpus.model_copy(update={"dataset": own, "first_group": index}) for index, own in enumerate(listed)]
 
 
 def _is_plain(file: File) -> bool:

@@ -24,10 +24,6 @@ class Table:
     counted: str = "line"  # what the rows' numbers count
     document_gap: int = 1  # a row starts a document if its number is this far above that of the last row with text
 
-    @property
-    def has_documents(self) -> bool:
-        return self.document_gap > 1
-
 
 @dataclass(frozen=True)
 class Sheet:
