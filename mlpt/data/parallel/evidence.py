@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from mlpt.data.parallel.lexicon import WINDOW, Lexicon, find, nearness
-from mlpt.data.parallel.stems import STEM_COUNT, Stems, runs
+from mlpt.data.parallel.stems import STEM_COUNT, Stems, batches, runs
 
 # Of the terms in `Side.terms`, then of a constant. `tools/bench/wrong_pairs.py --fit` gives them.
-WEIGHTS = np.array([3.47, -6.21, 9.81, 0.16, -1.04, -0.04, -4.63])
+WEIGHTS = np.array([3.91, -7.94, 9.37, 0.11, -1.06, 0.08, -2.94])
 _EVEN_LIFT = 4  # a stem that the other side makes so many times as likely counts as half found
 _DEPENDENCE = 0.7  # a sentence's stems are not independent witnesses, so sums are divided by this power of their number
-_STEMS_AT_ONCE = 16_384  # arrays that stay in the processor's cache are quicker
+_STEMS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Witness:
         return self.terms(sources, targets, rows, others) @ WEIGHTS[:-1] + WEIGHTS[-1]
 
     def terms(self, sources: Stems, targets: Stems, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        batch_of_row = (sources.lengths[rows] + targets.lengths[others]).cumsum() // _STEMS_AT_ONCE
-        cuts = np.flatnonzero(np.diff(batch_of_row)) + 1
-        batches = zip(np.split(rows, cuts), np.split(others, cuts), strict=True)
-        return np.concatenate([self._terms(sources[own], targets[other]) for own, other in batches])
+        cuts = batches(sources.lengths[rows] + targets.lengths[others], _STEMS_AT_ONCE)
+        return np.concatenate(
+            [self._terms(sources[rows[start:stop]], targets[others[start:stop]]) for start, stop in cuts]
+        )
 
     def _terms(self, sources: Stems, targets: Stems) -> np.ndarray:
         owners = self.source.owners(sources), self.target.owners(targets)
@@ -90,11 +90,13 @@ def _lifts(
     owners = sources.spread(source_owners), targets.spread(target_owners)
     left, right, forward, backward = lexicon.translations_in_pairs(sources, targets, *owners)
     near = nearness(sources.places.take(left), targets.places.take(right))
-    return _means(left, backward * near, sources, targets), _means(right, forward * near, targets, sources)
+    return _means(left, backward * near, sources, targets, lexicon.window), _means(
+        right, forward * near, targets, sources, WINDOW
+    )
 
 
-def _means(places: np.ndarray, values: np.ndarray, stems: Stems, across: Stems) -> np.ndarray:
-    widths = np.clip(across.lengths, 1, WINDOW).astype(np.float32)
+def _means(places: np.ndarray, values: np.ndarray, stems: Stems, across: Stems, window: int) -> np.ndarray:
+    widths = np.clip(across.lengths, 1, window).astype(np.float32)
     return np.bincount(places, values, len(stems.ids)).astype(np.float32) / stems.spread(widths)
 
 

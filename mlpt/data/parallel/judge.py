@@ -4,7 +4,7 @@ A judge learns once from a sample, and then takes any number of parts, each by i
 first.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -20,7 +20,8 @@ from mlpt.data.parallel.stems import Stems
 from mlpt.data.parallel.strays import Familiar, Leanings, column_order
 from mlpt.support.storage import Record
 
-_LEAST_TO_RELEARN = 0.05  # the share of wrong pairs from which they blur what is learned
+_LEAST_TO_RELEARN = 0.05  # the share of shifted pairs from which they blur what is learned
+_ROWS_BY_LENGTH = 3000
 
 
 class Finding(IntEnum):
@@ -99,20 +100,29 @@ class Judge(Record):
     def verdicts(self, columns: Sequence[Sequence[str]], rules: Collection[Finding] = tuple(Finding)) -> Verdicts:
         """On consecutive rows, with only the findings in `rules`."""
         table = _Table(columns)
+        table.reorder(self.order)
         if Finding.SWAPPED in rules:
-            table.reorder(self.order)
-        elif list(self.order) != sorted(self.order):
-            return Verdicts(table.origins, table.findings)  # what was learned is for the columns the other way round
-        for column, learned in enumerate(self.columns, 1):
-            if learned.languages:
-                _check_languages(table, column, unpack(_Languages, learned.languages), rules)
+            for column, languages in self._languages():
+                table.swap(column, languages.leanings.strays(table.stems[0], table.stems[column])[0])
+            table.find_swapped()
+        if Finding.WRONG_LANGUAGE in rules:
+            for column, languages in self._languages():
+                _find_strays(table, column, languages)
         for column, learned in enumerate(self.columns, 1):
             if learned.odds and (Finding.REALIGNED in rules or Finding.WRONG_PAIR in rules):
                 partners, wrong = _matched(table.sides(column), unpack(Odds, learned.odds), rules)
-                table.find(Finding.WRONG_PAIR, column, partners[wrong])
+                is_explained = table.findings.flat[table.origins[:, 0]] == Finding.WRONG_LANGUAGE
+                table.find(Finding.WRONG_PAIR, column, partners[wrong & ~is_explained])
                 table.find(Finding.REALIGNED, column, partners[partners != table.rows])
                 table.origins[:, column] = table.origins[partners, column]
+        if Finding.SWAPPED not in rules:
+            table.reorder(self.order)  # which swaps them back
         return Verdicts(table.origins, table.findings)
+
+    def _languages(self) -> Iterator[tuple[int, _Languages]]:
+        for column, learned in enumerate(self.columns, 1):
+            if learned.languages:
+                yield column, unpack(_Languages, learned.languages)
 
 
 class _Table:
@@ -131,9 +141,6 @@ class _Table:
     def reorder(self, order: Sequence[int]) -> None:
         self.texts, self.stems = [self.texts[own] for own in order], [self.stems[own] for own in order]
         self.origins = self.origins[:, order]
-        for column, own in enumerate(order):
-            if column != own:
-                self.find(Finding.SWAPPED, column, self.rows)
 
     def swap(self, column: int, swapped: np.ndarray) -> None:
         if not swapped.any():
@@ -142,14 +149,13 @@ class _Table:
         firsts, others = self.texts[0], self.texts[column]
         for row in rows.tolist():
             firsts[row], others[row] = others[row], firsts[row]
-        both = self.stems[0] + self.stems[column]
+        both = Stems.joined([self.stems[0], self.stems[column]])
         self.stems[0], self.stems[column] = (both[self.rows + len(self.rows) * own] for own in (swapped, ~swapped))
         self.origins[rows, 0], self.origins[rows, column] = self.origins[rows, column], self.origins[rows, 0]
-        for own in 0, column:
-            cells = self.origins[rows, own]
-            # Where the columns are swapped as a whole, this may have moved a row back to how it was read.
-            self.findings.flat[cells] *= self.findings.flat[cells] != Finding.SWAPPED
-            self.find(Finding.SWAPPED, own, rows[cells % len(self.texts) != own])
+
+    def find_swapped(self) -> None:
+        for column in range(len(self.texts)):
+            self.find(Finding.SWAPPED, column, np.flatnonzero(self.origins[:, column] % len(self.texts) != column))
 
     def find(self, finding: Finding, column: int, rows: np.ndarray) -> None:
         """The gravest finding stands. An empty cell has none."""
@@ -157,20 +163,18 @@ class _Table:
         self.findings.flat[cells] = np.maximum(self.findings.flat[cells], finding)
 
 
-def _check_languages(table: _Table, column: int, languages: _Languages, rules: Collection[Finding]) -> None:
+def _find_strays(table: _Table, column: int, languages: _Languages) -> None:
     swapped, *strays = languages.leanings.strays(table.stems[0], table.stems[column])
-    if Finding.SWAPPED in rules:
-        table.swap(column, swapped)
-    if Finding.WRONG_LANGUAGE in rules:
-        for own, familiar, in_the_other in zip((0, column), (languages.first, languages.own), strays, strict=True):
-            foreign = familiar.strays(table.texts[own], table.stems[own])
-            table.find(Finding.WRONG_LANGUAGE, own, np.flatnonzero(in_the_other | foreign))
+    are_open = ~swapped & (table.stems[0].hashes != table.stems[column].hashes)  # these have rules of their own
+    for own, familiar, in_the_other in zip((0, column), (languages.first, languages.own), strays, strict=True):
+        foreign = familiar.strays(table.texts[own], table.stems[own], are_open)
+        table.find(Finding.WRONG_LANGUAGE, own, np.flatnonzero(in_the_other & are_open | foreign))
 
 
 def _matched(sides: Sides, odds: Odds, rules: Collection[Finding]) -> tuple[np.ndarray, np.ndarray]:
     """For each source, the row of its target, and whether the pair is wrong even so."""
     rows = np.arange(len(sides))
-    of_words, partners, wrong = odds.of_words(sides, rows, rows), rows.copy(), np.zeros(len(sides), bool)
+    of_words, partners, wrong = odds.of_rows(sides), rows.copy(), np.zeros(len(sides), bool)
     if Finding.REALIGNED in rules:
         for stretch in suspect_stretches(of_words):
             partners[stretch], wrong[stretch] = realigned(sides, stretch, odds.lengths, odds.of_words)
@@ -182,11 +186,16 @@ def _matched(sides: Sides, odds: Odds, rules: Collection[Finding]) -> tuple[np.n
 
 
 def _learn_odds(sides: Sides) -> Odds | None:
-    everything = np.ones(len(sides), bool)
-    if not (odds := Odds.learn(sides, np.arange(len(sides)), everything)):
-        # One missing line near the top leaves no right pair to learn from, but lengths find most of them.
-        odds = Odds.learn(sides, realigned(sides, range(len(sides)), Lengths.guess(sides), None)[0], everything)
-    if odds and odds.wrong_share > _LEAST_TO_RELEARN:
-        partners, wrong = _matched(sides, odds, tuple(Finding))
-        return Odds.learn(sides, partners, ~wrong)
+    rows = np.arange(len(sides))
+    odds, blurred = Odds.learn(sides, rows), True
+    if odds:
+        blurred = odds.wrong_share > _LEAST_TO_RELEARN
+    else:
+        # One missing line near the top leaves no right pair to learn from, but lengths alone find most of them.
+        top = Sides(sides.sources.cut(0, _ROWS_BY_LENGTH), sides.targets.cut(0, _ROWS_BY_LENGTH))
+        odds = Odds.learn(top, realigned(top, range(len(top)), Lengths.guess(sides), None)[0])
+    if odds and blurred:
+        partners = _matched(sides, odds, [Finding.REALIGNED])[0]
+        if np.mean(partners != rows) > _LEAST_TO_RELEARN:
+            return Odds.learn(sides, partners)
     return odds

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mlpt.data.parallel.stems import STEM_BITS, STEM_COUNT, Stems, runs
 
-WINDOW = 40  # a stem's translation is sought among so many of the other side's, which keeps the time linear
+WINDOW = 40  # a translation is sought within so many of the source's stems, which keeps the time linear
 _ROUNDS = 3
 _RARE = 10  # added to a stem's occurrences while learning, or a rare one would explain its whole sentence
 _UNLINKED = 0.5  # the odds that a stem translates nothing
@@ -37,11 +37,13 @@ class Lexicon:
     own_keys: np.ndarray  # ascending: a learned pair, then an entry
     own_counts: np.ndarray  # what that pair added to that entry's count
     occurrences: np.ndarray  # [2 sides, STEM_COUNT]
+    window: int  # in the target's stems
 
     @classmethod
     def learn(cls, sources: Stems, targets: Stems) -> Self:
         """Time and memory go by the source's stems, at about 3 µs and 2 kB for each."""
-        firsts, widths = _windows(sources, targets)
+        window = target_window(sources, targets)
+        firsts, widths = _windows(sources, targets, window)
         left, right = np.arange(len(widths)).repeat(widths), runs(firsts, widths)
         keys, entries = np.unique((sources.ids << STEM_BITS).take(left) | targets.ids.take(right), return_inverse=True)
         occurrences = np.array([np.bincount(side.ids, minlength=STEM_COUNT) for side in (sources, targets)], np.float32)
@@ -67,7 +69,7 @@ class Lexicon:
         own = sources.rows.take(left[links]) << 32 | (kept.cumsum() - 1).take(entries[links])
         own_keys, owners = np.unique(own, return_inverse=True)
         own_counts = np.bincount(owners, linked[links]).astype(np.float32)
-        return cls(keys[kept], counts[kept], own_keys, own_counts, occurrences)
+        return cls(keys[kept], counts[kept], own_keys, own_counts, occurrences, window)
 
     def translations(
         self, sources: np.ndarray, targets: np.ndarray, source_owners: np.ndarray, target_owners: np.ndarray
@@ -81,7 +83,7 @@ class Lexicon:
         self, sources: Stems, targets: Stems, source_owners: np.ndarray, target_owners: np.ndarray
     ) -> Translations:
         """Between the two sentences of each row, near the diagonal."""
-        firsts, widths = _windows(sources, targets)
+        firsts, widths = _windows(sources, targets, self.window)
         window = int(widths.max(initial=1))
         slots = sliding_window_view(_scattered().take(np.pad(targets.ids, (0, window))), window)[firsts]
         np.subtract(_scattered().take(sources.ids)[:, None], slots, out=slots)
@@ -140,9 +142,14 @@ class Lexicon:
         return self._entries >= 0
 
 
+def target_window(sources: Stems, targets: Stems) -> int:
+    """Wider where the target needs more stems to say the same, as scripts without spaces do."""
+    return round(WINDOW * np.clip(len(targets.ids) / max(1, len(sources.ids)), 1, 4))
+
+
 def nearness(places: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A translation tends to stand at the same place in its sentence. The mean is 1."""
-    return 2 * np.square(1 - np.abs(places - others))
+    return 0.4 + 1.2 * np.square(1 - np.abs(places - others))
 
 
 def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -151,11 +158,11 @@ def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(ascending[places] == wanted, places, -1) if len(ascending) else places - 1
 
 
-def _windows(sources: Stems, targets: Stems) -> tuple[np.ndarray, np.ndarray]:
+def _windows(sources: Stems, targets: Stems, window: int) -> tuple[np.ndarray, np.ndarray]:
     """For each source stem, the first of the target stems that lie across from it, and their number."""
     lengths = sources.spread(targets.lengths)
-    widths = np.minimum(lengths, WINDOW)
-    firsts = np.clip((sources.places * lengths).astype(np.intp) - WINDOW // 2, 0, lengths - widths)
+    widths = np.minimum(lengths, window)
+    firsts = np.clip((sources.places * lengths).astype(np.intp) - window // 2, 0, lengths - widths)
     return firsts + sources.spread(targets.starts[:-1]), widths
 
 

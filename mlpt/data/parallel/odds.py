@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from mlpt.data.parallel.evidence import Witness
-from mlpt.data.parallel.lexicon import WINDOW
+from mlpt.data.parallel.lexicon import target_window
+from mlpt.data.parallel.screen import rough_log_odds
 from mlpt.data.parallel.stems import Stems
 
 FEWEST_PAIRS = 300
@@ -14,7 +15,11 @@ _FEWEST_STEMS = 4  # on each side. Fewer make an entry in a word list, on which 
 _MOST_LINKS, _MOST_SURVEYED = 3_000_000, 4000
 _RUN = 64  # neighbours are learned together or not at all, so that a sample is like the rest
 _SURE, _LEAST_SURE_SHARE = 2.0, 0.3  # log odds, and the share of the pairs that must reach them
-_DOUBT, _HIGHEST_BAR = 0.7, -1.2  # in log odds. A wrong pair does more harm than a right one does good.
+# Where few pairs are wrong, dropping more of them costs few right ones, so the bar is raised by these log odds.
+_DOUBT, _DOUBTED_SHARES = 0.8, [0.05, 0.2]
+_LEAST_SHARE = 0.002
+_PLAIN = 2.5  # rough log odds, which about one wrong pair in 200 reaches
+_FREE_SHARE = 0.02  # of right pairs, such as idioms, that look just like wrong ones
 _LENGTH_SLACK, _USUAL_SPREAD = 10, 0.12
 
 
@@ -79,11 +84,12 @@ class Odds:
     wrong_share: float
 
     @classmethod
-    def learn(cls, sides: Sides, partners: np.ndarray, trusted: np.ndarray) -> Self | None:
+    def learn(cls, sides: Sides, partners: np.ndarray) -> Self | None:
         """From each source with the target in its partner's row. None if too few of them look like translations."""
         rows = sides.distinct(partners)
-        taught = rows[trusted[rows]]
-        witness = learn_words(sides, taught, partners[taught])
+        if len(rows) < FEWEST_PAIRS // 2:
+            return None
+        witness = learn_words(sides, rows, partners[rows])
         rows = rows[_thinned(np.ones(len(rows)), _MOST_SURVEYED)]
         odds = witness.log_odds(sides.sources, sides.targets, rows, partners[rows])
         if np.mean(odds > _SURE) < _LEAST_SURE_SHARE:
@@ -97,17 +103,30 @@ class Odds:
         odds[telling] = self.witness.log_odds(sides.sources, sides.targets, rows[telling], others[telling])
         return odds
 
+    def of_rows(self, sides: Sides) -> np.ndarray:
+        """The same for the pairs as they stand, but rough where they are plainly right, as most are."""
+        odds = rough_log_odds(self.witness.lexicon, sides.sources, sides.targets)
+        are_learned = (self.witness.source.owners(sides.sources) >= 0) | (
+            self.witness.target.owners(sides.targets) >= 0
+        )
+        rows = np.flatnonzero(are_learned | (odds < _PLAIN))
+        odds[rows] = self.of_words(sides, rows, rows)
+        return odds
+
     def are_wrong(self, sides: Sides, partners: np.ndarray, of_words: np.ndarray) -> np.ndarray:
         """The cleaner the corpus, the more it takes."""
         rows = np.arange(len(sides))
         # Lengths that fit prove nothing, since an aligner chooses a wrong partner by its length.
         odds = of_words + np.clip(self.lengths.log_odds(sides.log_ratios(rows, partners)), -1, 0)
-        return sides.are_telling(rows, partners) & (odds < min(_logit(self.wrong_share) + _DOUBT, _HIGHEST_BAR))
+        share = max(self.wrong_share - _FREE_SHARE, _LEAST_SHARE)
+        bar = _logit(share) + np.interp(share, _DOUBTED_SHARES, [_DOUBT, 0])
+        return sides.are_telling(rows, partners) & (odds < bar)
 
 
 def learn_words(sides: Sides, rows: np.ndarray, others: np.ndarray) -> Witness:
     """From as many of these pairs as a fixed amount of work allows."""
-    taught = _thinned(sides.sources.lengths[rows] * np.minimum(sides.targets.lengths[others], WINDOW), _MOST_LINKS)
+    widths = np.minimum(sides.targets.lengths[others], target_window(sides.sources, sides.targets))
+    taught = _thinned(sides.sources.lengths[rows] * widths, _MOST_LINKS)
     return Witness.learn(sides.sources[rows[taught]], sides.targets[others[taught]])
 
 
@@ -115,7 +134,7 @@ def _thinned(costs: np.ndarray, budget: int) -> np.ndarray:
     """The places of runs from all over the list, as many as the budget allows."""
     turns = np.random.default_rng(0).permutation(len(costs) // _RUN + 1).repeat(_RUN)[: len(costs)]
     order = np.argsort(turns, kind="stable")
-    order = order[costs[order] <= budget // FEWEST_PAIRS]
+    order = order[costs[order] <= budget // 10]  # one endless line must not use it all up
     return np.sort(order[costs[order].cumsum() <= budget])
 
 
@@ -123,7 +142,7 @@ def _wrong_share(log_odds: np.ndarray) -> float:
     """The share that explains these odds best."""
     share = 0.1
     for _ in range(30):
-        share = np.clip(np.mean(1 - np.tanh((log_odds - _logit(share)) / 2)) / 2, 0.001, 0.999)
+        share = np.clip(np.mean(1 - np.tanh((log_odds - _logit(share)) / 2)) / 2, _LEAST_SHARE, 1 - _LEAST_SHARE)
     return share
 
 

@@ -1,6 +1,7 @@
 """Stretches where one column has slipped against the other, and the rows that belong together there."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from mlpt.data.parallel.odds import Lengths, Sides
 
 type Words = Callable[[Sides, np.ndarray, np.ndarray], np.ndarray]  # log odds for sources beside targets
 
-_SHORTEST, _MOST_ODDS = 5, -1.2  # a stretch is suspect if so many rows have less than these log odds on average
-_CLIP = 3.0  # so that no single row decides that
+_SHORTEST = 5  # rows
+_WRONG, _CLEAR = -1.2, 0.8  # mean log odds
+_CLIP = 3.0  # so that no single row decides a mean
 _MARGIN = 4  # rows on either side of a stretch that are searched with it
 _DRIFT = 5  # how far the shift may stray from that of the nearest corners
 _GAP = Gap(opening=-4.0, going_on=-1.0)
@@ -20,12 +22,16 @@ _IMPOSSIBLE = -30.0
 
 
 def suspect_stretches(log_odds: np.ndarray) -> Iterator[range]:
+    """Each holds a few wrong pairs in a row, and goes on until the pairs are clearly right again."""
     if len(log_odds) < _SHORTEST:
         return
-    means = np.convolve(np.clip(log_odds, -_CLIP, _CLIP), np.ones(_SHORTEST) / _SHORTEST, "valid")
-    firsts = np.flatnonzero(means < _MOST_ODDS)
-    for run in np.split(firsts, np.flatnonzero(np.diff(firsts) > _SHORTEST + 2 * _MARGIN) + 1) if len(firsts) else ():
-        yield range(max(run[0] - _MARGIN, 0), min(run[-1] + _SHORTEST + _MARGIN, len(log_odds)))
+    clipped = np.clip(log_odds, -_CLIP, _CLIP)
+    are_wrong = _means(clipped, _SHORTEST) < _WRONG
+    are_unclear = _means(are_wrong | (_means(clipped, 2 * _MARGIN + 1) < _CLEAR), 2 * _MARGIN + 1) > 0
+    edges = np.flatnonzero(np.diff(are_unclear, prepend=False, append=False)).tolist()
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        if are_wrong[start:stop].any():
+            yield range(start, stop)
 
 
 def realigned(sides: Sides, stretch: range, lengths: Lengths, words: Words | None) -> tuple[np.ndarray, np.ndarray]:
@@ -34,10 +40,12 @@ def realigned(sides: Sides, stretch: range, lengths: Lengths, words: Words | Non
 
     def by_length(sources: range, others: range, shapes: Sequence[Shape]) -> np.ndarray:
         scores = np.full((len(shapes), len(sources), len(others)), _IMPOSSIBLE, np.float32)
-        scores[shapes.index((1, 1))] = lengths.log_odds(sides.log_ratios(rows[sources, None], rows[others]))
+        scores[shapes.index((1, 1))] = lengths.log_odds(
+            sides.log_ratios(rows[sources.start : sources.stop, None], rows[others.start : others.stop])
+        )
         return scores
 
-    corners = np.array(find_corners(by_length, len(rows), len(rows)))
+    corners = _filled_in(find_corners(by_length, len(rows), len(rows)))
     shifts = corners[:, 1] - corners[:, 0]
 
     def by_length_and_words(sources: range, others: range, shapes: Sequence[Shape]) -> np.ndarray:
@@ -59,3 +67,18 @@ def realigned(sides: Sides, stretch: range, lengths: Lengths, words: Words | Non
     left_over = targets < 0
     targets[left_over] = np.setdiff1d(np.arange(len(rows)), targets)
     return rows[targets], left_over
+
+
+def _filled_in(corners: list[tuple[int, int]]) -> np.ndarray:
+    """More corners where the shift stays the same, which makes the band between them thin."""
+    points = []
+    for start, stop in pairwise(np.array(corners)):
+        height, width = stop - start
+        count = max(1, height // _DRIFT) if abs(height - width) <= _DRIFT else 1
+        points.append(np.linspace(start, stop, count, endpoint=False).round().astype(int))
+    return np.concatenate([*points, corners[-1:]])
+
+
+def _means(values: np.ndarray, width: int) -> np.ndarray:
+    """Around each value."""
+    return np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")

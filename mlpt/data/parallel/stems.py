@@ -1,9 +1,10 @@
 """Sentences as arrays of word stems, in any script and with no dictionary."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -30,6 +31,7 @@ _KINDS = {
 }
 _KIND = regex.compile("|".join(f"({pattern})" for pattern in _KINDS), regex.VERSION1)
 _LONGEST_STEM = 4
+_CHARACTERS_AT_ONCE = 65_536
 _MASKS = np.array([(1 << 16 * length) - 1 for length in range(_LONGEST_STEM + 1)], np.uint64)
 _kinds, _folded = np.zeros(0x110000, np.uint8), np.zeros(0x110000, np.uint16)  # filled as characters are met
 
@@ -44,9 +46,22 @@ class Stems:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Stems":
+        sizes = np.fromiter(map(len, texts), np.intp, len(texts))
+        return cls.joined(
+            [cls._of(texts[start:stop], sizes[start:stop]) for start, stop in batches(sizes + 1, _CHARACTERS_AT_ONCE)]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Stems"]) -> "Stems":
+        ids, lengths, sizes = map(
+            np.concatenate, zip(*((part.ids, part.lengths, part.sizes) for part in parts), strict=True)
+        )
+        return cls(ids, offsets(lengths), sizes)
+
+    @classmethod
+    def _of(cls, texts: Sequence[str], sizes: np.ndarray) -> "Stems":
         joined = " ".join(["", *texts, " " * _LONGEST_STEM])
         codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.intp)
-        sizes = np.fromiter(map(len, texts), np.intp, len(texts))
         bounds = offsets(sizes + 1)
         kinds, letters = _kinds_of(codes), _folded.take(codes)
         if len(unseen := np.flatnonzero(kinds >= _KNOWN | _UNSEEN)):
@@ -70,9 +85,10 @@ class Stems:
         lengths = self.lengths[rows]
         return Stems(self.ids.take(runs(self.starts[rows], lengths)), offsets(lengths), self.sizes[rows])
 
-    def __add__(self, other: "Stems") -> "Stems":
-        lengths, sizes = np.append(self.lengths, other.lengths), np.append(self.sizes, other.sizes)
-        return Stems(np.append(self.ids, other.ids), offsets(lengths), sizes)
+    def cut(self, start: int, stop: int) -> "Stems":
+        """These sentences, without a copy."""
+        starts = self.starts[start : stop + 1]
+        return Stems(self.ids[starts[0] : starts[-1]], starts - starts[0], self.sizes[start:stop])
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -108,6 +124,12 @@ class Stems:
 
 def offsets(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], lengths.cumsum(dtype=np.intp)])
+
+
+def batches(costs: np.ndarray, most: int) -> Iterator[tuple[int, int]]:
+    """Starts and stops that divide a list, each with about this cost. Arrays that fit the cache are quicker."""
+    cuts = np.flatnonzero(np.diff(costs.cumsum() // most)) + 1
+    return pairwise([0, *cuts.tolist(), len(costs)])
 
 
 def runs(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -70,14 +70,13 @@ class Leanings:
         return cls(log_odds, counts @ log_odds / np.maximum(counts.sum(1), 1))
 
     def strays(self, firsts: Stems, seconds: Stems) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which rows are swapped, and which other cells of each column are in the other's language."""
+        """Which rows are swapped, and which cells of each column are in the other's language."""
         first, second = (stems.sums(self.log_odds.take(stems.ids)) for stems in (firsts, seconds))
         swapped = (first > 0) & (second < 0) & (first - second > _SURE_LEAN)
-        are_open = ~swapped & (firsts.hashes != seconds.hashes)  # a copy has a rule of its own
         return (
             swapped,
-            are_open & (first > np.maximum(_SURE_LEAN, self.usual[1] * firsts.lengths / 2)),
-            are_open & (second < np.minimum(-_SURE_LEAN, self.usual[0] * seconds.lengths / 2)),
+            (first > np.maximum(_SURE_LEAN, self.usual[1] * firsts.lengths / 2)),
+            (second < np.minimum(-_SURE_LEAN, self.usual[0] * seconds.lengths / 2)),
         )
 
 
@@ -99,25 +98,31 @@ class Familiar:
         counts = np.bincount(stems.ids, minlength=STEM_COUNT)
         return cls(np.array(own), counts > 0, counts[counts > 1].sum() / max(1, counts.sum()))
 
-    def strays(self, texts: Sequence[str], stems: Stems) -> np.ndarray:
+    def strays(self, texts: Sequence[str], stems: Stems, among: np.ndarray) -> np.ndarray:
         """Which lines are in another language. The identifier is slow, so it is asked about the strangest first."""
-        shares = stems.sums(self.stems.take(stems.ids).astype(np.float32)) / np.maximum(stems.lengths, 1)
-        rows = np.flatnonzero((shares < _STRANGE * self.usual) & (stems.sizes >= _FEWEST_LETTERS))
-        rows = rows[np.argsort((shares[rows] - self.usual) * np.sqrt(stems.lengths[rows]), kind="stable")]
+        shares = self._shares(stems)
+        rows = np.flatnonzero(among & (shares < _STRANGE) & (stems.sizes >= _FEWEST_LETTERS))
+        rows = rows[np.argsort((shares[rows] - 1) * np.sqrt(stems.lengths[rows]), kind="stable")]
         strays = np.zeros(len(texts), bool)
         for start in range(0, len(rows), _ASKED_AT_ONCE):
             asked = rows[start : start + _ASKED_AT_ONCE]
-            strays[asked] = [self._is_foreign(texts[row]) for row in asked]
+            plain = [_without_names(texts[row]) for row in asked]
+            strays[asked] = (self._shares(Stems.of(plain)) < _STRANGE) & [*map(self._is_foreign, plain)]
             if not strays[asked].any():
                 break
         return strays
 
+    def _shares(self, stems: Stems) -> np.ndarray:
+        """Of familiar stems in each sentence, against the usual share."""
+        return stems.sums(self.stems.take(stems.ids).astype(np.float32)) / np.maximum(stems.lengths * self.usual, 1)
+
     def _is_foreign(self, text: str) -> bool:
-        without_names = " ".join(word for word in text[:_MOST_LETTERS].split() if word == word.lower())
-        if sum(map(str.isalpha, without_names)) < _FEWEST_LETTERS:
-            return False
-        label, confidence = identifier().classify(without_names)
-        return confidence > _SURE and label not in self.labels
+        label, confidence = identifier().classify(text)
+        return confidence > _SURE and label not in self.labels and sum(map(str.isalpha, text)) >= _FEWEST_LETTERS
+
+
+def _without_names(text: str) -> str:
+    return " ".join(word for word in text[:_MOST_LETTERS].split() if word == word.lower())
 
 
 def _probes(texts: Sequence[str], count: int) -> list[str]:
