@@ -35,6 +35,7 @@ COMMANDS = {
     "serve": ("applying.serve", "serve models over HTTP, with a page for translating"),
     "score": ("shipping.score", "score translations with BLEU, chrF and ROUGE"),
     "evaluate": ("shipping.evaluate", "measure how well models transfer across languages"),
+    "transfer": ("building.transfer", "fine-tune on one language and test on all, over several seeds"),
     "rate": ("shipping.rate", "have people rate translations in a spreadsheet"),
     "prune": ("shipping.prune", "make a model smaller"),
     "export": ("shipping.export", "write a model for CTranslate2 or transformers"),

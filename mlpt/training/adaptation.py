@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mlpt.config import TrainConfig
 from mlpt.model.config import HEAD_SETTINGS, ModelConfig
-from mlpt.model.transformer import Transformer
+from mlpt.model.transformer import LabelHead, Transformer
 from mlpt.support.errors import UserError, suggest
 from mlpt.training.used_pieces import UsedPiecesTransformer
 
@@ -71,10 +71,13 @@ def inheritance(config: ModelConfig, parent: Transformer) -> dict[str, Tensor]:
 
 
 def built_around[T: Transformer](kind: type[T], config: ModelConfig, vocab_size: int, weights: dict[str, Tensor]) -> T:
-    """A model with these very tensors. Random ones are drawn only if it lacks some."""
+    """A model with these very tensors. Drawing all the others takes seconds, which a new head alone is spared."""
     with torch.device("meta"):
         transformer = kind(config, vocab_size)
-    if not transformer.state_dict().keys() <= weights.keys():
+    missing = transformer.state_dict().keys() - weights.keys()
+    if any("label_head" not in name for name in missing):
         transformer = kind(config, vocab_size)
+    elif missing:
+        transformer.label_head = LabelHead(config)
     transformer.load_state_dict(weights, strict=False, assign=True)
     return transformer

@@ -99,7 +99,7 @@ class Validator:
 
     @torch.no_grad()
     def run(self, model: Model, step: int) -> Validation:
-        """At step 0, every objective of the run is measured; later, those of the step's stage."""
+        """At step 0, every objective of the run but a task is measured; later, those of the step's stage."""
         curriculum = self._curriculum
         names = curriculum.weights(step) if step else curriculum.objectives
         objectives = {
@@ -108,7 +108,7 @@ class Validator:
             if name in names and objective.validates and objective.needs().kinds <= self.plan.keys()
         }
         scores = self._losses(Mixture(model.transformer, objectives, self._world.sum), objectives)
-        if "task" in names:
+        if step and "task" in names:  # before the first update, a new head only guesses
             scores |= self._task_scores(model)
         translated = self._translate(model)
         scores |= _with_mean("bleu", {direction: score for direction, (score, _) in sorted(translated.items())})

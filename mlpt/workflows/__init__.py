@@ -19,6 +19,7 @@ __lazy_modules__ = [
     "mlpt.workflows.preparing",
     "mlpt.workflows.pruning",
     "mlpt.workflows.training",
+    "mlpt.workflows.transferring",
 ]
 
 from mlpt.workflows.applying.rating import add_ratings, rating_sheet
@@ -29,5 +30,17 @@ from mlpt.workflows.exporting import export
 from mlpt.workflows.preparing import prepare
 from mlpt.workflows.pruning import prune
 from mlpt.workflows.training import train
+from mlpt.workflows.transferring import transfer
 
-__all__ = ["add_ratings", "demo", "describe", "evaluate", "export", "prepare", "prune", "rating_sheet", "train"]
+__all__ = [
+    "add_ratings",
+    "demo",
+    "describe",
+    "evaluate",
+    "export",
+    "prepare",
+    "prune",
+    "rating_sheet",
+    "train",
+    "transfer",
+]

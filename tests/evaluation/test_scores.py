@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlpt.data.labelled.tags import entities
 from mlpt.evaluation.metrics.bootstrap import Tally
-from mlpt.evaluation.metrics.classification import entities, entity_f1
+from mlpt.evaluation.metrics.classification import entity_f1
 from mlpt.evaluation.metrics.language_identifier import LanguageIdentifier
 from mlpt.evaluation.metrics.rouge import common_subsequence_length, rouge
 from mlpt.evaluation.tasks.retrieval import retrieve

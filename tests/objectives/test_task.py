@@ -68,7 +68,7 @@ def test_validation_scores_what_predict_answers_and_chooses_by_that(job):
 
     validator = Validator(curriculum, WORLD, lambda: None)
     assert sorted(zip(*validator.labels(model), strict=True)) == sorted(zip(predicted, gold, strict=True))
-    validation, score = validator.run(model, 0), seqeval.metrics.accuracy_score(gold, predicted)
+    validation, score = validator.run(model, 1), seqeval.metrics.accuracy_score(gold, predicted)
     assert validation.scores["accuracy/task"] == pytest.approx(score)
     if task.unit == "words":
         assert validation.scores["f1/task"] == pytest.approx(score := seqeval.metrics.f1_score(gold, predicted))

@@ -27,6 +27,7 @@ from mlpt.text.tokenizer import Tokenizer
 _HELD_OUT_ONE_IN = 10
 MAX_TEXT_PIECES = 65_536  # all parts of a text pass through the model together
 type Example = Labelled | Tagged
+type InLanguage = tuple[str, Sequence[Example]]
 
 
 class Pieces(NamedTuple):
@@ -56,10 +57,14 @@ class TaskData:
 
     @classmethod
     def read(cls, train: Sequence[str], valid: Sequence[str], columns: Sequence[str] = ()) -> Self:
-        """Each file is `PATH` or `LANG=PATH`. With no validation files, a tenth of the texts is held out."""
+        """Each file is `PATH` or `LANG=PATH`."""
         languages, groups = zip(*(_read(argument, columns) for argument in (*train, *valid)), strict=True)
         files = list(zip(languages, spelled_alike(groups), strict=True))
-        training, validation = files[: len(train)], files[len(train) :]
+        return cls.of(files[: len(train)], files[len(train) :])
+
+    @classmethod
+    def of(cls, training: Sequence[InLanguage], validation: Sequence[InLanguage]) -> Self:
+        """With no validation data, a tenth of the texts is held out."""
         # By position, since the files may be translations of one another.
         validation = validation or [(code, found[_HELD_OUT_ONE_IN - 1 :: _HELD_OUT_ONE_IN]) for code, found in training]
         held = {example.texts for _, found in validation for example in found}
@@ -123,7 +128,7 @@ def _row(numbers: dict[str, int], example: Example, pieces: Pieces) -> tuple[lis
     return pieces.ids, [numbers[tag] + len(numbers) * (place > 0) for tag, length in words for place in range(length)]
 
 
-def _read(argument: str, columns: Sequence[str]) -> tuple[str, Sequence[Example]]:
+def _read(argument: str, columns: Sequence[str]) -> InLanguage:
     named, name = split_argument(argument)
     path = Path(name).expanduser()
     language = next(iter(named), (None,))[0] or language_of_path(path) or language_of_title(path.parent.name)

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlpt.data.labelled.tags import are_entity_tags, entities
-
-__all__ = ["Sentences", "accuracy", "are_entity_tags", "entities", "entity_f1", "tag_accuracy"]
+from mlpt.data.labelled.tags import entities
 
 Sentences = Sequence[Sequence[str]]
 
