@@ -20,7 +20,7 @@ from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RESULTS, CONTRIBUTING = ROOT / "docs/results.md", ROOT / "docs/contributing.md"
 # In an order in which each finds what the others made.
-GUIDES = "add-a-language", "translate", "evaluate", "use-the-encoder", "ship"
+GUIDES = "add-a-language", "translate", "evaluate", "use-the-encoder", "classify-and-tag", "ship"
 STAND_INS = """
 mlpt() { case $1 in
     pretrain | finetune | prune)
@@ -83,6 +83,10 @@ def test_the_readme_and_the_guides_run(tmp_path, monkeypatch):
         book.active.append(row)
     book.save(tmp_path / "pairs.xlsx")
     (tmp_path / "topics.csv").write_text("text,label\n" + "".join(f"{text},{'one' in text}\n" for text in english))
+    (tmp_path / "names.conll").write_text("one B-X\ntwo O\n\n" + "".join(f"{text}\tO\n\n" for text in english))
+    for name in ("articles/sport", "articles/health", "inbox"):
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        write_numbers(tmp_path / name, "text", ["en"], 20, name)
     pages = "README.md", *(f"docs/how-to/{name}.md" for name in GUIDES)
     # Public models are left to test_readme.py and tests/interop.
     lines = (re.sub(r"--init hf:facebook/\S+", "--init runs/parent", line) for page in pages for line in commands(page))
@@ -93,6 +97,7 @@ def test_the_readme_and_the_guides_run(tmp_path, monkeypatch):
         else:
             run_in_shell([line], tmp_path)
     run_python("README.md")
+    run_python("docs/how-to/classify-and-tag.md")
     run_python("docs/reference/python.md")
     assert (tmp_path / "exports/encoder/model.safetensors").exists()
 

@@ -1,5 +1,7 @@
 """Tags are valid, their entities and F1 are seqeval's, and each word and entity says where it stands."""
 
+import json
+
 import pytest
 import seqeval.metrics
 import seqeval.scheme
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlpt.cli.main import run
+from mlpt.data.labelled.encoding import TaskData
 from mlpt.data.labelled.tags import entities, well_formed
 from mlpt.evaluation.metrics.classification import entity_f1
 from mlpt.inference.prediction import predict
@@ -78,3 +81,26 @@ def test_the_command_prints_entities(tagger, tmp_path, capfd):
     assert rows and all(text[int(start) : int(end)].split() == shown.split() for shown, _, start, end in rows)
     with pytest.raises(UserError, match="finds no entities"):
         predict(Model(toy_transformer(labels=("B", "I")), toy_vocabulary()), [text], entities=True)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "first"])
+def test_a_folder_of_long_documents_is_read_to_the_end_for_training_and_for_labels(pooling, tmp_path, capfd):
+    texts = {"a/1.md": "kani tura. " * 40 + "somaro", "b/deep/2.txt": "kani tura. " * 40 + "lino"}
+    for name, text in texts.items():
+        (path := tmp_path / "sorted" / name).parent.mkdir(parents=True)
+        path.write_text(text.replace(". ", ".\n\n"))
+    examples = TaskData.read([f"en={tmp_path / 'sorted'}"], []).examples["train", "en"]
+    assert [(example.label, *example.texts) for example in examples] == [(name[0], texts[name]) for name in texts]
+
+    head = {"labels": ("a", "b"), "label_pooling": pooling}
+    (model := Model(toy_transformer(max_length=16, **head).eval(), toy_vocabulary())).save(tmp_path / "model")
+    assert run(["predict", str(tmp_path / "model"), str(tmp_path / "sorted"), "--json"]) == 0
+    rows = [*map(json.loads, capfd.readouterr().out.splitlines())]
+    assert [row["file"] for row in rows] == [str(tmp_path / "sorted" / name) for name in texts]
+    first, second = (row["predictions"][0]["probability"] for row in rows)
+    assert [first, second] == pytest.approx([own.probability for (own,) in predict(model, [*texts.values()])])
+    assert abs(first - second) > 1e-4
+
+    (tmp_path / "sorted/stray.txt").write_text("kani")
+    with pytest.raises(UserError, match=r"stray\.txt has no label"):
+        TaskData.read([f"en={tmp_path / 'sorted'}"], [])

@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--like", metavar="LANG", help="start a new language's tag from this related one")
     add_list(parser, "--replay", "DATA", "what --init learned from", type=Path)
     parser.add_argument("--teacher", metavar="MODEL", help="distil this model")
-    add_list(parser, "--task", "FILE", "labelled data to train a head on")
+    add_list(parser, "--task", "FILE", "labelled data to train a head on, or a folder with a subfolder for each label")
     add_list(parser, "--task-valid", "FILE", "default: a tenth of --task")
     parser.add_argument("--task-columns", nargs="+", default=[], metavar="TITLE", help="the texts', then the label's")
     parser.add_argument("--recipe", help=f"{_RECIPES} or a YAML file (default: {default_recipe})")

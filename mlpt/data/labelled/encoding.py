@@ -12,7 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from mlpt.data.labelled.examples import Labelled, Tagged, read_labelled, read_tagged, spelled_alike
+from mlpt.data.labelled.examples import (
+    Labelled,
+    Tagged,
+    read_labelled,
+    read_sorted_documents,
+    read_tagged,
+    spelled_alike,
+)
 from mlpt.data.readers.files import only_file_in
 from mlpt.data.readers.suffixes import is_table
 from mlpt.data.sources import split_argument
@@ -134,6 +141,8 @@ def _read(argument: str, columns: Sequence[str]) -> InLanguage:
     language = next(iter(named), (None,))[0] or language_of_path(path) or language_of_title(path.parent.name)
     if not language:
         raise UserError(f"The name {path} does not tell its language. Give it as LANG={path}.")
+    if path.is_dir():
+        return language, read_sorted_documents(path)
     return language, read_labelled(path, columns) if is_table(only_file_in(path)) else read_tagged(path)
 
 

@@ -1,4 +1,4 @@
-"""Labelled data: tables of sentences or sentence pairs with a class, and files of words with a tag."""
+"""Labelled data: tables of sentences or sentence pairs with a class, sorted documents, and words with a tag."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +11,8 @@ from mlpt.data.labelled.spellings import usual_spellings
 from mlpt.data.labelled.tables import labelled_entries
 from mlpt.data.readers.files import File, only_file_in
 from mlpt.data.readers.lines import file_lines
+from mlpt.data.readers.splits import SPLIT
+from mlpt.data.texts import read_documents
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize
 
@@ -58,6 +60,21 @@ def read_labelled(path: Path, columns: Sequence[str] = ()) -> list[Labelled]:
     if not examples:
         raise UserError(f"{file} has a header and no rows.")
     return spelled_alike([examples])[0]
+
+
+def read_sorted_documents(folder: Path) -> list[Labelled]:
+    """Each document below the folder, with the name of the subfolder that it is in as its label."""
+    examples = []
+    for document in read_documents([folder]):
+        label, *inside = document.path.relative_to(folder).parts
+        if not inside:
+            raise UserError(f"{document.path} has no label. Move it into a subfolder of {folder} that is named by one.")
+        examples.append(Labelled((document.text,), normalize(label)))
+    if all(SPLIT.fullmatch(example.label.lower()) for example in examples):
+        raise UserError(
+            f"{folder} needs a subfolder of documents for each label, such as sport, and not for each split."
+        )
+    return examples
 
 
 def read_tagged(path: Path) -> list[Tagged]:
