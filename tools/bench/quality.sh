@@ -96,6 +96,16 @@ hausa() {
     report hau hau-{scratch,transfer} --parallel "$set"/test.{en,hau}.gz --only translation --beam 1
 }
 
+# What mending is worth: nearly a third of Setswana's 2,100 pairs are shifted.
+setswana() {
+    local set=$MLPT_DATA/mafand/en-tsn
+    local pairs=(--parallel "$set"/train.{en,tsn}.gz --valid "$set"/dev.{en,tsn}.gz --test "$set"/test.{en,tsn}.gz)
+    mlpt prepare "${pairs[@]}" --vocab-size 1500 --out tsn-mended.data
+    mlpt prepare "${pairs[@]}" --vocab-size 1500 --out tsn-shifted.data --keep realigned swapped wrong_pair wrong_language
+    for run in tsn-mended tsn-shifted; do scratch "$run" --data "$run.data"; done
+    report tsn tsn-{shifted,mended} --parallel "$set"/test.{en,tsn}.gz --only translation --beam 1
+}
+
 # After czech: a script that the parent has never seen.
 amharic() {
     mlpt finetune --init german --parallel "$NTREX-src.eng.txt.gz" "$NTREX-ref.amh.txt.gz" --out amharic

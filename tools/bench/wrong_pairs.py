@@ -92,6 +92,19 @@ def figures(sources: list[str], targets: list[str], code: str, third: list[str])
     yield f"{1 - kept[foreign].mean():.0%}"
 
 
+def clean_losses(corpora: Path) -> dict[str, float]:
+    """The share of the pairs that are dropped or moved, in each of the retrieval test's languages."""
+    losses = {}
+    for path in sorted(corpora.glob("tatoeba-laser/*.eng.gz")):
+        code = path.name.split(".")[1].removesuffix("-eng")
+        columns = [
+            list(map(normalize, read_lines(own))) for own in (path, path.with_name(f"tatoeba.{code}-eng.{code}.gz"))
+        ]
+        origins, kept = judged(columns, code)
+        losses[code] = 1 - np.mean(kept & (origins[:, 1] == 2 * np.arange(len(kept)) + 1))
+    return losses
+
+
 def fitted_weights(corpora: Path, share: float = 0.15) -> np.ndarray:
     """A logistic regression, in which no corpus counts for more than 2,000 pairs."""
     parts = []
@@ -125,6 +138,11 @@ def main() -> None:
     for name, code, rows in TUNING if arguments.tuning else REPORTED:
         cells = figures(*read(arguments.corpora, name, code, rows), code, third)
         print(f"| {name} {code}, {rows:,}", *cells, sep=" | ", end=" |\n", flush=True)
+    losses = clean_losses(arguments.corpora)
+    worst = max(losses, key=losses.__getitem__)
+    print(
+        f"{len(losses)} Tatoeba sets lose {np.mean([*losses.values()]):.2%}, and at most {losses[worst]:.1%} ({worst})"
+    )
     columns = read(arguments.corpora, "mafand", "swa", 30_782)
     start = time.process_time()
     judge = Judge.learn(columns, ["en", "sw"])

@@ -12,6 +12,7 @@ from mlpt.data.parallel.stems import Stems
 
 FEWEST_PAIRS = 300
 _FEWEST_STEMS = 4  # on each side. Fewer make an entry in a word list, on which the rest of a corpus has no bearing.
+_MOST_STEMS = 1000  # more make a document
 _MOST_LINKS, _MOST_SURVEYED = 3_000_000, 4000
 _RUN = 64  # neighbours are learned together or not at all, so that a sample is like the rest
 _SURE, _LEAST_SURE_SHARE = 2.0, 0.3  # log odds, and the share of the pairs that must reach them
@@ -35,8 +36,9 @@ class Sides:
 
     def are_telling(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """A copy is neither right nor wrong by its words, and has a rule of its own."""
-        are_long = np.minimum(self.sources.lengths[rows], self.targets.lengths[others]) >= _FEWEST_STEMS
-        return are_long & (self.sources.hashes[rows] != self.targets.hashes[others])
+        lengths = self.sources.lengths[rows], self.targets.lengths[others]
+        are_sentences = (np.minimum(*lengths) >= _FEWEST_STEMS) & (np.maximum(*lengths) <= _MOST_STEMS)
+        return are_sentences & (self.sources.hashes[rows] != self.targets.hashes[others])
 
     def distinct(self, partners: np.ndarray) -> np.ndarray:
         """The rows that can teach, each sentence once, since a repeated pair would vouch for itself."""
@@ -134,7 +136,6 @@ def _thinned(costs: np.ndarray, budget: int) -> np.ndarray:
     """The places of runs from all over the list, as many as the budget allows."""
     turns = np.random.default_rng(0).permutation(len(costs) // _RUN + 1).repeat(_RUN)[: len(costs)]
     order = np.argsort(turns, kind="stable")
-    order = order[costs[order] <= budget // 10]  # one endless line must not use it all up
     return np.sort(order[costs[order].cumsum() <= budget])
 
 
