@@ -84,15 +84,9 @@ def _differences(scores: dict[str, Any], first: Path, second: Path) -> list[str]
 def _print_comparison(scores: dict[str, Any], paths: list[Path]) -> None:
     names = {name: title for name, title in (("compared", paths[-1]), ("floor", "copied source")) if name in scores}
     header = ["", str(paths[0]), *(text for title in names.values() for text in (str(title), "p"))]
-    rows = []
-    for key, title in TITLES.items():
-        rivals = (scores[name][key] for name in names)
-        rows.append(
-            [
-                title,
-                f"{scores[key]:.2f}",
-                *(text for own in rivals for text in (f"{own['value']:.2f}", f"{own['p']:.3f}")),
-            ]
-        )
+    rows = [[title, f"{scores[key]:.2f}"] for key, title in TITLES.items()]
+    for name in names:
+        for row, rival in zip(rows, scores[name].values(), strict=True):
+            row += f"{rival['value']:.2f}", f"{rival['p']:.3f}"
     print_table(header, rows)
     print("", *(f"{TITLES[key]:7} {scores[f'{key}_signature']}" for key in _DECIDING), sep="\n")

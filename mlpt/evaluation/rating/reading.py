@@ -1,6 +1,7 @@
 """A rater's grades, from a sheet that may since have been sorted, edited, half filled or saved as CSV."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -60,7 +61,7 @@ def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
             has_titles, titles = True, _titles(header)
             if titles.count("rating") > 1:
                 raise UserError(f"{name} has several columns of ratings. Give each rater a file.")
-            places = [titles.index(title) if title in titles else len(titles) + 1000 for title in _TITLES]
+            places = [titles.index(title) if title in titles else sys.maxsize for title in _TITLES]
             yield from ((f"{name}, row {number}", picked(cells, places)) for number, cells in rows)
     if not has_titles:
         raise UserError(f"{path} has no row with the titles Code and Rating. Type them above those columns again.")

@@ -1,6 +1,8 @@
 """The workbook that a rater is given."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,15 +10,17 @@ from typing import Any
 from openpyxl import Workbook
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
+from rich.cells import cell_len
 
 from mlpt.evaluation.rating.candidates import Item
 from mlpt.evaluation.rating.summary import GRADES
 
 _WIDTHS = {"Code": 15, "Original": 55, "Translation": 55, "Rating (1 to 5)": 18, "Comment": 30}
+_LINE_CHARACTERS, _LINE_POINTS, _MOST_POINTS = 48, 16, 409
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
 _LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would show _x0041_ as A
 _GUIDE = (
-    "Read each original and its translation on the first tab. In the yellow column, type a number from 1 to 5.",
+    "Read each original and its translation. In the yellow column, type a number from 1 to 5.",
     "An original may stand in several rows, with different translations. Judge each row by itself.",
     "Leave a row empty if you cannot judge it. You may stop at any row.",
     "Do not change the codes or the texts. If you want to correct a translation, do it under Comment.",
@@ -39,17 +43,19 @@ def _fill_with_items(sheet: Any, items: Sequence[Item]) -> None:
     sheet.sheet_properties.pageSetUpPr.fitToPage = True
     sheet.append([*_WIDTHS])
     for cell, width in zip(sheet[1], _WIDTHS.values(), strict=True):
-        cell.font, sheet.column_dimensions[cell.column_letter].width = Font(bold=True), width
-    wrapped, lined = Alignment(wrap_text=True, vertical="top"), Border(bottom=Side("thin", "BBBBBB"))
+        cell.font, sheet.column_dimensions[cell.column_letter].width = Font("Calibri", bold=True), width
+    lined = Border(bottom=Side("thin", "BBBBBB"))
     for row, item in enumerate(items, 2):
         code, original, translation, grade, comment = (sheet.cell(row, at + 1) for at in range(len(_WIDTHS)))
         for cell, text in zip((code, original, translation), item, strict=True):
-            cell.value = _LIKE_AN_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub("\ufffd", text)) or "(nothing)"
-            # So =1+1 is no formula and 3/4 no date, even after the rater has clicked into the cell.
-            cell.data_type, cell.number_format = "s", "@"
+            _set_text(cell, text)
         for cell in (code, original, translation, grade, comment):
-            cell.alignment, cell.border = wrapped, lined
-        grade.fill, comment.number_format = PatternFill("solid", fgColor="FFF8D6"), "@"
+            cell.border = lined
+        grade.fill, grade.alignment = PatternFill("solid", fgColor="FFF8D6"), Alignment("center", "top")
+        comment.number_format, comment.alignment = "@", Alignment(wrap_text=True, vertical="top")
+        # Not every program fits a row to its wrapped text.
+        lines = 1 + max(map(cell_len, item)) // _LINE_CHARACTERS
+        sheet.row_dimensions[row].height = min(_LINE_POINTS * lines + 6, _MOST_POINTS)
     sheet.auto_filter.ref = sheet.dimensions  # its buttons sort whole rows
     choice = DataValidation(
         "list",
@@ -62,3 +68,12 @@ def _fill_with_items(sheet: Any, items: Sequence[Item]) -> None:
         prompt=", ".join(f"{grade} {name}" for grade, (name, _) in GRADES.items()) + ". See the tab 'How to rate'.",
     )
     sheet.add_data_validation(choice)
+
+
+def _set_text(cell: Any, text: str) -> None:
+    cell.value = _LIKE_AN_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub("\ufffd", text)) or "(nothing)"
+    # So =1+1 is no formula and 3/4 no date, even after the rater has clicked into the cell.
+    cell.data_type, cell.number_format = "s", "@"
+    kinds = Counter(map(unicodedata.bidirectional, text))
+    is_right_to_left = kinds["R"] + kinds["AL"] > kinds["L"]
+    cell.alignment = Alignment(wrap_text=True, vertical="top", readingOrder=2 if is_right_to_left else 1)
