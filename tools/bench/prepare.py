@@ -1,8 +1,9 @@
-"""Time and peak memory of `mlpt prepare` as text grows, beside bare SentencePiece and `datasets.map`.
+"""Time and peak memory of `mlpt prepare` as text grows, beside the same steps under `datasets.map`.
 
-    python tools/bench/prepare.py SCRATCH FILE... [--megabytes 100 1000]
+    python tools/bench/prepare.py SCRATCH FILE... [--megabytes 100 1000] [--parallel]
 
-Each FILE is named after its language. The text is their sentences in random pairs, so that few lines repeat.
+Each FILE is named after its language. The text is their sentences joined in random twos, and a tenth of its lines are
+repeats in capitals. With --parallel, the files translate each other. The peers run at the smallest size only.
 """
 
 import argparse
@@ -12,72 +13,80 @@ import shutil
 import subprocess
 import sys
 import time
-from itertools import islice
 from pathlib import Path
 
+import numpy as np
+from measure import CORES, ENVIRONMENT
+
 from mlpt.data.readers.lines import read_lines
+from mlpt.data.reserved import text_hashes
+from mlpt.text.normalize import matching_keys, normalize
+from mlpt.text.vocabulary import Vocabulary
 
-CORES = len(os.sched_getaffinity(0))
+PEERS = ["tokenizers", "sentencepiece"]
 
 
-def write_text(sources: list[Path], folder: Path, megabytes: int) -> list[Path]:
+def write_text(sources: list[Path], folder: Path, megabytes: int, parallel: bool) -> list[Path]:
     folder.mkdir(parents=True)
-    draw = random.Random(0)
+    texts = [list(read_lines(source)) for source in sources]
+    line_bytes = [2 * sum(len(line.encode()) + 1 for line in lines) / len(lines) for lines in texts]
     paths = [folder / source.name.removesuffix(".gz") for source in sources]
-    for source, path in zip(sources, paths, strict=True):
-        sentences = [line.encode() for line in read_lines(source)]
-        with path.open("wb") as file:
-            while file.tell() < megabytes * 1e6 / len(sources):
-                file.writelines(b"%s %s\n" % tuple(draw.choices(sentences, k=2)) for _ in range(1000))
+    for lines, own_bytes, path in zip(texts, line_bytes, paths, strict=True):
+        draw = random.Random(0)
+        with path.open("w", encoding="utf-8") as file:
+            for _ in range(round(megabytes * 1e3 / (sum(line_bytes) if parallel else own_bytes * len(paths)))):
+                block = [f"{draw.choice(lines)} {draw.choice(lines)}\n" for _ in range(900)]
+                file.writelines([*block, *map(str.upper, block[:100])])
     return paths
 
 
-def bare_sentencepiece(model: Path, paths: list[Path]) -> None:
-    """Read and encode, and store nothing."""
-    from sentencepiece import SentencePieceProcessor
+def save_for_tokenizers(vocabulary: Vocabulary, path: Path) -> None:
+    """The same pieces, with no normaliser, and with a cut at each word, so that its cache of words is used."""
+    from tokenizers import pre_tokenizers
 
-    processor = SentencePieceProcessor(model_file=str(model))
-    for path in paths:
-        with path.open(encoding="utf-8") as lines:
-            while batch := [line.rstrip("\n") for line in islice(lines, 1000)]:
-                processor.encode(batch, num_threads=CORES)
+    from mlpt.interop.to_tokenizers import as_tokenizer
+
+    tokenizer = as_tokenizer(vocabulary, 512).backend_tokenizer
+    tokenizer.normalizer, tokenizer.pre_tokenizer = None, pre_tokenizers.Metaspace()
+    tokenizer.save(str(path))
 
 
-def datasets_map(model: Path, paths: list[Path]) -> None:
-    """As the `run_mlm.py --line_by_line` example of transformers does, with the same pieces."""
+def datasets_map(peer: str, folder: Path, paths: list[Path]) -> None:
+    """Normalise and hash with mlpt's own functions, drop duplicates, and then encode what is left."""
     import datasets
-    from sentencepiece import SentencePieceProcessor
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast
+    from tokenizers import Tokenizer
 
-    processor = SentencePieceProcessor(model_file=str(model))
-    pieces = [(processor.id_to_piece(i), processor.get_score(i)) for i in range(len(processor))]
-    backend = Tokenizer(models.Unigram(pieces, processor.unk_id(), byte_fallback=True))
-    backend.pre_tokenizer = pre_tokenizers.Metaspace()
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
+    def clean(texts: list[str]) -> dict:
+        texts = [*map(normalize, texts)]
+        return {"text": texts, "hash": text_hashes(matching_keys(texts))}
+
+    def encode(texts: list[str]) -> dict:
+        if peer == "sentencepiece":
+            return {"ids": encoder.encode(texts, return_type="numpy", num_threads=1)}
+        return {"ids": [found.ids for found in encoder.encode_batch_fast(texts, add_special_tokens=False)]}
+
+    is_bare = peer == "sentencepiece"
+    encoder = Vocabulary.read(folder).processor if is_bare else Tokenizer.from_file(str(folder / "tokenizer.json"))
     datasets.disable_progress_bars()
-    cache = str(paths[0].parent / "cache")
-    text = datasets.load_dataset("text", data_files=list(map(str, paths)), split="train", cache_dir=cache)
-    text.map(
-        lambda batch: tokenizer(batch["text"], truncation=True, max_length=512, return_special_tokens_mask=True),
-        batched=True,
-        remove_columns=["text"],
-        num_proc=CORES if CORES > 1 else None,
+    processes, cache = CORES if CORES > 1 else None, paths[0].parent / peer
+    options = {"batched": True, "input_columns": "text", "num_proc": processes}
+    text = datasets.load_dataset(
+        "text", data_files=[*map(str, paths)], split="train", cache_dir=str(cache), num_proc=processes
     )
-
-
-PEERS = {"sentencepiece": bare_sentencepiece, "datasets.map": datasets_map}
+    text = text.map(clean, **options, new_fingerprint="cleaned")
+    firsts = np.unique(text.data["hash"].to_numpy(), return_index=True)[1]
+    text.select(np.sort(firsts)).map(encode, **options, remove_columns=["text", "hash"], new_fingerprint="encoded")
 
 
 def measure(title: str, *arguments: object) -> None:
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=ENVIRONMENT)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{title} failed")
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     print(
-        f"{title:32} {wall:7.1f} s wall {cpu:7.1f} s CPU {usage.ru_maxrss / 1024:6.0f} MiB in one process", flush=True
+        f"{title:40} {wall:7.1f} s wall {cpu:7.1f} s CPU {usage.ru_maxrss / 1024:6.0f} MiB in one process", flush=True
     )
 
 
@@ -86,21 +95,26 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--peer", choices=PEERS, help=argparse.SUPPRESS)
+    parser.add_argument("--parallel", action="store_true")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="the tokenisers under datasets.map")
+    parser.add_argument("--as-peer", choices=[*PEERS, "export"], help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    scratch = arguments.scratch
-    model = scratch / "vocabulary" / "sentencepiece.model"
-    if arguments.peer:
-        PEERS[arguments.peer](model, arguments.files)
-        return
-    prepare = ("-m", "mlpt", "prepare", "--out")
-    measure("vocabulary", *prepare, model.parent, "--vocab-size", 32000, "--mono", *arguments.files)
+    scratch, pieces = arguments.scratch, arguments.scratch / "vocabulary"
+    if arguments.as_peer == "export":
+        return save_for_tokenizers(Vocabulary.read(pieces), pieces / "tokenizer.json")
+    if arguments.as_peer:
+        return datasets_map(arguments.as_peer, pieces, arguments.files)
+    prepare, role = ("-m", "mlpt", "prepare", "--out"), "--parallel" if arguments.parallel else "--mono"
+    peers = [] if arguments.parallel else arguments.peers
+    if not pieces.exists():
+        measure("vocabulary", *prepare, pieces, "--vocab-size", 32000, "--mono", *arguments.files)
+        measure("the same for tokenizers", __file__, scratch, *arguments.files, "--as-peer", "export")
     for megabytes in arguments.megabytes:
         folder = scratch / str(megabytes)
-        paths = write_text(arguments.files, folder, megabytes)
-        measure(f"mlpt prepare, {megabytes} MB", *prepare, folder / "data", "--vocab", model.parent, "--mono", *paths)
-        for peer in PEERS if megabytes == min(arguments.megabytes) else ():
-            measure(f"{peer}, {megabytes} MB", __file__, scratch, *paths, "--peer", peer)
+        paths = write_text(arguments.files, folder, megabytes, arguments.parallel)
+        measure(f"mlpt prepare, {megabytes} MB", *prepare, folder / "data", "--vocab", pieces, role, *paths)
+        for peer in peers if megabytes == min(arguments.megabytes) else ():
+            measure(f"datasets.map with {peer}, {megabytes} MB", __file__, scratch, *paths, "--as-peer", peer)
         shutil.rmtree(folder)
 
 
