@@ -7,6 +7,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from mlpt.support.archives import refusing_damage
 from mlpt.support.errors import UserError, suggest
 from mlpt.text.normalize import on_one_line
@@ -65,8 +67,7 @@ def list_path(folder: Path, name: str) -> Path:
 
 def packed(lines: Iterable[Line]) -> bytes:
     """A stretch of a list's file. Such stretches can be written one after another."""
-    text = "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in lines)
-    return gzip.compress(text.encode(), compresslevel=1, mtime=0)
+    return gzip.compress(b"\n".join([*map(to_json, map(tuple, lines)), b""]), compresslevel=1, mtime=0)
 
 
 def listed_lines(folder: Path) -> Iterator[Line]:

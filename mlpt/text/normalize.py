@@ -5,7 +5,7 @@ __lazy_modules__ = ["numpy"]
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import batched
 
 import numpy as np
@@ -24,12 +24,18 @@ _MEANINGFUL_PUNCTUATION = "%‰٪"
 # Accents and letters that are typed as apostrophes, Arabic's stretching stroke, and selectors of an emoji's style.
 _OTHER_GAPS = "`´ʻʼـ\u034f\ufe0e\ufe0f"
 _KEY_BATCH = 500  # texts, whose arrays then stay in the processor's cache
+_composed = partial(unicodedata.normalize, "NFC")
 
 
 def normalize(text: str) -> str:
     """NFC, with each run of white space as one space and none at the ends."""
-    is_tidy = text.isprintable() and "  " not in text  # which is quicker to check than to make sure of
-    return unicodedata.normalize("NFC", text.strip() if is_tidy else " ".join(text.split()))
+    return _composed(" ".join(text.split()))
+
+
+def normalize_all(texts: list[str]) -> list[str]:
+    """`normalize` for a few dozen texts. Their white space is mostly in order, which is quick to see."""
+    joined = " ".join(["", *texts, ""])
+    return [*map(_composed if "  " not in joined and joined.isprintable() else normalize, texts)]
 
 
 def visible(text: str) -> str:
@@ -60,7 +66,7 @@ def matching_keys(texts: Iterable[str]) -> list[str]:
     """The `matching_key` of each text, many times as fast as one by one."""
     keys: list[str] = []
     for batch in batched(texts, _KEY_BATCH):
-        folded = [unicodedata.normalize("NFC", text.casefold()).replace("\n", " ") for text in batch]
+        folded = [text.replace("\n", " ") for text in map(_composed, map(str.casefold, batch))]
         bare = _without_gaps("\n".join(["", *folded]).replace("i\u0307", "i")).split("\n")[1:]  # from Turkish İ
         keys += [key or "".join(visible(text).split()) for key, text in zip(bare, folded, strict=True)]
     return keys

@@ -3,16 +3,17 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlpt.data.prepare import reading
 from mlpt.data.prepare.cleaning import duplicates
-from mlpt.data.prepare.tokens import encode_flat
+from mlpt.data.prepare.tokens import encode_by_words
 from mlpt.data.store import Store
 from mlpt.support.errors import UserError
-from mlpt.text.normalize import normalize
+from mlpt.text.normalize import normalize, normalize_all
 from tests.data.helpers import pairs, prepared, stored, vocabulary, write, write_pairs
 
 GOOD = pairs(3)
@@ -70,10 +71,11 @@ def test_exactly_the_first_of_equal_lines_stays(numbers, run_rows):
         assert stored(store, "en") == [lines[numbers.index(number)] for number in dict.fromkeys(numbers)]
 
 
-@given(st.lists(st.text() | st.text("the▁ dogä")))
-def test_cutting_distinct_words_gives_the_tokens_of_whole_texts(texts):
-    texts = [*map(normalize, texts)]
-    tokens, lengths = encode_flat(vocabulary(), texts, [])
-    expected = vocabulary().encode_normalized(texts)
+@given(st.lists(st.text() | st.text("the▁ dogä"), min_size=1), st.data())
+def test_cutting_distinct_words_gives_the_tokens_of_whole_texts(texts, data):
+    assert normalize_all(texts) == [*map(normalize, texts)]
+    texts, chosen = normalize_all(texts), data.draw(st.lists(st.integers(0, len(texts) - 1), unique=True))
+    tokens, lengths = encode_by_words(vocabulary(), "\n".join(texts).encode(), np.array(chosen, int))
+    expected = vocabulary().encode_normalized([texts[at] for at in chosen])
     assert vocabulary().cuts_each_word_alone
     assert (tokens.tolist(), lengths.tolist()) == ([token for ids in expected for token in ids], [*map(len, expected)])

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import CORES, ENVIRONMENT
+from measure import CORES
 
 from mlpt.data.readers.lines import read_lines
 from mlpt.data.reserved import text_hashes
@@ -80,7 +80,7 @@ def datasets_map(peer: str, folder: Path, paths: list[Path]) -> None:
 
 def measure(title: str, *arguments: object) -> None:
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=ENVIRONMENT)
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{title} failed")
@@ -101,9 +101,14 @@ def main() -> None:
     arguments = parser.parse_args()
     scratch, pieces = arguments.scratch, arguments.scratch / "vocabulary"
     if arguments.as_peer == "export":
-        return save_for_tokenizers(Vocabulary.read(pieces), pieces / "tokenizer.json")
-    if arguments.as_peer:
-        return datasets_map(arguments.as_peer, pieces, arguments.files)
+        save_for_tokenizers(Vocabulary.read(pieces), pieces / "tokenizer.json")
+    elif arguments.as_peer:
+        datasets_map(arguments.as_peer, pieces, arguments.files)
+    else:
+        compare(arguments, scratch, pieces)
+
+
+def compare(arguments: argparse.Namespace, scratch: Path, pieces: Path) -> None:
     prepare, role = ("-m", "mlpt", "prepare", "--out"), "--parallel" if arguments.parallel else "--mono"
     peers = [] if arguments.parallel else arguments.peers
     if not pieces.exists():
@@ -112,7 +117,9 @@ def main() -> None:
     for megabytes in arguments.megabytes:
         folder = scratch / str(megabytes)
         paths = write_text(arguments.files, folder, megabytes, arguments.parallel)
-        measure(f"mlpt prepare, {megabytes} MB", *prepare, folder / "data", "--vocab", pieces, role, *paths)
+        measure(
+            f"mlpt prepare, {megabytes} MB", *prepare, folder / "data", "--vocab", pieces, "--fixed-vocab", role, *paths
+        )
         for peer in peers if megabytes == min(arguments.megabytes) else ():
             measure(f"datasets.map with {peer}, {megabytes} MB", __file__, scratch, *paths, "--as-peer", peer)
         shutil.rmtree(folder)

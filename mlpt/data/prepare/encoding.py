@@ -11,8 +11,7 @@ from mlpt.data.dropped import Fate
 from mlpt.data.prepare.cleaning.accounts import account_of
 from mlpt.data.prepare.cleaning.rules import drop
 from mlpt.data.prepare.parts import Part, Staged
-from mlpt.data.prepare.tokens import encode_flat
-from mlpt.data.store import token_type
+from mlpt.data.prepare.tokens import encode_by_words, encode_texts
 from mlpt.support.errors import UserError
 from mlpt.text.languages import canonical
 from mlpt.text.tokenizer import Tokenizer
@@ -97,13 +96,18 @@ def encode_part(
 
 def _encode(cutting: Cutting, part: Part, kept: np.ndarray, vocabulary: Tokenizer) -> tuple[np.ndarray, np.ndarray]:
     """The tokens of the kept cells end to end, and the length of every cell."""
-    staged, texts = cutting.staged, cutting.staged.texts(part)
+    staged, lengths = cutting.staged, np.zeros(kept.shape, np.int64)
+    if vocabulary.cuts_each_word_alone:
+        tokens, lengths[kept] = encode_by_words(
+            vocabulary, part.path("txt").read_bytes(), part.checked("origins")[kept]
+        )
+        return tokens, lengths
+    texts = staged.texts(part)
     if staged.as_written and staged.has_documents:  # ModernBERT adds no space by itself
         texts = [" " * bool(at) + text for text, at in zip(texts, staged.positions(part)[1].tolist(), strict=True)]
-    lengths = np.zeros(kept.shape, np.int64)
     are_targets = [] if cutting.source is None else (kept.nonzero()[1] != cutting.source).tolist()
-    tokens, lengths[kept] = encode_flat(vocabulary, list(compress(texts, kept.ravel().tolist())), are_targets)
-    return tokens.astype(token_type(vocabulary)), lengths
+    tokens, lengths[kept] = encode_texts(vocabulary, list(compress(texts, kept.ravel().tolist())), are_targets)
+    return tokens, lengths
 
 
 def _fitted(
@@ -116,10 +120,11 @@ def _fitted(
         start = line_ends[line] - lengths[line]
         parts = vocabulary.split(tokens[start : line_ends[line]].tolist(), MAX_TOKENS)
         ends.append(start + np.cumsum([len(ids) for ids in parts]))
-    cuts = np.zeros(len(tokens) + 1, bool)
-    cuts[np.concatenate([[0], *ends])] = True
-    bounds = np.flatnonzero(cuts)
-    return np.diff(bounds), np.isin(bounds[:-1], (line_ends - lengths)[starts], kind="table")
+    bounds = np.sort(np.concatenate([[0], *ends]), kind="stable")
+    bounds = bounds[np.diff(bounds, prepend=-1) > 0]
+    are_starts = np.zeros(len(bounds), bool)
+    are_starts[bounds.searchsorted((line_ends - lengths)[starts])] = True
+    return np.diff(bounds), are_starts[:-1]
 
 
 def _last_of_joined(lengths: np.ndarray, starts: np.ndarray) -> np.ndarray:

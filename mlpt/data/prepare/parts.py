@@ -67,9 +67,12 @@ class Part:
     def checked_path(self) -> Path:
         return self.stem.parent.with_name("checked") / f"{self.index}.npz"
 
-    def cells(self, kind: str = "txt") -> list[str]:
+    def encoded_cells(self, kind: str = "txt") -> list[bytes]:
         """Row after row, as they were read."""
-        return self.path(kind).read_bytes().decode().split("\n")
+        return self.path(kind).read_bytes().split(b"\n")
+
+    def cells(self, kind: str = "txt") -> list[str]:
+        return [*map(bytes.decode, self.encoded_cells(kind))]
 
     def as_read(self, name: str) -> np.ndarray:
         """`numbers` has each row's number in its table, and `lines` each cell's line if that is another."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import batched, chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,11 @@ from mlpt.data.readers.table import Table
 from mlpt.data.request import SourceFile
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
-from mlpt.text.normalize import normalize
+from mlpt.text.normalize import normalize_all
 
 SHARE_BYTES = 32_000_000
 PART_CHARACTERS = 8_000_000
+_CHUNK_ROWS = 32
 _CELL_OVERHEAD = 16  # bounds the rows in a part of very short lines
 
 
@@ -56,28 +58,28 @@ def read_share(staged: Staged, share: Corpus, draft: Path) -> None:
 
 def _batches(staged: Staged, table: Table) -> Iterator[_Batch]:
     """They are measured in normalised text, so that where a part ends does not depend on how a file was saved."""
-    treatment = staged.corpus.treatment
-    batch, size, count = _Batch(), 0, 0
-    for number, row in table.rows:
-        cells = [*map(strip_html, row)] if treatment.strip_html else row
-        texts = [*map(normalize, cells)]
+    treatment, width = staged.corpus.treatment, len(table.languages)
+    batch, size = _Batch(), 0
+    rows = (row for row in table.rows if "".join(row[1]).strip())  # a blank row is layout, not an example
+    for chunk in batched(islice(rows, treatment.max_examples), _CHUNK_ROWS):
+        numbers, own = zip(*chunk, strict=True)
+        cells = [*chain.from_iterable(own)]
+        if treatment.strip_html:
+            cells = [*map(strip_html, cells)]
+        texts = normalize_all(cells)
         length = sum(map(len, texts))
-        if not length and not any(map(str.strip, row)):  # a blank row is layout, not an example
-            continue
-        if length > MAX_LINE_CHARACTERS:
-            raise _mistake(
-                staged.corpus, table, number, f"over the limit of {MAX_LINE_CHARACTERS:,} characters. Split it"
-            )
-        batch.numbers.append(number)
+        for number, row in zip(numbers, batched(texts, width), strict=True) if length > MAX_LINE_CHARACTERS else ():
+            if sum(map(len, row)) > MAX_LINE_CHARACTERS:
+                problem = f"over the limit of {MAX_LINE_CHARACTERS:,} characters. Split it"
+                raise _mistake(staged.corpus, table, number, problem)
+        batch.numbers += numbers
         batch.cells += texts
         if staged.as_written:
             batch.written += (" ".join(cell.splitlines()).strip() for cell in cells)
-        size, count = size + length + _CELL_OVERHEAD * len(texts), count + 1
+        size += length + _CELL_OVERHEAD * len(texts)
         if size >= PART_CHARACTERS:
             yield batch
             batch, size = _Batch(), 0
-        if count == treatment.max_examples:
-            break
     if batch.numbers:
         yield batch
 

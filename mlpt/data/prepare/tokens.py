@@ -1,4 +1,4 @@
-"""Turns many texts into one array of tokens."""
+"""Turns many texts into their tokens end to end, and the length of each."""
 
 __lazy_modules__ = ["pyarrow"]
 
@@ -6,24 +6,18 @@ from collections.abc import Sequence
 from itertools import chain, compress
 
 import numpy as np
-import pyarrow
+import pyarrow as pa
 
+from mlpt.data.store import token_type
 from mlpt.text.tokenizer import Tokenizer
 
 _BATCH_TEXTS = 1000  # small enough for the lists of ids to stay in the processor's cache
 
 
-def encode_flat(vocabulary: Tokenizer, texts: list[str], are_targets: list[bool]) -> tuple[np.ndarray, np.ndarray]:
-    """The tokens of the texts end to end, and each one's count. `are_targets` may be empty if none is."""
-    if vocabulary.cuts_each_word_alone and texts:
-        return _by_words(vocabulary, texts)
-    return _by_texts(vocabulary, texts, are_targets)
-
-
-def _by_texts(
+def encode_texts(
     vocabulary: Tokenizer, texts: list[str], are_targets: Sequence[bool] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
-    tokens = [np.empty(0, np.uint32)]
+    tokens = [np.empty(0, token_type(vocabulary))]
     lengths: list[int] = []
     for start in range(0, len(texts), _BATCH_TEXTS):
         batch = slice(start, start + _BATCH_TEXTS)
@@ -34,26 +28,32 @@ def _by_texts(
         ):
             ids[at] = own
         lengths += map(len, ids)
-        tokens.append(np.fromiter(chain.from_iterable(ids), np.uint32))
+        tokens.append(np.fromiter(chain.from_iterable(ids), tokens[0].dtype))
     return np.concatenate(tokens), np.array(lengths, np.int64)
 
 
-def _by_words(vocabulary: Tokenizer, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Most words are repeats, and only the distinct ones are cut."""
-    encoded = [*map(str.encode, texts), b""]
-    spaced = b" ".join(encoded)
-    word_ends = (np.flatnonzero(np.frombuffer(spaced, np.uint8) == ord(" ")) + 1).astype(np.int32)
-    text_ends = (np.fromiter(map(len, encoded), np.int32, len(texts)) + 1).cumsum(dtype=np.int32)
-    buffers = map(pyarrow.py_buffer, (np.insert(word_ends, 0, 0), spaced))
-    words = pyarrow.StringArray.from_buffers(len(word_ends), *buffers).dictionary_encode()
-    pieces, counts = _by_texts(vocabulary, [word[:-1] for word in words.dictionary.to_pylist()])
-    offsets = _arrow(np.append(0, counts.cumsum()).astype(np.int32))
-    cut = pyarrow.ListArray.from_arrays(offsets, _arrow(pieces)).take(words.indices)
-    ends = np.from_dlpack(cut.offsets)[word_ends.searchsorted(text_ends) + 1]
-    return np.from_dlpack(cut.values), np.diff(ends, prepend=0)
+def encode_by_words(vocabulary: Tokenizer, lines: bytes, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the `chosen` lines of normalised text. Most words are repeats, and only the distinct ones are cut."""
+    spaced = np.frombuffer(bytearray().join([b"\n", lines, b"\n"]), np.uint8)
+    gaps = np.flatnonzero((spaced == ord(" ")) | (spaced == ord("\n")))
+    line_gaps = np.flatnonzero(spaced[gaps] == ord("\n"))
+    spaced[gaps[line_gaps]] = ord(" ")
+    buffers = map(pa.py_buffer, (gaps.astype(np.int32), spaced))
+    words = pa.StringArray.from_buffers(len(gaps) - 1, *buffers).dictionary_encode()  # each with the space before it
+    of_lines = _lists(line_gaps, words.indices).take(_arrow(chosen))
+    is_used = np.zeros(len(words.dictionary), bool)
+    is_used[np.from_dlpack(of_lines.values)] = True
+    used = words.dictionary.take(_arrow(np.flatnonzero(is_used))).to_pylist()
+    counts = np.zeros(len(is_used) + 1, np.int64)
+    pieces, counts[1:][is_used] = encode_texts(vocabulary, [word[1:] for word in used])
+    cut = _lists(counts.cumsum(), _arrow(pieces)).take(of_lines.values)
+    return np.from_dlpack(cut.values), np.diff(np.from_dlpack(cut.offsets)[np.from_dlpack(of_lines.offsets)])
 
 
-def _arrow(values: np.ndarray) -> pyarrow.Array:
-    """`pyarrow.array` would import pandas, which takes longer than a small corpus does."""
-    kind = pyarrow.from_numpy_dtype(values.dtype)
-    return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(values)])
+def _lists(offsets: np.ndarray, values: pa.Array) -> pa.ListArray:
+    return pa.ListArray.from_arrays(_arrow(offsets.astype(np.int32)), values)
+
+
+def _arrow(values: np.ndarray) -> pa.Array:
+    """`pa.array` would import pandas, which takes longer than a small corpus does."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])

@@ -1,11 +1,13 @@
 """The account of a part's cleaning: counts for the summary, and each line that was dropped or mended."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
 from mlpt.data.dropped import Fate, Line, packed
 from mlpt.data.prepare.parts import Part, Staged
+from mlpt.data.readers.table import GROUP_STRIDE
 
 _LISTED_CHARACTERS = 300
 
@@ -23,14 +25,19 @@ def account_of(staged: Staged, part: Part, fates: np.ndarray) -> dict[str, np.nd
 
 
 def _lines(staged: Staged, part: Part, outcomes: np.ndarray) -> Iterator[Line]:
-    width, texts, origins = outcomes.shape[1], part.cells(), part.checked("origins")
+    width, texts, origins = outcomes.shape[1], part.encoded_cells(), part.checked("origins")
     numbers = part.as_read("numbers").tolist()
+    file_of = cache(staged.corpus.place)
 
     def place(origin: int) -> tuple[str, int]:
-        return staged.corpus.place(numbers[origin // width], origin % width)
+        group, line = divmod(numbers[origin // width], GROUP_STRIDE)
+        return file_of(group * GROUP_STRIDE, origin % width)[0], line
 
-    for row, column in np.argwhere(outcomes).tolist():
-        origin, fate = int(origins[row, column]), Fate(outcomes[row, column])
-        text = texts[origin][:_LISTED_CHARACTERS] + "…" * (len(texts[origin]) > _LISTED_CHARACTERS)
-        partner = place(int(origins[row, 0 if column else 1]))[1] if fate is Fate.REALIGNED else None
-        yield Line(*place(origin), staged.languages[column], str(fate), text, partner)
+    rows, columns = outcomes.nonzero()
+    found = columns, outcomes[rows, columns], origins[rows, columns], origins[rows, (columns == 0) * min(1, width - 1)]
+    names, languages = [*map(str, Fate)], staged.languages
+    for column, fate, origin, partner in np.stack(found, axis=1).tolist():
+        text = texts[origin].decode()
+        shown = text if len(text) <= _LISTED_CHARACTERS else f"{text[:_LISTED_CHARACTERS]}…"
+        partner_line = place(partner)[1] if fate == Fate.REALIGNED else None
+        yield Line(*place(origin), languages[column], names[fate], shown, partner_line)
