@@ -8,7 +8,8 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
@@ -63,22 +64,28 @@ def complete(tasks: Sequence[Task], workers: Workers | None = None) -> None:
         workers.run(waiting)
     _take_free(waiting)
     for task in waiting:
-        _do(task, fcntl.LOCK_EX)
+        _write(task, fcntl.LOCK_EX).close()
 
 
-def _take_free(tasks: Sequence[Task]) -> None:
-    for task in tasks:
-        with suppress(BlockingIOError):
-            _do(task, fcntl.LOCK_EX | fcntl.LOCK_NB)
+def _take_free(tasks: Iterable[Task]) -> None:
+    """One task's output goes to the disk while the next is worked on."""
+    with ThreadPoolExecutor(1) as thread:
+        flushing = thread.submit(lambda: None)
+        for task in tasks:
+            with suppress(BlockingIOError), _write(task, fcntl.LOCK_EX | fcntl.LOCK_NB) as written:
+                flushing.result()
+                flushing = thread.submit(written.pop_all().close)
+        flushing.result()
 
 
-def _do(task: Task, mode: int) -> None:
-    if task.output.exists():
-        return
-    with locked(task.output.with_name(f"{task.output.name}.lock"), mode):
+def _write(task: Task, mode: int) -> ExitStack:
+    """Closing the result gives the output its name, and releases its lock."""
+    with ExitStack() as stack:
         if not task.output.exists():
-            with whole(task.output) as draft:
-                task.write(draft)
+            stack.enter_context(locked(task.output.with_name(f"{task.output.name}.lock"), mode))
+        if not task.output.exists():
+            task.write(stack.enter_context(whole(task.output)))
+        return stack.pop_all()
 
 
 def _start_worker(workers: ExitStack) -> Connection:
@@ -101,9 +108,8 @@ def _work() -> None:
     with Connection(int(sys.argv[1])) as caller, suppress(EOFError, ConnectionError):
         try:
             while True:
-                for task in caller.recv():
-                    if not caller.poll():  # the caller waits for an answer, so this is its death
-                        _take_free([task])
+                # The caller waits for an answer, so anything more from it is its death.
+                _take_free(task for task in caller.recv() if not caller.poll())
                 caller.send(None)
         except (UserError, OSError) as error:
             caller.send(error)

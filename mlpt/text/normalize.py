@@ -29,13 +29,16 @@ _composed = partial(unicodedata.normalize, "NFC")
 
 def normalize(text: str) -> str:
     """NFC, with each run of white space as one space and none at the ends."""
-    return _composed(" ".join(text.split()))
+    return _composed(text.strip() if _is_tidy(text) else " ".join(text.split()))
 
 
 def normalize_all(texts: list[str]) -> list[str]:
     """`normalize` for a few dozen texts. Their white space is mostly in order, which is quick to see."""
-    joined = " ".join(["", *texts, ""])
-    return [*map(_composed if "  " not in joined and joined.isprintable() else normalize, texts)]
+    return [*map(_composed if _is_tidy(" ".join(["", *texts, ""])) else normalize, texts)]
+
+
+def _is_tidy(text: str) -> bool:
+    return text.isprintable() and "  " not in text
 
 
 def visible(text: str) -> str:

@@ -93,7 +93,8 @@ def test_a_killed_run_continues_where_it_stopped(tmp_path, inputs):
     process.join()
     assert numbers_in(log) == list(range(5)) and not (tmp_path / "data").exists()
     store = on_one_node(*arguments)
-    assert numbers_in(log) == list(range(len(numbers_in(log)))) and len(numbers_in(log)) > 6
+    others = [number for number in numbers_in(log) if number != 4]  # which may have been on its way to the disk
+    assert others == [*range(4), *range(5, len(others) + 1)] and len(others) > 5
     assert store.fingerprint == prepared(tmp_path, parallel=inputs.parallel).fingerprint
 
 

@@ -3,7 +3,9 @@
 __lazy_modules__ = ["pyarrow"]
 
 from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
+from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,8 @@ from mlpt.data.store import token_type
 from mlpt.text.tokenizer import Tokenizer
 
 _BATCH_TEXTS = 1000  # small enough for the lists of ids to stay in the processor's cache
+_MOST_KNOWN_WORDS, _LONGEST_KNOWN_WORD = 300_000, 64
+_known_words = WeakKeyDictionary[Tokenizer, dict[bytes, bytes]]()  # from earlier parts
 
 
 def encode_texts(
@@ -39,15 +43,31 @@ def encode_by_words(vocabulary: Tokenizer, lines: bytes, chosen: np.ndarray) -> 
     line_gaps = np.flatnonzero(spaced[gaps] == ord("\n"))
     spaced[gaps[line_gaps]] = ord(" ")
     buffers = map(pa.py_buffer, (gaps.astype(np.int32), spaced))
-    words = pa.StringArray.from_buffers(len(gaps) - 1, *buffers).dictionary_encode()  # each with the space before it
+    words = pa.Array.from_buffers(pa.binary(), len(gaps) - 1, [None, *buffers]).dictionary_encode()
     of_lines = _lists(line_gaps, words.indices).take(_arrow(chosen))
     is_used = np.zeros(len(words.dictionary), bool)
     is_used[np.from_dlpack(of_lines.values)] = True
-    used = words.dictionary.take(_arrow(np.flatnonzero(is_used))).to_pylist()
-    counts = np.zeros(len(is_used) + 1, np.int64)
-    pieces, counts[1:][is_used] = encode_texts(vocabulary, [word[1:] for word in used])
-    cut = _lists(counts.cumsum(), _arrow(pieces)).take(of_lines.values)
+    pieces = _pieces_of(words.dictionary.take(_arrow(np.flatnonzero(is_used))).to_pylist(), vocabulary)
+    kind, sizes = token_type(vocabulary), np.zeros(len(is_used) + 1, np.int64)
+    sizes[1:][is_used] = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    cut = _lists(sizes.cumsum() // kind.itemsize, _arrow(np.frombuffer(b"".join(pieces), kind))).take(of_lines.values)
     return np.from_dlpack(cut.values), np.diff(np.from_dlpack(cut.offsets)[np.from_dlpack(of_lines.offsets)])
+
+
+def _pieces_of(words: list[bytes], vocabulary: Tokenizer) -> list[bytes]:
+    """The bytes of each one's tokens. A word comes with the space before it."""
+    known = _known_words.setdefault(vocabulary, {})
+    pieces = [*map(known.get, words)]
+    new = [at for at, own in enumerate(pieces) if own is None]
+    tokens, lengths = encode_texts(vocabulary, [words[at][1:].decode() for at in new])
+    content, bounds = tokens.tobytes(), pairwise([0, *(lengths.cumsum() * tokens.itemsize).tolist()])
+    if len(known) > _MOST_KNOWN_WORDS:
+        known.clear()
+    for at, (start, end) in zip(new, bounds, strict=True):
+        pieces[at] = content[start:end]
+        if len(words[at]) <= _LONGEST_KNOWN_WORD:
+            known[words[at]] = content[start:end]
+    return cast(list[bytes], pieces)
 
 
 def _lists(offsets: np.ndarray, values: pa.Array) -> pa.ListArray:
