@@ -23,6 +23,7 @@ from mlpt.training.distributed.slurm import report_outcome
 COMMANDS = {
     "demo": ("building.demo", "pretrain, fine-tune and translate in minutes on a CPU"),
     "prepare": ("building.prepare", "turn text files into a vocabulary and a token store"),
+    "pair": ("building.pair", "pair the sentences of documents and their translations"),
     "pretrain": ("building.train", "train a model on many languages"),
     "finetune": ("building.train", "train a pretrained model further on your pairs"),
     "translate": ("applying.translate", "translate lines of text, or a document"),

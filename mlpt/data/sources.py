@@ -52,6 +52,7 @@ class Corpus(Record):
     columns: Columns = ()  # one for each line-aligned file; for a table, empty to go by its header
     is_table: bool = False
     files_are_documents: bool = False
+    paired: bool = False  # each group is a document and its translation, whose sentences are yet to be paired
     treatment: Treatment = USUAL
     notes: tuple[str, ...] = ()
 

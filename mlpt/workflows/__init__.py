@@ -11,6 +11,7 @@ Nothing is printed without `verbose=True`. A mistake raises `mlpt.UserError`, wh
 """
 
 __lazy_modules__ = [
+    "mlpt.workflows.applying.pairing",
     "mlpt.workflows.applying.rating",
     "mlpt.workflows.demonstration.tour",
     "mlpt.workflows.describing",
@@ -22,6 +23,7 @@ __lazy_modules__ = [
     "mlpt.workflows.transferring",
 ]
 
+from mlpt.workflows.applying.pairing import pair
 from mlpt.workflows.applying.rating import add_ratings, rating_sheet
 from mlpt.workflows.demonstration.tour import demo
 from mlpt.workflows.describing import describe
@@ -38,6 +40,7 @@ __all__ = [
     "describe",
     "evaluate",
     "export",
+    "pair",
     "prepare",
     "prune",
     "rating_sheet",

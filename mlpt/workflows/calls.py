@@ -34,6 +34,7 @@ class RawInputs(TypedDict, total=False):
 
     mono: Files
     parallel: Corpora
+    documents: Corpora
     valid: Corpora
     test: Corpora
     manifest: Location | None

@@ -34,6 +34,7 @@ def prepare(
     Args:
         mono: Files of monolingual text.
         parallel: One corpus, as line-aligned files or a table: `["a.en", "a.de"]`. For several, a list of such lists.
+        documents: A document and its translation, or two folders of them, whose sentences are paired: `["en", "sw"]`.
         valid: Validation corpora, in the same form. By default, some training text is held out.
         test: Corpora whose sentences are kept out of training.
         manifest: A YAML list of corpora, with weights and columns.
@@ -60,7 +61,7 @@ def prepare(
 
 
 def inputs_from(given: RawInputs) -> Inputs:
-    corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "valid", "test")}
+    corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "documents", "valid", "test")}
     lists = {key: listed(given.get(key, ())) for key in ("mono", "keep", "varieties")}
     inputs = Inputs.model_validate({**given, **corpora, **lists})
     if not inputs and inputs != Inputs():

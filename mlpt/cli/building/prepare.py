@@ -24,6 +24,14 @@ def add_input_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("inputs", "The language comes from the name (train.de.gz) or from LANG=FILE.")
     add_list(group, "--mono", "FILE", "monolingual text")
     group.add_argument("--parallel", nargs="+", action="append", default=[], metavar="FILE", help="one parallel corpus")
+    group.add_argument(
+        "--documents",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("SOURCE", "TARGET"),
+        help="a document and its translation, or two folders of them",
+    )
     group.add_argument("--valid", nargs="+", action="append", default=[], metavar="FILE", help="one validation corpus")
     group.add_argument("--test", nargs="+", action="append", default=[], metavar="FILE", help="keep out of training")
     group.add_argument("--manifest", type=Path, metavar="YAML", help="a list of corpora, with weights and columns")

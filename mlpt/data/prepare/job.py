@@ -48,6 +48,7 @@ class Job:
         for number, corpus in enumerate(self.corpora, 1):
             settings = {
                 "role": corpus.role,
+                "documents": corpus.paired or None,
                 "languages": ",".join(":".join(filter(None, column)) for column in corpus.columns),
                 "dataset": corpus.dataset and corpus.dataset.model_dump_json(exclude_none=True),
                 **corpus.treatment.model_dump(exclude_defaults=True),

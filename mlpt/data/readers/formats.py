@@ -1,5 +1,7 @@
 """Opens a corpus as a table, with the reader for its format. The header of records is the names of their fields."""
 
+__lazy_modules__ = ["mlpt.data.parallel.aligner.pairs"]
+
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -7,6 +9,7 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+from mlpt.data.parallel.aligner.pairs import paired_table
 from mlpt.data.readers.aligned import aligned_rows
 from mlpt.data.readers.data_sets import dataset_records
 from mlpt.data.readers.files import File
@@ -54,6 +57,8 @@ def _read(corpus: Corpus) -> Table:
         return _records_table(corpus, partial(dataset_records, corpus.dataset, corpus.first_group), fields_vary=False)
     for file in corpus.files:
         file.probe()
+    if corpus.paired:
+        return paired_table(corpus)
     reader = reader_of(corpus.files[0])
     if not corpus.is_table:
         languages = [language for language, _ in corpus.columns]

@@ -24,7 +24,7 @@ def shares_of(corpus: Corpus, share_bytes: int, work: Path) -> list[Corpus]:
     """
     if corpus.dataset and not Path(corpus.dataset.name).is_dir():
         return _hub_shares(corpus, corpus.dataset, work)
-    if corpus.treatment.max_examples or corpus.is_table or not all(map(_is_plain, corpus.files)):
+    if corpus.treatment.max_examples or corpus.is_table or corpus.paired or not all(map(_is_plain, corpus.files)):
         return [corpus]
     shares, waiting, size = [], list[File](), 0
     for index, group in enumerate(corpus.groups):

@@ -52,8 +52,12 @@ def _translated(source: str, job: Job) -> str:
     return "" if source.startswith("=") else translated_string(source, job)
 
 
+def as_text(cell: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def _spelled(text: str, source: str, delimiter: str) -> str:
-    if text != source and text.lstrip().startswith(("=", "+", "-", "@")):
-        text = f"'{text}"  # or a spreadsheet would run it as a formula
+    text = text if text == source else as_text(text)
     needs_quotes = re.search(r'[\t\r\n]|\A"' if delimiter == "\t" else r'[,;|\t\r\n"]|\A ', text)
     return '"{}"'.format(text.replace('"', '""')) if needs_quotes else text
