@@ -29,7 +29,7 @@ def read_documents(paths: Iterable[Path]) -> Iterator[Document]:
     """Each file once, and those of a folder in the order of their names. Files with no text are left out."""
     seen = set[Path]()
     for named in paths:
-        for path in paths_under(named) if named.is_dir() else [named]:
+        for path in paths_under(named, keep=FORMATS.keys()) if named.is_dir() else [named]:
             if path in seen:
                 continue
             seen.add(path)

@@ -20,6 +20,7 @@ Embed = Callable[[list[str]], np.ndarray]
 
 _RUNS = 1, 2, 4  # sentences in a passage
 _SHORT_CHARACTERS = 300  # a document that is no longer is one passage
+_DENSE = re.compile("[\u2e80-\ud7ff]")  # Chinese, Japanese and Korean, where a character says as much as three
 _STRETCH = re.compile(r"\S.{0,599}(?!\S)|\S{1,600}")  # of text in which no sentence ends
 
 
@@ -83,7 +84,7 @@ def _passages(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _sentences(document: str) -> Iterator[tuple[int, str, str]]:
     """Each one's line, its text, and the space that follows it."""
     lines = [(number, text) for number, line in enumerate(document.split("\n")) if (text := normalize(line))]
-    if sum(len(text) for _, text in lines) <= _SHORT_CHARACTERS:
+    if sum(len(text) + 2 * len(_DENSE.findall(text)) for _, text in lines) <= _SHORT_CHARACTERS:
         yield from [(lines[0][0], " ".join(text for _, text in lines), "")] if lines else []
         return
     # A line that starts with a small letter goes on from the one before, as in text that was wrapped to a width.

@@ -40,7 +40,7 @@ def test_a_document_is_found_by_its_last_sentence_or_by_a_run_of_them():
 
 
 def test_a_wrapped_sentence_is_whole_and_chinese_gains_no_spaces():
-    wrapped, chinese = "\n".join([*story("cat", 20), "A bird sat", "on the roof."]), "他来了。她走了。" * 50
+    wrapped, chinese = "\n".join([*story("cat", 20), "A bird sat", "on the roof."]), "他来了。她走了。" * 20
     index = Index([wrapped, chinese], word_counts)
     (bird,), (pair,) = index.search(word_counts(["bird roof.", "他来了。 她走了。"]), 1)
     assert (bird.line, bird.text) == (20, "A bird sat on the roof.") and pair.text.startswith("他来了。她走了。")
@@ -58,7 +58,7 @@ def test_a_folder_gives_the_text_of_every_format(tmp_path):
     unit = '<trans-unit id="1"><source>Good</source><target>morning</target></trans-unit>'
     files = {
         "a.txt": "Good\r\n\r\nmorning",
-        "a.md": "# Good\n\n*morning*",
+        "README.md": "# Good\n\n*morning*",
         "a.html": "<h1>Good</h1><script>x</script><p>morning",
         "a.srt": f"1\n{cue.format(',')}",
         "a.vtt": f"WEBVTT\n\n{cue.format('.')}",
