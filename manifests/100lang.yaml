@@ -1,5 +1,5 @@
 # The default corpus of slurm/prepare.sh: web text in 101 languages, and English paired with 80 of them.
-# Both sets are streamed from the Hugging Face hub and keep their own licences.
+# Both sets are fetched from the Hugging Face hub and keep their own licences.
 
 mono:
   # mC4, without its romanised subsets. Each record is a web page in the field `text`.

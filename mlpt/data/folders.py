@@ -46,9 +46,9 @@ def check_one_split(named: Path, paths: Sequence[Path]) -> None:
     has_train = any(split_of_name(own[-1]) == "train" for own in parts)
 
     def split(own: Sequence[str]) -> str:
-        # A story may be called "The test".
+        is_loose = has_train and not is_document(File(path=Path(own[-1])))  # a story may be called "The test"
         words = [
-            word for part in own for word in ([part] if has_train else filter(SPLIT.fullmatch, part.lower().split(".")))
+            word for part in own for word in ([part] if is_loose else filter(SPLIT.fullmatch, part.lower().split(".")))
         ]
         return next(filter(None, map(split_of_name, reversed(words))), "train")
 

@@ -21,7 +21,7 @@ from mlpt.support.errors import UserError
 from mlpt.text.segments import Segment, Translated
 
 # A storybook ends with a list of its licence and its makers, which is in English in every translation.
-_STORY_CREDITS = re.compile(rb"^\* License: .*+(?:\n\* [A-Z]\w+: .*+){1,12}+\s*+\Z", re.MULTILINE)
+_STORY_CREDITS = re.compile(rb"^\* License: .*+(?:\n\* [A-Z][\w ]+: .*+){1,12}+\s*+\Z", re.MULTILINE)
 
 
 class Format(NamedTuple):

@@ -24,7 +24,7 @@ from mlpt.support.errors import UserError
 from mlpt.support.outputs import hidden, new_output
 from mlpt.support.shipped import ds_config
 from mlpt.support.storage import remove as remove_path
-from mlpt.text.languages import canonical
+from mlpt.text.languages import regional
 from mlpt.training.setup.request import Job
 from mlpt.workflows.calls import Location, RawInputs, Settings, Words, Written, as_typed, listed, workflow
 from mlpt.workflows.preparing import inputs_from
@@ -69,7 +69,7 @@ def prune(
         recipe, settings, deepspeed_config, in_process: Those of the recovery, as in `train`.
         verbose: Show progress on standard error.
     """
-    codes = list(dict.fromkeys(canonical(code) for word in listed(languages) for code in word.split(",") if code))
+    codes = list(dict.fromkeys(regional(code) for word in listed(languages) for code in word.split(",") if code))
     raw, settings, parts, out = inputs_from(inputs), as_typed(settings), listed(remove), Path(out)
     if amount is None and not languages:
         raise UserError("Say how much to remove: --amount 0.3, --languages en de, or both.")

@@ -158,7 +158,7 @@ def test_a_treebank_gives_its_text_or_spells_it_from_its_words(tmp_path):
 
 
 def test_documents_give_their_paragraphs_without_markup(tmp_path):
-    credits = "##\n* License: [CC-BY]\n* Text: Juma\n* Language: sw"
+    credits = "##\n* License: [CC-BY]\n* Translated By: Juma\n* Language: sw"
     word = docx.Document()
     word.add_heading("Maji")
     word.add_paragraph("Chemsha ").add_run("maji.").bold = True

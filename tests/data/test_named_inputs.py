@@ -56,6 +56,16 @@ def test_a_folder_never_brings_a_test_set_into_training(tmp_path, names):
         read(tmp_path)
 
 
+def test_a_storys_title_is_no_split(tmp_path):
+    for title in ("the-train", "the-test"):
+        write(tmp_path / "en" / f"{title}.md", [title])
+    assert read(tmp_path, role="mono") == [{"en": "the-test"}, {"en": "the-train"}]
+
+
+def test_the_apostrophe_that_guards_a_formula_is_no_text(tmp_path):
+    assert read(write(tmp_path / "a.csv", ["en,de", "'- Yes,'Ja'"])) == [{"en": "- Yes", "de": "'Ja'"}]
+
+
 def test_one_sheet_is_chosen_by_name(tmp_path):
     book = str(
         workbook(tmp_path / "a.xlsx", Train=[["en", "de"], ["One", "Eins"]], Test=[["en", "de"], ["Two", "Zwei"]])

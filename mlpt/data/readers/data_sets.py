@@ -8,7 +8,7 @@ import glob
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -130,7 +130,7 @@ def _config(dataset: Dataset, configs: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _matching(listing: _Listing, split: str, folder: str, stated: Any) -> list[str]:
     """The files of a split. `datasets` finds them by its own rules, among empty files in memory."""
-    from datasets.data_files import DataFilesList, get_data_patterns, sanitize_patterns
+    from datasets.data_files import get_data_patterns, resolve_pattern, sanitize_patterns
     from datasets.packaged_modules import _ALL_ALLOWED_EXTENSIONS
     from fsspec import filesystem
 
@@ -142,12 +142,15 @@ def _matching(listing: _Listing, split: str, folder: str, stated: Any) -> list[s
     patterns = sanitize_patterns(stated) if stated else get_data_patterns(base)
     if split not in patterns:
         raise UserError(f"its splits are {', '.join(patterns)}.")
-    names = [
-        file.partition(root)[2] for file in DataFilesList.from_patterns(patterns[split], base, _ALL_ALLOWED_EXTENSIONS)
-    ]
+    names = []
+    for pattern in patterns[split]:
+        with suppress(FileNotFoundError):  # of the usual patterns, few match
+            names += [file.partition(root)[2] for file in resolve_pattern(pattern, base, _ALL_ALLOWED_EXTENSIONS)]
+    if not names:
+        raise UserError(f"no file matches {', '.join(patterns[split])}.")
     # Other files may lie among those of the data, such as a script or a list of checksums.
     ((kind, _),) = Counter(map(_kind, names)).most_common(1)
-    return [name for name in names if _kind(name) == kind]
+    return [name for name in dict.fromkeys(names) if _kind(name) == kind]
 
 
 def _kind(name: str) -> str | None:

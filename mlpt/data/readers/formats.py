@@ -13,7 +13,7 @@ from mlpt.data.parallel.aligner.pairs import paired_table
 from mlpt.data.readers.aligned import aligned_rows
 from mlpt.data.readers.data_sets import dataset_records
 from mlpt.data.readers.files import File
-from mlpt.data.readers.grids.cells import unescaped, without_marks
+from mlpt.data.readers.grids.cells import without_marks
 from mlpt.data.readers.grids.columns import Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.data.readers.grids.sheets import read_sheets
 from mlpt.data.readers.lines import file_lines
@@ -48,8 +48,7 @@ def open_table(corpus: Corpus) -> Table:
             "--varieties keeps regions apart."
         )
         table = replace(table, rows=((number, [cells[i] for i in firsts]) for number, cells in table.rows))
-    rows = ((number, [*map(unescaped, cells)]) for number, cells in table.rows)
-    return replace(table, languages=languages, rows=without_marks(rows))
+    return replace(table, languages=languages, rows=without_marks(table.rows))
 
 
 def _read(corpus: Corpus) -> Table:

@@ -19,21 +19,23 @@ _SAMPLE_BYTES = 1 << 18
 def shares_of(corpus: Corpus, share_bytes: int, work: Path) -> list[Corpus]:
     """Corpora of about this size whose rows, one after another, are those of the whole, with the same numbers.
 
-    Only plain lines can be cut: a cell may span lines, and a compressed file has no middle to start from. A data set on
-    the hub can be read only through its shares, which are its files. They pass through the job's folder `work`.
+    Only plain lines are cut inside a file: a cell may span lines, and a compressed file has no middle to start from. A
+    data set on the hub can be read only through its shares, which are its files. They pass through the job's folder
+    `work`.
     """
     if corpus.dataset and not Path(corpus.dataset.name).is_dir():
         return _hub_shares(corpus, corpus.dataset, work)
-    if corpus.treatment.max_examples or corpus.is_table or corpus.paired or not all(map(_is_plain, corpus.files)):
+    if corpus.treatment.max_examples or corpus.is_table or corpus.paired:
         return [corpus]
-    shares, waiting, size = [], list[File](), 0
-    for index, group in enumerate(corpus.groups):
+    shares, waiting, size, groups = [], list[File](), 0, corpus.groups
+    for index, group in enumerate(groups):
         first = index - len(waiting) // len(group)
         waiting += group
         size += (own := sum(file.path.stat().st_size for file in group))
-        if size > share_bytes or index == len(corpus.groups) - 1:
+        if size > share_bytes or index == len(groups) - 1:
             before = waiting[: -len(group)]
-            for files in _stretches(group, share_bytes) if own > share_bytes else [group]:
+            is_cut = own > share_bytes and all(map(_is_plain, group))
+            for files in _stretches(group, share_bytes) if is_cut else [group]:
                 shares.append(corpus.model_copy(update={"files": (*before, *files), "first_group": first}))
                 before, first = [], index
             waiting, size = [], 0

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched, chain
+from operator import itemgetter
 
 from mlpt.data.readers.table import GROUP_STRIDE, Row
 
@@ -15,6 +17,7 @@ _MISSING = frozenset(
 )
 # Also words or fair translations of a short phrase, but of no sentence.
 _MISSING_BESIDE_A_SENTENCE = frozenset(["NULL", "null", "NaN", "nan", "NA", "N/A", "n/a"])
+_CHUNK_ROWS = 32
 _SENTENCE_WORDS = 3
 RANGE = "<range>"  # in eBible's files: the line above holds this verse too
 _MARKS = _MISSING | _MISSING_BESIDE_A_SENTENCE | {RANGE}
@@ -31,6 +34,11 @@ _TOTAL = re.compile(
 def unescaped(cell: str) -> str:
     """Excel stores a carriage return as `_x000D_`, and tables made from a workbook often keep that."""
     return _EXCEL_CONTROL.sub(" ", cell) if "_x00" in cell else cell
+
+
+def unguarded(cell: str) -> str:
+    """In CSV and TSV, an apostrophe keeps a spreadsheet from taking a cell for a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def is_missing(cell: str) -> bool:
@@ -75,14 +83,23 @@ def column_of(rows: Iterable[Sequence[str]], index: int) -> list[str]:
 def without_marks(rows: Iterable[Row]) -> Iterator[Row]:
     """A mark for a missing translation becomes an empty cell, and the verses of a range become one row."""
     verses: list[Row] = []
-    for number, cells in rows:
-        is_marked = not _MARKS.isdisjoint(map(str.strip, cells))
-        if is_marked:
-            cells = _unmarked(cells)
-        if verses and not (is_marked and RANGE in cells and number - verses[-1][0] < GROUP_STRIDE // 2):
-            yield _joined(verses)
-            verses = []
-        verses.append((number, cells))
+    for chunk in batched(rows, _CHUNK_ROWS):
+        texts = [*chain.from_iterable(map(itemgetter(1), chunk))]
+        if _MARKS.isdisjoint(map(str.strip, texts)) and "_x00" not in "".join(texts):  # as nearly all are
+            if verses:
+                yield _joined(verses)
+            yield from chunk[:-1]
+            verses = [chunk[-1]]
+            continue
+        for number, cells in chunk:
+            cells = [*map(unescaped, cells)]
+            is_marked = not _MARKS.isdisjoint(map(str.strip, cells))
+            if is_marked:
+                cells = _unmarked(cells)
+            if verses and not (is_marked and RANGE in cells and number - verses[-1][0] < GROUP_STRIDE // 2):
+                yield _joined(verses)
+                verses = []
+            verses.append((number, cells))
     if verses:
         yield _joined(verses)
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from mlpt.data.readers.files import File
-from mlpt.data.readers.grids.cells import is_number, is_total_row, picked
+from mlpt.data.readers.grids.cells import is_number, is_total_row, picked, unguarded
 from mlpt.data.readers.grids.columns import Choice, Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.data.readers.grids.delimited import delimited_sheet
 from mlpt.data.readers.grids.positions import columns_by_position, contradicts, is_header, is_positional
@@ -156,7 +156,7 @@ def _rows(layout: Layout, places: list[int]) -> Iterator[Row]:
     for number, cells in layout.rows():
         # The header stands again where files were joined.
         if (chosen := picked(cells, places)) != titles and not is_total_row(cells):
-            yield number, chosen
+            yield number, chosen if layout.sheet.name else [*map(unguarded, chosen)]
 
 
 def _fullest(sample: Sample) -> Cells:
