@@ -156,7 +156,7 @@ def _monolingual(found: list[_Found], treatment: Treatment) -> list[Corpus]:
     for own in found:
         file, columns, named = own
         if _is_table(own):
-            if not columns and not language_of_file(file) and (language := language_in(named, file)):
+            if not columns and (language := language_in(named, file)) and language != language_of_file(file):
                 columns = ((language, ""),)
             corpora.append(Corpus(role="mono", files=(file,), columns=columns, is_table=True, treatment=treatment))
             continue

@@ -39,7 +39,7 @@ def _files():
         for index, texts in enumerate(parts):
             records = "".join(json.dumps({"text": text, "url": "u"}) + "\n" for text in texts)
             files[f"pages/{code}.{index}.json.gz"] = gzip.compress(records.encode())
-    return files | {"de-en/train-1.txt": b"No data."}
+    return files | {"de-en/train-1.txt": b"No data.", "words.csv": b"en;de\nYes, please;Ja\n"}
 
 
 class Hub(ThreadingHTTPServer):
@@ -71,6 +71,7 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(206 if start else 200, hub.files[name][start:], headers, fault == "cut")
         elif kind == "card":
             configs = [{"config_name": code, "data_files": f"pages/{code}.*"} for code in PAGES]
+            configs.append({"config_name": "words", "data_files": "words.csv", "sep": ";", "made_by": "us"})
             card = {"configs": [*configs, {"config_name": "de-en", "data_dir": "de-en"}]}
             self.answer(200, json.dumps({"sha": COMMIT, "cardData": card}).encode(), {})
         else:
@@ -150,6 +151,11 @@ def test_max_examples_fetches_no_more_files_than_it_needs(tmp_path, hub, monkeyp
     store = prepared(tmp_path, manifest=manifest)
     assert sorted(stored(store, "de") + stored(store, "de", "valid")) == sorted(PAGES["de"][0] + PAGES["de"][1][:10])
     assert not hub.times("GET pages/de.2.json.gz")
+
+
+def test_a_file_is_read_with_the_settings_on_its_card(tmp_path, hub):
+    store = prepared(tmp_path, manifest=write(tmp_path / "a.yaml", ["parallel: [{dataset: some/web, configs: words}]"]))
+    assert list(store.examples("train")) == [{"en": "Yes, please", "de": "Ja"}]
 
 
 @pytest.mark.parametrize(

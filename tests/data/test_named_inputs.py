@@ -6,7 +6,7 @@ from mlpt.data.inputs import Inputs
 from mlpt.data.readers.formats import open_table
 from mlpt.support.errors import UserError
 from mlpt.text.languages import tag_among
-from tests.data.helpers import pairs, read, vocabulary, workbook, write, write_pairs
+from tests.data.helpers import pairs, prepared, read, vocabulary, workbook, write, write_pairs
 
 
 def tables(learned=(), **inputs):
@@ -121,6 +121,14 @@ def test_varieties_get_tags_of_their_own_beside_the_plain_language():
     tokenizer = vocabulary().with_languages(["de-AT", "de-CH"])
     assert tokenizer.languages == (*vocabulary().languages, "de-AT", "de-CH")
     assert [tokenizer.language_index(code) for code in ("de", "de-DE", "deu_at", "de-CH")] == [0, 0, 2, 3]
+
+
+def test_each_variety_is_a_target_of_its_own(tmp_path):
+    corpora = [write_pairs(tmp_path, pairs(5), code, code) for code in ("de-AT", "de-CH")]
+    tokenizer = prepared(tmp_path, parallel=corpora, varieties=["de-AT", "de-CH"]).vocabulary
+    assert tokenizer.tag("deu_at") != tokenizer.tag("de-CH")
+    with pytest.raises(UserError, match="It knows: de-AT de-CH en"):
+        tokenizer.tag("de")
 
 
 def test_a_plain_code_does_not_choose_between_two_varieties():

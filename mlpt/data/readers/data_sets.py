@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -63,6 +64,7 @@ def hub_files(dataset: Dataset, work: Path) -> HubFiles:
         listing = _Listing.model_validate_json(stored.read_bytes())
         options = _config(dataset, listing.configs)
         names = _matching(listing, dataset.split, options.pop("data_dir", ""), options.pop("data_files", None))
+        options = _for_reading(names[0], options)
     return HubFiles(commit=listing.commit, names=names, options=options, scratch=work.absolute())
 
 
@@ -125,7 +127,18 @@ def _config(dataset: Dataset, configs: list[dict[str, Any]]) -> dict[str, Any]:
         raise UserError(f"it has several configs, such as {next(iter(by_name))}. List yours under `configs`.")
     if name not in by_name:
         raise UserError(f"it has no such config. {suggest(name, by_name)}")
-    return {key: value for key, value in by_name[name].items() if key not in ("config_name", "default")}
+    return dict(by_name[name])
+
+
+def _for_reading(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Of all that a card may state, the settings of this file's format."""
+    from datasets import BuilderConfig
+    from datasets.load import import_main_class
+    from datasets.packaged_modules import _PACKAGED_DATASETS_MODULES as modules
+
+    settings = import_main_class(modules[kind][0]).BUILDER_CONFIG_CLASS if (kind := _kind(name)) else BuilderConfig
+    own = {field.name for field in fields(settings)} - {field.name for field in fields(BuilderConfig)} - {"features"}
+    return {key: value for key, value in options.items() if key in own}
 
 
 def _matching(listing: _Listing, split: str, folder: str, stated: Any) -> list[str]:
@@ -142,7 +155,7 @@ def _matching(listing: _Listing, split: str, folder: str, stated: Any) -> list[s
     patterns = sanitize_patterns(stated) if stated else get_data_patterns(base)
     if split not in patterns:
         raise UserError(f"its splits are {', '.join(patterns)}.")
-    names = []
+    names: list[str] = []
     for pattern in patterns[split]:
         with suppress(FileNotFoundError):  # of the usual patterns, few match
             names += [file.partition(root)[2] for file in resolve_pattern(pattern, base, _ALL_ALLOWED_EXTENSIONS)]
