@@ -3,6 +3,7 @@
 import csv
 import json
 import tarfile
+from pathlib import Path
 
 import docx
 import openpyxl
@@ -12,6 +13,7 @@ from mlpt.cli.main import run
 from mlpt.data.readers.formats import open_table
 from mlpt.data.readers.lines import read_lines
 from mlpt.data.sources import corpora_of_arguments
+from mlpt.data.store import Store
 from mlpt.documents.formats import FORMATS
 from mlpt.workflows import pair, prepare
 from tests.data.parallel.invented import sentences, translated
@@ -91,6 +93,9 @@ def test_prepare_pairs_folders_and_accounts_for_what_it_leaves_out(tmp_path):
     save(tmp_path / "en/7_alone.md", STORY)
     data = prepare(tmp_path / "data", documents=[tmp_path / "en", tmp_path / "ru"])
     assert data.examples + data.valid_examples == 3 * 29
+    assert data.by_language["en"]["dropped"] == {"unpaired": 33}
+    lone = next(Store(data.folder).dropped())
+    assert lone.text in Path(lone.file).read_text().split("\n")[lone.line - 1]
     notes = "\n".join(data.notes)
     assert "Paired 4 documents with their translations: 87 pairs" in notes
     assert "7_alone.md" in notes and "3_skazka.md" in notes and "2_skazka.md" not in notes

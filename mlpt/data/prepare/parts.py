@@ -75,7 +75,9 @@ class Part:
         return [*map(bytes.decode, self.encoded_cells(kind))]
 
     def as_read(self, name: str) -> np.ndarray:
-        """`numbers` has each row's number in its table, and `lines` each cell's line if that is another."""
+        """`numbers` has each row's number in its table, `starts` whether it starts a document, and `lines` each
+        cell's own line, if cells have any.
+        """
         with np.load(self.path("npz")) as arrays:
             return arrays[name]
 

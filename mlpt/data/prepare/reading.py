@@ -94,7 +94,8 @@ def _write(corpus: Corpus, batch: _Batch, table: Table, stem: Path) -> Outline:
     if batch.written:
         stem.with_suffix(".written").write_bytes(b"\n".join(map(str.encode, batch.written)))
     starts = np.append(False, np.diff(numbers) >= table.document_gap)  # the first depends on other parts
-    np.savez(stem.with_suffix(".npz"), numbers=numbers, starts=starts)
+    lines = np.array([*map(table.lines.pop, batch.numbers)] if table.lines else [], np.int64)
+    np.savez(stem.with_suffix(".npz"), numbers=numbers, starts=starts, lines=lines.ravel())
     return Outline(
         rows=len(numbers),
         first_number=batch.numbers[0],

@@ -23,8 +23,8 @@ class Table:
     notes: list[str] = field(default_factory=list)  # complete only once the rows are read
     counted: str = "line"  # what the rows' numbers count
     document_gap: int = 1  # a row starts a document if its number is this far above that of the last row with text
-    # If a row's cells stand on lines of their own, these are added before the row is given.
-    lines: list[Sequence[int]] = field(default_factory=list)
+    # If a row's cells stand on lines of their own, these are added under its number before the row is given.
+    lines: dict[int, Sequence[int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -73,10 +73,10 @@ def paired_table(corpus: Corpus) -> Table:
 
     def rows() -> Iterator[Row]:
         for group, document in enumerate(documents):
-            for number, link in enumerate(_certain(document.links), 1):
+            for number, link in enumerate(_certain(document.links), group * GROUP_STRIDE + 1):
                 sides = zip(document.sentences, (link.source, link.target), strict=True)
-                table.lines.append([own[places.start].line if places else 0 for own, places in sides])
-                yield group * GROUP_STRIDE + number, document.texts(link)
+                table.lines[number] = [own[places.start].line if places else 0 for own, places in sides]
+                yield number, document.texts(link)
 
     table = Table([language for language, _ in corpus.columns], rows(), notes_on(documents), "pair")
     return table

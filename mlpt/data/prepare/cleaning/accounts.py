@@ -17,6 +17,8 @@ def account_of(staged: Staged, part: Part, fates: np.ndarray) -> dict[str, np.nd
     kept = fates == Fate.KEPT
     outcomes = np.where(kept, part.checked("mends"), fates)
     of_rows = np.where(kept.any(1), (outcomes * kept).max(1), fates.max(1))
+    if staged.corpus.paired:
+        outcomes *= part.checked("sizes") > 0  # a partner that is missing is no line of any document
     return {
         "cells": np.stack([np.bincount(column, minlength=len(Fate)) for column in outcomes.T]),
         "rows": np.bincount(of_rows, minlength=len(Fate)),
@@ -26,12 +28,12 @@ def account_of(staged: Staged, part: Part, fates: np.ndarray) -> dict[str, np.nd
 
 def _lines(staged: Staged, part: Part, outcomes: np.ndarray) -> Iterator[Line]:
     width, texts, origins = outcomes.shape[1], part.encoded_cells(), part.checked("origins")
-    numbers = part.as_read("numbers").tolist()
+    numbers, own_lines = part.as_read("numbers").tolist(), part.as_read("lines").tolist()
     file_of = cache(staged.corpus.place)
 
     def place(origin: int) -> tuple[str, int]:
         group, line = divmod(numbers[origin // width], GROUP_STRIDE)
-        return file_of(group * GROUP_STRIDE, origin % width)[0], line
+        return file_of(group * GROUP_STRIDE, origin % width)[0], own_lines[origin] if own_lines else line
 
     rows, columns = outcomes.nonzero()
     found = columns, outcomes[rows, columns], origins[rows, columns], origins[rows, (columns == 0) * min(1, width - 1)]

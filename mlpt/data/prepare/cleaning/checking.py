@@ -25,7 +25,8 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
     columns = columns_of(cells, width)
     sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
     hashes = text_hashes(matching_keys(cells)).reshape(-1, width)
-    fates = empty_fates(sizes, rules)
+    lack = Fate.UNPAIRED if staged.corpus.paired else Fate.EMPTY
+    fates = empty_fates(sizes, lack, lack in rules)
     if width > 1 and Fate.COPY in rules:
         drop(fates, copies(columns[0], sizes, hashes), Fate.COPY)
     for reason in (Fate.WRONG_LANGUAGE, Fate.WRONG_PAIR):

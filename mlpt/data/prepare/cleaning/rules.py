@@ -1,6 +1,6 @@
 """The rules that judge a row by itself. Each cell gets a fate: kept, or the reason why not."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,13 +17,13 @@ def sizes_of(texts: Sequence[str], language: str) -> np.ndarray:
     return np.fromiter(map(len, map(str.encode, texts) if is_dense(language) else texts), np.int64, len(texts))
 
 
-def empty_fates(sizes: np.ndarray, rules: Collection[Fate]) -> np.ndarray:
+def empty_fates(sizes: np.ndarray, reason: Fate, is_on: bool) -> np.ndarray:
     """The first fate of each cell. `sizes` and the result are [rows, columns]."""
     fates = np.zeros(sizes.shape, np.uint8)
-    if Fate.EMPTY in rules:
-        drop(fates, sizes == 0, Fate.EMPTY)
+    if is_on:
+        drop(fates, sizes == 0, reason)
     else:
-        fates[sizes == 0] = Fate.EMPTY
+        fates[sizes == 0] = reason
     return fates
 
 
