@@ -20,20 +20,25 @@ class Findings:
         self.settings, self.results = settings, Results(settings=settings)
         self.outputs: dict[str, Sequence[str]] = {}  # the lines of files to write beside the results
         self._scores: dict[tuple[Hashable, str], dict[str, tuple[Score, Estimate]]] = defaultdict(dict)
+        self._probed: set[tuple[Hashable, str]] = set()  # keys and models
         self._wanted: set[Hashable] | None = None
 
     def aside(self) -> "Findings":
         """For parents that were not named. They get no rows or notes, and only what `compare` can use is wanted."""
         other = Findings(self.settings)
-        other._scores, other._wanted = self._scores, {key for key, _ in self._scores}
+        other._scores, other._probed, other._wanted = self._scores, self._probed, {key for key, _ in self._scores}
         return other
 
     def wants(self, key: Hashable) -> bool:
         return self._wanted is None or key in self._wanted
 
-    def scored(self, key: Hashable, model: str, standing: Standing, direct: Estimates | None = None) -> dict[str, Any]:
+    def scored(
+        self, key: Hashable, model: str, standing: Standing, direct: Estimates | None = None, by_probe: bool = False
+    ) -> dict[str, Any]:
         """The fields of a `Scored`, but for its examples."""
         scores = {}
+        if by_probe:
+            self._probed.add((key, model))
         for name, own in standing.estimates.items():
             low, high = own.interval
             floor = _baseline(own, standing.floors[name])
@@ -45,12 +50,12 @@ class Findings:
     def compare(self) -> None:
         """Set each score beside the parent's, and test it against that of the first model that has one."""
         parents = {facts.name: facts.parent for facts in self.results.models}
-        for by_model in self._scores.values():
+        for (key, _), by_model in self._scores.items():
             (_, first), *_ = by_model.values()
             for model, (score, own) in by_model.items():
                 score.p_first = None if own is first else own.p_value(first)
                 if (parent := parents.get(model)) and parent in by_model:
-                    score.parent = _baseline(own, by_model[parent][1])
+                    score.parent = _baseline(own, by_model[parent][1], (key, parent) in self._probed)
 
     def show(self, measure: str, title: str, columns: Columns) -> None:
         """Add texts to the examples of this title: the first three, so that none is picked for being right."""
@@ -81,5 +86,5 @@ def upper_and_lower(qualities: Sequence[float]) -> tuple[list[int], list[int]]:
     return rising[::-1][band], rising[band] if count > 1 else []
 
 
-def _baseline(own: Estimate, other: Estimate) -> Baseline:
-    return Baseline(value=other.value, p=own.p_value(other))
+def _baseline(own: Estimate, other: Estimate, by_probe: bool = False) -> Baseline:
+    return Baseline(value=other.value, p=own.p_value(other), by_probe=by_probe)

@@ -27,9 +27,9 @@ class LabelledSet[Example: (Labelled, Tagged)]:
     tests: dict[str, list[Example]]
 
 
-def language_label(name: str) -> str:
+def language_label(name: str, varieties: tuple[str, ...] = ()) -> str:
     """The tag of a code or an English name. Any other name serves as it is, since most encoders are told none."""
-    return language_of_title(name) or name
+    return language_of_title(name, varieties) or name
 
 
 def labelled_set[Example: (Labelled, Tagged)](

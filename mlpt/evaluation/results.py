@@ -20,6 +20,7 @@ class Settings(Record):
     measures: tuple[str, ...] = MEASURES
     directions: tuple[tuple[str, str], ...] = ()
     pivot: str = "en"
+    varieties: tuple[str, ...] = ()  # regional ones that are kept apart, such as pt-BR
     beam: int = 4
     seeds: int = 3
     limit: int | None = None
@@ -30,6 +31,7 @@ class Baseline(Record):
 
     value: float
     p: float  # of the difference from it
+    by_probe: bool = False  # for a parent that has no head of its own
 
 
 class Score(Record):

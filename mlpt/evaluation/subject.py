@@ -1,7 +1,8 @@
 """A model under evaluation, and what is known of its training."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from mlpt.data.labelled.examples import Labelled, Tagged
 from mlpt.data.labelled.spellings import class_key
@@ -35,6 +36,12 @@ class Subject:
     labeller: Model | None = None  # if it has a head of its own
     trained_on: TrainedOn = field(default_factory=TrainedOn)
     others_trained_on: tuple[TrainedOn, ...] = ()  # the other models of the evaluation
+
+    def having_learned(self, directions: Sequence[tuple[str, str]]) -> Self:
+        """The user's word completes a history that is not complete."""
+        if not directions or self.history.is_complete:
+            return self
+        return replace(self, history=History(self.history.directions | {*directions}, True, self.history.curves))
 
     def has_head_for(self, examples: Sequence[Labelled | Tagged]) -> bool:
         """Whether its head takes such examples, and knows some of their labels."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlpt.data.readers.files import File
 from mlpt.data.readers.formats import open_table
-from mlpt.data.sources import Corpus, corpora_of_arguments
+from mlpt.data.sources import Corpus, Treatment, corpora_of_arguments
 from mlpt.evaluation.findings import Findings
 from mlpt.evaluation.results import Settings
 from mlpt.support.errors import UserError
@@ -50,7 +50,7 @@ class TextSet:
 def parallel_sets(arguments: Sequence[str], languages: Collection[str], findings: Findings) -> list[TextSet]:
     """Line-aligned files as one set, or tables as one each. If `languages` names any, only those are kept."""
     sets = []
-    for corpus in corpora_of_arguments("parallel", arguments):
+    for corpus in corpora_of_arguments("parallel", arguments, Treatment(varieties=findings.settings.varieties)):
         texts = _only(_read(corpus, findings), languages)
         if len(texts) < 2:
             raise UserError(f"{corpus} has no two of the --languages. Name more of them, or leave it out.")
@@ -60,7 +60,7 @@ def parallel_sets(arguments: Sequence[str], languages: Collection[str], findings
 
 def mono_set(arguments: Sequence[str], languages: Collection[str], findings: Findings) -> TextSet:
     texts: dict[str, list[str]] = {}
-    for corpus in corpora_of_arguments("mono", arguments):
+    for corpus in corpora_of_arguments("mono", arguments, Treatment(varieties=findings.settings.varieties)):
         for language, lines in _only(_read(corpus, findings), languages).items():
             texts.setdefault(language, []).extend(lines)
     return TextSet("monolingual", texts, is_parallel=False)

@@ -109,7 +109,7 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
         )
     elif not opened.job.is_inner:
         if opened.parent:
-            compare(out, progress.best_step, opened.reopen_parent, curriculum, world, stopping.alive)
+            compare(out, opened.reopen_parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {progress.best_step} is in {out / 'model'}.")
     return stopped_by
 

@@ -26,7 +26,7 @@ from mlpt.model.stored import Model, ModelDescription
 from mlpt.model.transformer import outline
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.outputs import new_output
-from mlpt.text.languages import canonical
+from mlpt.text.languages import canonical, is_variety
 from mlpt.training.run.folder import METRICS, VALIDATION, RunDescription, read_records
 from mlpt.workflows.calls import Corpora, Files, Location, Words, grouped, listed, workflow
 
@@ -85,13 +85,19 @@ def evaluate(
     if not (parallel or mono or tatoeba or classification or tagging):
         flags = "--parallel, --mono, --tatoeba, --classification, --tagging"
         raise UserError(f"There is no test data. Name some with {flags}.")
-    measures, wanted = listed(only) or MEASURES, tuple(dict.fromkeys(map(_direction, listed(directions))))
+    measures = listed(only) or MEASURES
     if unknown := [measure for measure in measures if measure not in MEASURES]:
         raise UserError(f"There is no measure {unknown[0]}. {suggest(unknown[0], MEASURES)}")
-    pivot, chosen = canonical(pivot), set(map(language_label, listed(languages)))
-    settings = Settings(measures=measures, directions=wanted, pivot=pivot, beam=beam, seeds=seeds, limit=limit)
-    findings = Findings(settings)
     with new_output(Path(out)) if out else nullcontext() as draft:
+        # All are opened before the work starts, so that a mistake in the last does not show after hours.
+        subjects = _subjects(listed(models), [layer] if isinstance(layer, int) else layer or [None])
+        varieties = _varieties(subjects)
+        wanted, trained = (_directions(listed(each), varieties) for each in (directions, supervised))
+        subjects = [subject.having_learned(trained) for subject in subjects]
+        pivot, chosen = canonical(pivot, varieties), {language_label(name, varieties) for name in listed(languages)}
+        scope = {"measures": measures, "directions": wanted, "pivot": pivot, "varieties": varieties}
+        findings = Findings(Settings.model_validate(scope | {"beam": beam, "seeds": seeds, "limit": limit}))
+
         suite, with_pivot = Suite(), chosen and chosen | {pivot}
         for files in grouped(parallel):
             suite.texts.extend(parallel_sets(files, with_pivot, findings))
@@ -99,9 +105,6 @@ def evaluate(
             suite.texts.append(mono_set(listed(mono), with_pivot, findings))
         if tatoeba:
             suite.tatoeba.extend(tatoeba_sets(Path(tatoeba), chosen, findings))
-        layers: Sequence[int | None] = [layer] if isinstance(layer, int) else layer or [None]
-        # All are opened before the work starts, so that a mistake in the last does not show after hours.
-        subjects = _subjects(listed(models), layers, listed(supervised))
         sources = [language_label(code) for code in listed(train_language or "en")]
         read_table = partial(read_labelled, columns=listed(columns))
         for paths in grouped(classification) if "classification" in measures else ():
@@ -116,14 +119,12 @@ def evaluate(
     return findings.results
 
 
-def _subjects(specs: Sequence[str], layers: Sequence[int | None], trained: Sequence[str]) -> list[Subject]:
+def _subjects(specs: Sequence[str], layers: Sequence[int | None]) -> list[Subject]:
     if len(layers) not in (1, len(specs)):
         raise UserError(f"--layer has {len(layers)} numbers for {len(specs)} models. Give one, or one for each.")
-    supervised, subjects = frozenset(map(_direction, trained)), []
+    subjects = []
     for place, spec in enumerate(specs):
         subject = _subject(spec, layers[place % len(layers)])
-        if supervised and not (history := subject.history).is_complete:
-            subject = replace(subject, history=History(history.directions | supervised, True, history.curves))
         subjects.append(replace(subject, name=f"{spec} ({place + 1})") if specs.count(spec) > 1 else subject)
     return subjects
 
@@ -142,9 +143,8 @@ def _subject(spec: str, layer: int | None = None) -> Subject:
     if isinstance(native, Model) and was_a_translator(native):
         history = replace(history, is_complete=False)
     translator = native if isinstance(native, Model) and native.target_languages else None
-    return Subject(
-        spec, encoder, layer, history, translator, opened.for_prediction() if opened.labels else None, trained_on
-    )
+    labeller = opened.for_prediction() if opened.labels else None
+    return Subject(spec, encoder, layer, history, translator, labeller, trained_on)
 
 
 def _introduce(
@@ -215,13 +215,23 @@ def _facts(spec: str, subject: Subject, parent: str | None, problem: str | None)
     )
 
 
-def _direction(text: str) -> tuple[str, str]:
+def _varieties(subjects: Sequence[Subject]) -> tuple[str, ...]:
+    """Such as pt-BR, where a translator has a tag for it."""
+    tags = (tag for each in subjects if each.translator for tag in each.translator.vocabulary.appended_languages)
+    return tuple(sorted({*filter(is_variety, tags)}))
+
+
+def _directions(texts: Sequence[str], varieties: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    return tuple(dict.fromkeys(_direction(text, varieties) for text in texts))
+
+
+def _direction(text: str, varieties: tuple[str, ...]) -> tuple[str, str]:
     """`de-fr`, `deu_Latn-fra` or `zh-Hant-en`. A script has four letters, so only one cut gives two languages."""
     words = text.split("-")
     for cut in reversed(range(1, len(words))):
         with suppress(UserError):
             if not words[cut].isupper() or len(words) == 2:  # not the region of fa-AF
-                return canonical("-".join(words[:cut])), canonical("-".join(words[cut:]))
+                return canonical("-".join(words[:cut]), varieties), canonical("-".join(words[cut:]), varieties)
     raise UserError(f"'{text}' is not a direction. Write two language codes with a hyphen, as in de-fr.")
 
 

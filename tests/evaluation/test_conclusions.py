@@ -136,7 +136,9 @@ def test_a_classifier_is_scored_by_its_own_head_and_a_probe_is_called_one(tmp_pa
         == accuracy.floor.value
         == pytest.approx(100 * " ".join(lines("zero/sw/test.csv")).count("True") / 60)
     )
-    assert accuracy.parent.value > 85 and "no better than always answering “True” in all 3" in first_page(results)
+    assert accuracy.parent.value > 85 and accuracy.parent.by_probe
+    assert "In all 3 languages, the model is no better than always answering “True”" in first_page(results)
+    assert "It is worse than a probe on" in first_page(results)
 
     (alone,) = evaluate(classifier, classification="zero/sw/test.csv").classification
     assert alone.tests["sw"].sentences == 60 and alone.trained_on is None
@@ -165,8 +167,29 @@ def test_an_int8_export_is_scored_by_its_own_output():
     assert "not measurably different from model" in first_page(results)
 
 
+@pytest.mark.slow
+def test_a_run_ends_by_saying_whether_it_beats_the_floor(tmp_path, capfd):
+    write_tasks(tmp_path)
+    parent = save("parent", **always("O", ("B-LOW", "O"), "words") | {"target_languages": ("de",)})
+    words = f"finetune --init {parent} --out run --task en=low/en/train.txt --task-valid en=low/en/dev.txt"
+    settings = "train.steps=1 train.lr=1e-9 train.batch_tokens=200 sampling.replay_share=0"
+    valid = write_numbers(tmp_path, "valid", ["en", "de"], 25, seed=12)
+    assert run([*f"{words} --parallel test.en test.de {settings} --one-way --valid".split(), *map(str, valid)]) == 0
+    said = capfd.readouterr().err
+    assert "is clearly better than copying the text without translating it: en-de (BLEU " in said
+    assert "is no better than marking no word at all: your task (entity F1 0.0 against 0.0).\nDo not rely" in said
+
+
+def test_regional_varieties_that_a_model_has_tags_for_stay_apart():
+    vocabulary = Model.load(DIGITS_RUN).vocabulary
+    tags = [{"de": "pt-BR", "sw": "pt-PT"}.get(tag, tag) for tag in vocabulary.languages]
+    model = save("model", vocabulary=vocabulary.with_tags(tags), target_languages=tuple(tags))
+    results = evaluate(model, parallel=["test.en", "pt-BR=test.de"], directions="en-pt-BR", only="translation", beam=1)
+    assert [(row.target, row.verdict) for row in results.translation] == [("pt-BR", "clearly better")]
+
+
 def test_results_of_format_version_1_open_and_keep_their_tables():
     results = Results.read(Path(__file__).parent / "results-v1")
     page = report(results)
     assert results.version == 1 and f"{results.translation[0].scores['bleu'].value:.1f} ±" in page
-    assert f"{results.classification[0].languages['de'].mean:.1f} sd" in page and f"{results.mlm[0].loss:.2f}" in page
+    assert f">{results.classification[0].languages['de'].mean:.1f}<" in page and f"{results.mlm[0].loss:.2f}" in page

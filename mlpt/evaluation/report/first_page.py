@@ -7,13 +7,13 @@ from functools import partial
 from mlpt.evaluation.report import wording
 from mlpt.evaluation.report.tables import grouped
 from mlpt.evaluation.report.wording import Claim, Topic, language, span
-from mlpt.evaluation.results import Directed, ModelFacts, Overlap, Results
+from mlpt.evaluation.results import SIGNIFICANT, Directed, ModelFacts, Overlap, Results
 
 _MOST_PANELS = 4
 _SMALL_TEST = 200  # sentences
 _PROBE = (
-    "This is a probe: a small classifier that was trained for this test on top of the model. It shows what the model "
-    "could learn, and is not part of it."
+    "A probe is a small classifier that was trained for this test on top of a model. It shows what that model could "
+    "learn, and is not part of it."
 )
 
 
@@ -75,7 +75,8 @@ def _claims(results: Results, measure: str, name: str) -> tuple[Topic, list[Clai
         for row in rows
         for code, test in row.tests.items()
     ]
-    if any(row.metric == "entity F1" for row in rows):
+    unscored = (row.scores_with_them for row in results.overlap if (row.measure, row.set) == (measure, name))
+    if any("entity_f1" in scores for scores in (*unscored, *(claim.scored.scores for claim in claims))):
         return wording.ENTITIES, claims
     return wording.TAGGING if measure == "tagging" else wording.CLASSIFICATION, claims
 
@@ -101,7 +102,9 @@ def _section(results: Results, topic: Topic, claims: list[Claim], overlaps: list
         topic=topic,
         conclusions=conclusions,
         tested=_tested(results, topic, overlaps, len(shown) < len(ranked)),
-        overlap=list(wording.overlap_sentences(overlaps, topic, name_of)),
+        overlap=list(
+            wording.overlap_sentences(overlaps, topic, name_of, {own.model for own in claims if own.is_probe})
+        ),
         panels={own[0].title: list(_bars(results, topic, own)) for own in shown},
         certainty=_certainty(topic, claims) if claims else "",
         ratings=list(wording.rating_sentences(ratings, name_of)),
@@ -114,20 +117,29 @@ def _conclusion(
 ) -> Conclusion:
     claims, firsts = by_model[facts.name], next(iter(by_model.values()))
     verdicts, is_probe = {claim.scored.verdict for claim in claims}, claims[0].is_probe
-    tone = "good" if verdicts == {"clearly better"} else "bad" if verdicts <= {"worse", "no better"} else "doubtful"
-    details = [topic.describe(claims), wording.against_parent(facts, topic, claims)]
+    if is_probe:
+        name = wording.A_PROBE_ON + wording.inside_sentence(name)
+    scores = list(map(topic.lead, claims))
+    has_lost = any(own.parent and own.parent.value > own.value and own.parent.p < SIGNIFICANT for own in scores)
+    is_good = verdicts == {"clearly better"} and not has_lost
+    tone = "good" if is_good else "bad" if verdicts <= {"worse", "no better"} else "doubtful"
+    headline, parent = wording.headline(name, topic, claims), wording.against_parent(facts, topic, claims)
+    details = [topic.describe(claims)]
+    if has_lost:
+        headline += f" {parent}"
+    else:
+        details.append(parent)
     if firsts is not claims and firsts[0].model != facts.parent:
         details.append(wording.against_first(topic, claims, firsts))
     if any(row.trained_on for row in overlaps):
         details.append("Some test sentences were also in its training data, and do not count.")
-    if is_probe:
-        name = f"A probe on {name.replace('The model', 'the model')}"
-    headline = wording.headline(name, topic, claims)
-    return Conclusion(tone, headline, " ".join(filter(None, [*details, _PROBE * is_probe])))
+    if is_probe or any(own.parent and own.parent.by_probe for own in scores):
+        details.append(_PROBE)
+    return Conclusion(tone, headline, " ".join(filter(None, details)))
 
 
 def _name(results: Results, model: str) -> str:
-    return "The model" if len(results.models) == 1 else model
+    return wording.THE_MODEL if len(results.models) == 1 else model
 
 
 def _tested(results: Results, topic: Topic, overlaps: Sequence[Overlap], is_sampled: bool) -> str:
@@ -147,23 +159,26 @@ def _bars(results: Results, topic: Topic, claims: Sequence[Claim]) -> Iterator[B
         yield Bars(label, "model", [own.value for own in scores], [(own.low, own.high) for own in scores])
         if (parent := parents[claim.model]) not in parents:
             label = "The model it was trained from" if len(parents) == 1 else str(parent)
+            label += ", with a probe" * any(own.parent and own.parent.by_probe for own in scores)
             below[label] = Bars(label, "parent", [own.parent.value for own in scores if own.parent])
     yield from (bars for bars in below.values() if bars.values)
     floor = claims[-1].scored.floor
-    yield Bars(floor[0].upper() + floor[1:], "floor", [own.floor.value for own in scores if own.floor])
+    yield Bars(wording.capitalised(floor), "floor", [own.floor.value for own in scores if own.floor])
 
 
 def _certainty(topic: Topic, claims: Sequence[Claim]) -> str:
     scores, fewest = [topic.lead(claim) for claim in claims], min(claim.scored.sentences for claim in claims)
     if len(scores) == 1:
-        expected = f"a score between {scores[0].low:.1f} and {scores[0].high:.1f}"
+        expected = f"the score would most likely lie between {scores[0].low:.1f} and {scores[0].high:.1f}"
     else:
         reach = max(max(own.high - own.value, own.value - own.low) for own in scores)
-        expected = f"scores within {reach:.1f} points of these"
-    text = f"On other sentences of the same kind, expect {expected}."
-    text += " The thin lines show such ranges, which hold 19 times in 20."
+        expected = f"each score would most likely stay within {reach:.1f} points"
+    text = (
+        f"With many more sentences of the same kind, {expected}. The thin lines show such ranges, which hold 19 times "
+        "in 20. A lead that luck could explain counts as none."
+    )
     if fewest < _SMALL_TEST:
-        text += f" {fewest} sentences are a small test, so treat the result as a first impression."
+        text += f" A test of {fewest} sentences is small, so treat the result as a first impression."
     return f"{text} On another kind of text, the result may be very different."
 
 

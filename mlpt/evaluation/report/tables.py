@@ -16,7 +16,6 @@ from mlpt.evaluation.results import (
     Row,
     Score,
     Scored,
-    Spread,
     Transfer,
     Translation,
 )
@@ -87,7 +86,9 @@ def _summary_rows(results: Results) -> Iterator[list[str]]:
     def means(title: str, row: Row, scores: Sequence[Score], digits: int = 1) -> list[str]:
         columns = scores, [score.floor for score in scores], [score.parent for score in scores]
         cells = (f"{fmean(each.value for each in own if each):.{digits}f}" if all(own) else "-" for own in columns)
-        return [f"{title} ({len(scores)})" if len(scores) > 1 else title, row.set, row.model, *cells]
+        score, floor, parent = cells
+        parent += " by a probe" * any(each.parent and each.parent.by_probe for each in scores)
+        return [f"{title} ({len(scores)})" if len(scores) > 1 else title, row.set, row.model, score, floor, parent]
 
     for rows in grouped(results.translation, lambda row: (row.set, row.kind, row.model)).values():
         for key, title in (("bleu", "BLEU"), ("chrf_pp", "chrF++"), ("wrong_language", "wrong language, %")):
@@ -175,18 +176,23 @@ def _transfer(results: Results, own: list[Transfer]) -> Table:
     keys = ("entity_f1", "precision", "recall", "accuracy") if first.metric == "entity F1" else ("accuracy",)
     entries = [(language, row.model, row.scored_by, test) for row in own for language, test in row.tests.items()]
     rows, blanks = _with_baselines(results, entries, keys), [""] * (len(keys) - 1)
+    spreads = {(part, row.model, row.scored_by): each for row in own for part, each in row.languages.items()}
     for row in own:
-        spreads = {} if row.tests else dict(row.languages)  # all that version 1 has
-        spreads |= {key: own for key, own in (("zero-shot mean", row.others), ("transfer gap", row.gap)) if own}
-        rows += [[title, row.model, row.scored_by, _spread(spread), *blanks] for title, spread in spreads.items()]
+        means = {} if row.tests else dict(row.languages)  # all that version 1 has
+        means |= {title: each for title, each in (("zero-shot mean", row.others), ("transfer gap", row.gap)) if each}
+        rows += [[title, row.model, row.scored_by, f"{each.mean:.1f}", *blanks] for title, each in means.items()]
+        spreads |= {(title, row.model, row.scored_by): each for title, each in means.items()}
+    header = ["language", "model", "scored by", *(TITLES.get(key, key) for key in keys)]
     remark = f"The floor is the most frequent label. {_remark(results)}"
-    if seeds := max(len(spread.seeds) for row in own for spread in row.languages.values()) - 1:
-        remark += f" Scores are means over {seeds + 1} seeds, and sd is their standard deviation."
-    if probes := [row for row in own if row.scored_by == "probe"]:
-        remark += f" A probe is a new linear head on frozen states, trained and chosen on {probes[0].trained_on} alone."
-    if any(row.scored_by == "head" for row in own):
-        remark += " A head is the model's own. A parent that has none is scored by a probe."
-    header = "language", "model", "scored by", *(TITLES.get(key, key) for key in keys)
+    if (seeds := max(len(each.seeds) for each in spreads.values())) > 1:
+        remark += f" Scores are means over {seeds} seeds; sd is the standard deviation of {first.metric} over those."
+        deviations = {key: f"{each.deviation:.1f}" for key, each in spreads.items() if len(each.seeds) > 1}
+        header, rows = [*header, "sd"], [[*cells, deviations.get((cells[0], cells[1], cells[2]), "")] for cells in rows]
+    if any(cells[2] == "head" for cells in rows):
+        remark += " A head is the model's own."
+    if any(cells[2] == "probe" for cells in rows):
+        language = next((row.trained_on for row in own if row.trained_on), "one language")
+        remark += f" A probe is a new linear head on frozen states, trained and chosen on {language} alone."
     return Table(f"{first.set}: {first.metric}", remark, header, rows, 3)
 
 
@@ -222,11 +228,12 @@ def _with_baselines(results: Results, entries: Sequence[Entry], keys: Sequence[s
         for _, model, kind, scored in own:
             scores = [scored.scores[key] for key in keys]
             rows.append([part, model, kind, *map(_score, scores)])
-            if scores[0].parent and parents[model] not in parents:
-                below[parents[model], "parent" + ", pivot" * (kind == "pivot")] = [score.parent for score in scores]
+            if (parent := scores[0].parent) and parents[model] not in parents:
+                how = "probe" if parent.by_probe else "pivot" if kind == "pivot" else ""
+                below[f"{parents[model]} (parent)", how] = [score.parent for score in scores]
         if scores[0].floor:
             below["floor", ""] = [score.floor for score in scores]
-        rows += [[part, *map(str, names), *map(_value, values)] for names, values in below.items()]
+        rows += [[part, *names, *map(_value, values)] for names, values in below.items()]
     return rows
 
 
@@ -242,7 +249,3 @@ def _score(score: Score) -> str:
 
 def _value(baseline: Baseline | None, digits: int = 1) -> str:
     return f"{baseline.value:.{digits}f}" if baseline else "-"
-
-
-def _spread(spread: Spread) -> str:
-    return f"{spread.mean:.1f}" + f" sd {spread.deviation:.1f}" * (len(spread.seeds) > 1)

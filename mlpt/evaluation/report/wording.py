@@ -1,6 +1,6 @@
 """Scores in plain sentences, for a reader who does not know the measures."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mlpt.evaluation.floors import compared
@@ -9,6 +9,8 @@ from mlpt.evaluation.report.tables import grouped
 from mlpt.evaluation.results import SIGNIFICANT, ModelFacts, Overlap, Score, Scored
 from mlpt.text.imported.relatives import english_name
 
+THE_MODEL = "The model"  # in place of its name, where there is only one
+A_PROBE_ON = "A probe on "
 _NAMED_PARTS = 3
 _WRONG_LANGUAGE_SHARE = 10  # in percent, from which it is worth a sentence
 _BLEU_GUIDE = {
@@ -49,6 +51,15 @@ def language(code: str) -> str:
     return english_name(code) or code
 
 
+def inside_sentence(name: str) -> str:
+    """A model's own name keeps its letters."""
+    return name[0].lower() + name[1:] if name == THE_MODEL or name.startswith(A_PROBE_ON) else name
+
+
+def capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def listing(words: Iterable[str]) -> str:
     *first, last = words
     return f"{', '.join(first)} and {last}" if first else last
@@ -64,14 +75,13 @@ def headline(name: str, topic: Topic, claims: Sequence[Claim]) -> str:
     floors = {claim.scored.floor for claim in claims}
     floor = floors.pop() if len(floors) == 1 else "always giving the most frequent answer"
     groups = sorted(grouped(claims, lambda claim: claim.scored.verdict).items(), key=lambda group: -len(group[1]))
-    if len(groups) == 1:
-        where = f" in all {len(claims)} {topic.parts}" if len(claims) > 2 else f" in both {topic.parts}"
-        return f"{name} {compared(groups[0][0], floor)}{where * (len(claims) > 1)}."
-    clauses = (
-        f"{compared(verdict, 'that' if place else floor)} {_where(topic, own, claims)}"
+    if len(claims) == 1:
+        return f"{name} {compared(groups[0][0], floor)}."
+    return " ".join(
+        f"{capitalised(_where(topic, own, claims))}, "
+        + (f"it {compared(verdict, 'that')}." if place else f"{inside_sentence(name)} {compared(verdict, floor)}.")
         for place, (verdict, own) in enumerate(groups)
     )
-    return f"{name} {'. It '.join(clauses)}."
 
 
 def against_parent(facts: ModelFacts, topic: Topic, claims: Sequence[Claim]) -> str:
@@ -81,11 +91,10 @@ def against_parent(facts: ModelFacts, topic: Topic, claims: Sequence[Claim]) -> 
     tests = [
         (claim, own.value - own.parent.value, own.parent.p) for claim in claims if (own := topic.lead(claim)).parent
     ]
-    return (
-        _against(parent, topic, tests, claims)
-        if tests
-        else f"It cannot be compared with {parent}, which does not do this task."
-    )
+    if not tests:
+        return f"It is not compared with {parent}, which could not be scored on this test."
+    by_probe = any((own := topic.lead(claim).parent) and own.by_probe for claim in claims)
+    return _against("a probe on " * by_probe + parent, topic, tests, claims)
 
 
 def against_first(topic: Topic, claims: Sequence[Claim], firsts: Sequence[Claim]) -> str:
@@ -98,7 +107,9 @@ def against_first(topic: Topic, claims: Sequence[Claim], firsts: Sequence[Claim]
     return _against(firsts[0].model, topic, tests, claims) if tests else ""
 
 
-def overlap_sentences(rows: Sequence[Overlap], topic: Topic, name_of: Callable[[str], str]) -> Iterator[str]:
+def overlap_sentences(
+    rows: Sequence[Overlap], topic: Topic, name_of: Callable[[str], str], probed: Collection[str]
+) -> Iterator[str]:
     """What was left out, and what could not be checked."""
     key = next(iter(topic.metrics))
     for model, own in grouped(rows, lambda row: row.model).items():
@@ -106,13 +117,14 @@ def overlap_sentences(rows: Sequence[Overlap], topic: Topic, name_of: Callable[[
         if leaking:
             counts = f"{span(row.trained_on or 0 for row in leaking)} of the {span(row.sentences for row in leaking)}"
             where = f" in {len(leaking)} of the {len(own)} {topic.parts}" * (len(leaking) < len(own))
+            name += " or its probe" * (model in probed)
             yield f"{name} was trained on {counts} test sentences{where}. They are left out of every score here."
             if inflated := [row.scores_with_them[key] for row in leaking if key in row.scores_with_them]:
                 yield f"With them it would score {span(inflated, 1)}, which says little about new text."
         elif any(row.left_out for row in own):
             yield f"{name} is scored without the sentences that another model here was trained on."
         elif any(row.trained_on == 0 for row in own):
-            yield f"None of the test sentences is in the recorded training data of {name.replace('The m', 'the m')}."
+            yield f"None of the test sentences is in the recorded training data of {inside_sentence(name)}."
     doubts = {doubt.replace("This model", name_of(row.model)): None for row in rows for doubt in row.doubts}
     if doubts:
         yield f"{' '.join(doubts)} If that included test sentences, the scores are too high."
@@ -153,6 +165,8 @@ def _against(other: str, topic: Topic, tests: Sequence[tuple[Claim, float, float
 
 
 def _where(topic: Topic, some: Sequence[Claim], claims: Sequence[Claim]) -> str:
+    if len(some) == len(claims):
+        return f"in all {len(claims)} {topic.parts}" if len(claims) > 2 else f"in both {topic.parts}"
     if len(some) <= _NAMED_PARTS:
         return f"for {listing(claim.title for claim in some)}"
     return f"in {len(some)} of the {len(claims)} {topic.parts}"
@@ -210,9 +224,7 @@ CLASSIFICATION = Topic(
     {"accuracy": "Right answers out of 100 (accuracy)"},
     "Each text has one correct label. Giving the most frequent label every time needs no model.",
     _RIGHT_AND_WRONG,
-    _out_of_100(
-        "accuracy", "It gives the right label to {} of every 100 texts, where the most frequent label fits {}."
-    ),
+    _out_of_100("accuracy", "It labels {} of every 100 texts correctly, where the most frequent label fits {}."),
 )
 ENTITIES = Topic(
     "Finding names in text",
@@ -229,7 +241,7 @@ TAGGING = Topic(
     {"accuracy": "Right tags out of 100 (accuracy)"},
     "Each word has one correct tag. Giving the most frequent tag every time needs no model.",
     _BETTER_AND_WORSE,
-    _out_of_100("accuracy", "It gives the right tag to {} of every 100 words, where the most frequent tag fits {}."),
+    _out_of_100("accuracy", "It tags {} of every 100 words correctly, where the most frequent tag fits {}."),
 )
 RETRIEVAL = Topic(
     "Matching sentences with their translations",

@@ -83,7 +83,8 @@ def add_labelling(
             continue
         examples, predictions = picked(examples, kept), [picked(run, kept) for run in predictions]
         gold = _labels(examples)
-        scored = findings.scored(part.key, subject.name, label_standing(predictions, gold, by_entity))
+        standing = label_standing(predictions, gold, by_entity)
+        scored = findings.scored(part.key, subject.name, standing, by_probe=scored_by == "probe")
         tests[language] = Scored(**scored, typical=_typical(examples, predictions[0], by_entity))
         scores[language] = np.array([_METRICS[by_entity](run, gold) for run in predictions])
         shown = {"text": list(map(_text, examples)), "right": _shown(examples, gold)}

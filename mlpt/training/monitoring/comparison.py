@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from mlpt.data.batching.streams import PAIRS
 from mlpt.data.store import Store
 from mlpt.evaluation.floors import Standing, compared, label_standing, translation_standing
 from mlpt.evaluation.metrics.translation import bleu
@@ -12,6 +13,7 @@ from mlpt.hardware import hardware_of
 from mlpt.inference.prediction import tags_entities
 from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
+from mlpt.objectives.task import LABELLED
 from mlpt.support.console import print_table, say
 from mlpt.text.languages import tag_among
 from mlpt.training.curriculum import Curriculum
@@ -24,7 +26,6 @@ _MOST_OLD_ROWS = 12
 
 def compare(
     run: Path,
-    best_step: int,
     parent: Callable[[], Model],
     curriculum: Curriculum,
     world: World,
@@ -41,7 +42,7 @@ def compare(
         return model
 
     # A large model takes long to open and to run, so neither is opened for nothing.
-    if not (own.plan or replayed.plan):
+    if {PAIRS, LABELLED}.isdisjoint([*own.plan, *replayed.plan]):
         return
     model = placed(load_model(run).whole())
     translations, labels, old_translations = own.translations(model), own.labels(model), replayed.translations(model)
@@ -52,15 +53,10 @@ def compare(
     old_after = {each: bleu(output, wanted, targets[each]) for each, (_, output, wanted) in old_translations.items()}
     old_floors = {each: bleu(given, wanted, targets[each]) for each, (given, _, wanted) in old_translations.items()}
     standings = {each: translation_standing(*texts, targets[each]) for each, texts in sorted(translations.items())}
-    records = {record["step"]: record for record in read_records(run / VALIDATION)}
-    before, after = (
-        {key.removeprefix("bleu/"): value for key, value in records.get(step, {}).items() if key.startswith("bleu/")}
-        for step in (0, best_step)
-    )
-    rows = [
-        _row(each, "yours", before.get(each), after[each], standing.floors["bleu"].value)
-        for each, standing in standings.items()
-    ]
+    first = next((record for record in read_records(run / VALIDATION) if record["step"] == 0), {})
+    before = {key.removeprefix("bleu/"): value for key, value in first.items() if key.startswith("bleu/")}
+    after = {each: standing.estimates["bleu"].value for each, standing in standings.items()}
+    rows = [_row(each, "yours", before.get(each), after[each], standings[each].floors["bleu"].value) for each in after]
     worst_first = sorted(sorted(old_before.keys() - echoed), key=lambda each: old_after[each] - old_before[each])
     old = old_before, old_after, old_floors
     rows += [_row(each, "replayed", *(scores[each] for scores in old)) for each in worst_first[:_MOST_OLD_ROWS]]
