@@ -1,16 +1,12 @@
 """Signs that a translation has left something out, or is in the wrong language."""
 
-__lazy_modules__ = ["py3langid.langid"]
-
 import math
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
 from mlpt.text.languages import script_of
-from mlpt.text.scripts import share_in_other_scripts
+from mlpt.text.scripts import identifier, identifier_label, share_in_other_scripts
 
 # One character of these says about as much as so many letters: Han, Hangul, and kana or Ethiopic.
 _DENSE = {"[\u3400-\u9fff]": 3.2, "[\uac00-\ud7af]": 2.3, "[\u1200-\u139f\u3040-\u30ff]": 1.5}
@@ -73,16 +69,3 @@ def _is_copy(translation: str, source: str) -> bool:
         return True
     words = set(filter(str.islower, translation.split()))
     return len(words) > 3 and len(words.intersection(source.split())) >= _COPIED_SHARE * len(words)
-
-
-@cache
-def identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-
-
-@cache
-def identifier_label(language: str) -> str | None:
-    """What the identifier calls the language, if it knows it in this script."""
-    code = language.partition("-")[0]
-    label = {"fil": "tl", "nb": "no"}.get(code, code)
-    return label if label in identifier().labels and script_of(code) == script_of(language) else None

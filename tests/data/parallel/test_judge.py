@@ -1,6 +1,6 @@
 """Wrong pairs, shifted stretches and stray languages, planted in real corpora."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from mlpt.data.readers.lines import read_lines
 from mlpt.text.languages import canonical
 
 ROWS = np.arange(1997)
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def with_wrong_partners(targets):
     return [targets[row] for row in partners], partners != np.arange(len(targets))
 
 
-@pytest.mark.parametrize("code", ["tsn", "jpn", pytest.param("tha", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("code", ["tsn", slow("jpn"), slow("tha")])
 def test_wrong_pairs_go_and_right_ones_stay(news, code):
     targets, wrong = with_wrong_partners(news(code))
     dropped = verdicts([news("eng"), targets], "eng", code).findings[:, 1] == Finding.WRONG_PAIR
@@ -64,12 +65,14 @@ def test_pairs_that_were_not_in_the_sample_are_judged_as_well(news, judge, tmp_p
     assert dropped[wrong].mean() > 0.85 and dropped[~wrong].mean() < 0.05
 
 
-@pytest.mark.parametrize("code", ["som", "zho-CN"])
+@pytest.mark.parametrize("code", [slow("som"), "zho-CN"])
 def test_a_clean_corpus_is_left_alone(news, code):
     assert verdicts([news("eng"), news(code)], "eng", code).findings.any(1).mean() < 0.005
 
 
-@pytest.mark.parametrize(("first", "stop", "shift"), [(300, 315, 1), (200, 600, -3), (5, 1000, 1), (300, 1000, 90)])
+@pytest.mark.parametrize(
+    ("first", "stop", "shift"), [(300, 315, 1), slow(200, 600, -3), (5, 1000, 1), slow(300, 1000, 90)]
+)
 def test_a_shifted_stretch_is_put_right(news, first, stop, shift):
     rows = ROWS[:1000].copy()
     rows[first:stop] = np.roll(rows[first:stop], shift)
