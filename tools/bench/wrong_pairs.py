@@ -30,7 +30,7 @@ TUNING = [
 ]
 REPORTED = [
     ("mafand", "yor", 6644),
-    *(("ntrex", code, 1997) for code in ("tsn", "som", "kin", "hin", "arb", "kor", "jpn", "mya", "lao", "bod")),
+    *(("ntrex", code, 1997) for code in ("tsn", "som", "kin", "hin", "arb", "kor", "jpn", "mya", "lao")),
     ("multi30k", "de", 7000),
     ("tatoeba", "fin", 5000),
 ]

@@ -47,7 +47,7 @@ class _Languages:
 
 
 class _Column(Record):
-    """What was learned, packed so that a corpus of a hundred languages needs no more memory than one of two."""
+    """What was learned, packed so that a corpus of a hundred languages needs little more memory than one of two."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     languages: bytes | None = None
@@ -62,28 +62,19 @@ class Judge(Record):
     @classmethod
     def learn(cls, columns: Sequence[Sequence[str]], languages: Sequence[str]) -> Self:
         """From runs of consecutive rows. A missing cell is an empty text."""
-        order = column_order(columns, languages)
         table = _Table(columns)
-        table.reorder(order)
+        for column in range(1, len(columns)):
+            if table.is_large_enough(column):
+                table.swap(column, Leanings.learn(table.stems[0], table.stems[column]))
+        # Only now that its rows agree can a column be held against its language.
+        table.reorder(order := column_order(table.texts, languages))
+        learned = [_learn_column(table, column, languages) for column in range(1, len(columns))]
         notes = [
             f"its {languages[column]} and {languages[other]} columns are swapped. Check any validation and test files."
             for column, other in enumerate(order)
             if column < other
         ]
-        first = None
-        learned, unrelated = [], []
-        for column in range(1, len(columns)):
-            if len(table.sides(column).distinct(table.rows)) < FEWEST_PAIRS:
-                learned.append(_Column())
-                continue
-            leanings = Leanings.learn(table.stems[0], table.stems[column])
-            table.swap(column, leanings.strays(table.stems[0], table.stems[column])[0])
-            first = first or Familiar.learn(table.texts[0], languages[0])
-            own = _Languages(leanings, first, Familiar.learn(table.texts[column], languages[column]))
-            if not (odds := _learn_odds(table.sides(column))):
-                unrelated.append(languages[column])
-            learned.append(_Column(languages=pack(own), odds=odds and pack(odds)))
-        if unrelated:
+        if unrelated := [languages[column] for column, own in enumerate(learned, 1) if own.languages and not own.odds]:
             notes.append(
                 f"its {languages[0]} and {', '.join(unrelated)} show too few signs of being translations, "
                 "so no pair was judged. Check that they match line by line."
@@ -103,7 +94,7 @@ class Judge(Record):
         table.reorder(self.order)
         if Finding.SWAPPED in rules:
             for column, languages in self._languages():
-                table.swap(column, languages.leanings.strays(table.stems[0], table.stems[column])[0])
+                table.swap(column, languages.leanings)
             table.find_swapped()
         if Finding.WRONG_LANGUAGE in rules:
             for column, languages in self._languages():
@@ -138,11 +129,15 @@ class _Table:
     def sides(self, column: int) -> Sides:
         return Sides(self.stems[0], self.stems[column])
 
+    def is_large_enough(self, column: int) -> bool:
+        return len(self.sides(column).distinct(self.rows)) >= FEWEST_PAIRS
+
     def reorder(self, order: Sequence[int]) -> None:
         self.texts, self.stems = [self.texts[own] for own in order], [self.stems[own] for own in order]
         self.origins = self.origins[:, order]
 
-    def swap(self, column: int, swapped: np.ndarray) -> None:
+    def swap(self, column: int, leanings: Leanings) -> None:
+        swapped = leanings.strays(self.stems[0], self.stems[column])[0]
         if not swapped.any():
             return
         rows = np.flatnonzero(swapped)
@@ -185,16 +180,27 @@ def _matched(sides: Sides, odds: Odds, rules: Collection[Finding]) -> tuple[np.n
     return partners, wrong
 
 
+def _learn_column(table: _Table, column: int, languages: Sequence[str]) -> _Column:
+    if not table.is_large_enough(column):
+        return _Column()
+    sides = table.sides(column)
+    leanings, rows = Leanings.learn(sides.sources, sides.targets), sides.distinct(table.rows)
+    rows = rows[~np.any(leanings.strays(sides.sources, sides.targets), axis=0)[rows]]  # most may be untranslated
+    first, own = (Familiar.learn([table.texts[side][row] for row in rows], languages[side]) for side in (0, column))
+    odds = _learn_odds(sides)
+    return _Column(languages=pack(_Languages(leanings, first, own)), odds=pack(odds) if odds else None)
+
+
 def _learn_odds(sides: Sides) -> Odds | None:
     rows = np.arange(len(sides))
-    odds, blurred = Odds.learn(sides, rows), True
-    if odds:
-        blurred = odds.wrong_share > _LEAST_TO_RELEARN
-    else:
+    odds = Odds.learn(sides, rows)
+    if odds and odds.wrong_share < _LEAST_TO_RELEARN:
+        return odds
+    if not odds:
         # One missing line near the top leaves no right pair to learn from, but lengths alone find most of them.
         top = Sides(sides.sources.cut(0, _ROWS_BY_LENGTH), sides.targets.cut(0, _ROWS_BY_LENGTH))
         odds = Odds.learn(top, realigned(top, range(len(top)), Lengths.guess(sides), None)[0])
-    if odds and blurred:
+    if odds:
         partners = _matched(sides, odds, [Finding.REALIGNED])[0]
         if np.mean(partners != rows) > _LEAST_TO_RELEARN:
             return Odds.learn(sides, partners)

@@ -63,9 +63,8 @@ class Lengths:
     def guess(cls, sides: Sides) -> Self:
         """Without relying on any pair."""
         source, target = (_log_sizes(stems.sizes[stems.sizes > 0]) for stems in (sides.sources, sides.targets))
-        return cls(
-            target.mean() - source.mean(), _USUAL_SPREAD, max(_USUAL_SPREAD, np.hypot(source.std(), target.std()))
-        )
+        by_chance = np.hypot(source.std(), target.std())
+        return cls(target.mean() - source.mean(), _USUAL_SPREAD, max(_USUAL_SPREAD, by_chance))
 
     def fitted(self, log_ratios: np.ndarray) -> "Lengths":
         centre = log_ratios.mean()
@@ -89,7 +88,7 @@ class Odds:
     def learn(cls, sides: Sides, partners: np.ndarray) -> Self | None:
         """From each source with the target in its partner's row. None if too few of them look like translations."""
         rows = sides.distinct(partners)
-        if len(rows) < FEWEST_PAIRS // 2:
+        if len(rows) < FEWEST_PAIRS:
             return None
         witness = learn_words(sides, rows, partners[rows])
         rows = rows[_thinned(np.ones(len(rows)), _MOST_SURVEYED)]
@@ -108,10 +107,8 @@ class Odds:
     def of_rows(self, sides: Sides) -> np.ndarray:
         """The same for the pairs as they stand, but rough where they are plainly right, as most are."""
         odds = rough_log_odds(self.witness.lexicon, sides.sources, sides.targets)
-        are_learned = (self.witness.source.owners(sides.sources) >= 0) | (
-            self.witness.target.owners(sides.targets) >= 0
-        )
-        rows = np.flatnonzero(are_learned | (odds < _PLAIN))
+        owners = np.maximum(self.witness.source.owners(sides.sources), self.witness.target.owners(sides.targets))
+        rows = np.flatnonzero((owners >= 0) | (odds < _PLAIN))
         odds[rows] = self.of_words(sides, rows, rows)
         return odds
 

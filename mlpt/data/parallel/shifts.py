@@ -15,6 +15,7 @@ _SHORTEST = 5  # rows
 _WRONG, _CLEAR = -1.2, 0.8  # mean log odds
 _CLIP = 3.0  # so that no single row decides a mean
 _MARGIN = 4  # rows on either side of a stretch that are searched with it
+_REACH = 64  # the most rows between a wrong pair and the end of its stretch
 _DRIFT = 5  # how far the shift may stray from that of the nearest corners
 _GAP = Gap(opening=-4.0, going_on=-1.0)
 _WORST_LINK = -4.0  # a wrong pair amid right ones stays a pair, and is judged as one
@@ -28,6 +29,7 @@ def suspect_stretches(log_odds: np.ndarray) -> Iterator[range]:
     clipped = np.clip(log_odds, -_CLIP, _CLIP)
     are_wrong = _means(clipped, _SHORTEST) < _WRONG
     are_unclear = _means(are_wrong | (_means(clipped, 2 * _MARGIN + 1) < _CLEAR), 2 * _MARGIN + 1) > 0
+    are_unclear &= _means(are_wrong, 2 * _REACH + 1) > 0  # a word list is never clear, and slow to search
     edges = np.flatnonzero(np.diff(are_unclear, prepend=False, append=False)).tolist()
     for start, stop in zip(edges[::2], edges[1::2], strict=True):
         if are_wrong[start:stop].any():
@@ -40,9 +42,8 @@ def realigned(sides: Sides, stretch: range, lengths: Lengths, words: Words | Non
 
     def by_length(sources: range, others: range, shapes: Sequence[Shape]) -> np.ndarray:
         scores = np.full((len(shapes), len(sources), len(others)), _IMPOSSIBLE, np.float32)
-        scores[shapes.index((1, 1))] = lengths.log_odds(
-            sides.log_ratios(rows[sources.start : sources.stop, None], rows[others.start : others.stop])
-        )
+        ratios = sides.log_ratios(rows[sources.start : sources.stop, None], rows[others.start : others.stop])
+        scores[shapes.index((1, 1))] = lengths.log_odds(ratios)
         return scores
 
     corners = _filled_in(find_corners(by_length, len(rows), len(rows)))

@@ -13,13 +13,15 @@ from mlpt.text.scripts import UNSPACED_LETTERS
 
 STEM_BITS = 18
 STEM_COUNT = 1 << STEM_BITS
-MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 # A character's kind holds these flags, and in its lowest bits the length of a stem that starts with it.
 _REACH, _IN_WORD, _UNSEEN, _KNOWN = 7, 8, 16, 32
 _KINDS = {
     r"\s": 0,
     r"[\p{Cf}\u0300-\u036f[\p{Mn}&&[\u0591-\u06ff]]]": _UNSEEN,  # accents and vowel points, which writers often omit
+    "[\u0f0b\u0f0c]": 0,  # Tibetan's dot between syllables
+    r"[[\p{L}\p{M}]&&\p{Tibetan}]": _IN_WORD | 4,
     r"\p{Han}": 1,
     r"[\p{Hiragana}\p{Katakana}ー]": 2,
     rf"[\p{{M}}&&[{UNSPACED_LETTERS}]]": 0,
@@ -47,16 +49,13 @@ class Stems:
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Stems":
         sizes = np.fromiter(map(len, texts), np.intp, len(texts))
-        return cls.joined(
-            [cls._of(texts[start:stop], sizes[start:stop]) for start, stop in batches(sizes + 1, _CHARACTERS_AT_ONCE)]
-        )
+        cuts = batches(sizes + 1, _CHARACTERS_AT_ONCE)
+        return cls.joined([cls._of(texts[start:stop], sizes[start:stop]) for start, stop in cuts])
 
     @classmethod
     def joined(cls, parts: Sequence["Stems"]) -> "Stems":
-        ids, lengths, sizes = map(
-            np.concatenate, zip(*((part.ids, part.lengths, part.sizes) for part in parts), strict=True)
-        )
-        return cls(ids, offsets(lengths), sizes)
+        ids, sizes = np.concatenate([part.ids for part in parts]), np.concatenate([part.sizes for part in parts])
+        return cls(ids, offsets(np.concatenate([part.lengths for part in parts])), sizes)
 
     @classmethod
     def _of(cls, texts: Sequence[str], sizes: np.ndarray) -> "Stems":
@@ -75,7 +74,7 @@ class Stems:
         reach = kinds.take(firsts) & _REACH
         lengths = np.where(in_word.take(firsts), np.minimum(lengths, reach), reach)
         fours = np.ndarray(len(letters) - 3, "<u8", letters, strides=2)  # the four characters from each place on
-        ids = ((fours[firsts] & _MASKS.take(lengths)) * MIXER) >> np.uint64(64 - STEM_BITS)
+        ids = ((fours[firsts] & _MASKS.take(lengths)) * _MIXER) >> np.uint64(64 - STEM_BITS)
         return cls(ids.view(np.intp), np.searchsorted(firsts, bounds), sizes)
 
     def __len__(self) -> int:
@@ -108,7 +107,7 @@ class Stems:
     @cached_property
     def hashes(self) -> np.ndarray:
         """Equal for two sentences with the same stems."""
-        mixed = self.ids.view(np.uint64) * MIXER
+        mixed = self.ids.view(np.uint64) * _MIXER
         return self.sums(mixed ^ mixed >> np.uint64(29))
 
     def spread(self, values: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ _SURE_LEAN = 9.0  # of a sentence
 _FEWEST_PROBES, _COLUMN_PROBES, _PROBES = 10, 40, 300
 _CLEAR_LEAD = 0.6  # in the share of a column's lines that fit a language
 _FEWEST_LETTERS, _MOST_LETTERS, _SURE = 24, 300, 0.9
+_NO_LANGUAGE = "zxx"
 _STRANGE = 0.75  # of the usual share of familiar stems
 _ASKED_AT_ONCE = 32
 
@@ -91,11 +92,18 @@ class Familiar:
     @classmethod
     def learn(cls, texts: Sequence[str], language: str) -> Self:
         probes = _probes(texts, _PROBES)
-        labels = [identifier().classify(text)[0] for text in probes]
-        commonest = max(labels, key=Counter(labels).__getitem__, default="zxx")
-        own = [commonest, identifier_label(language) or commonest, "zxx"]  # which stands for no language
-        stems = Stems.of([text for text, label in zip(probes, labels, strict=True) if label in own])
-        counts = np.bincount(stems.ids, minlength=STEM_COUNT)
+        stems, labels = Stems.of(probes), np.array([identifier().classify(text)[0] for text in probes], str)
+
+        def stem_counts(*wanted: str) -> np.ndarray:
+            return np.bincount(stems.ids[stems.spread(np.isin(labels, wanted))], minlength=STEM_COUNT)
+
+        # An unknown language is spread over several labels, so a stray one may be the commonest. Its words are not.
+        commonest = [label for label, _ in Counter(labels).most_common(3)]
+        typical = max(
+            commonest, key=lambda label: np.count_nonzero(stem_counts(label)[stems.ids]), default=_NO_LANGUAGE
+        )
+        own = [typical, identifier_label(language) or typical, _NO_LANGUAGE]
+        counts = stem_counts(*own)
         return cls(np.array(own), counts > 0, counts[counts > 1].sum() / max(1, counts.sum()))
 
     def strays(self, texts: Sequence[str], stems: Stems, among: np.ndarray) -> np.ndarray:

@@ -92,10 +92,10 @@ def test_one_column_of_three_is_mended_by_itself(news):
     assert (rows[origins[:, 2] // 3] == ROWS[:600]).all()
 
 
-@pytest.mark.parametrize("codes", [("eng", "tsn"), ("fij", "tsn")])
-def test_swapped_rows_are_turned_in_languages_known_or_not(news, codes):
+@pytest.mark.parametrize(("codes", "swapped"), [(("eng", "tsn"), 2), (("fij", "tsn"), 1)])
+def test_few_or_most_rows_are_swapped_back_in_languages_known_or_not(news, codes, swapped):
     right = list(zip(*(news(code, ROWS[:500]) for code in codes), strict=True))
-    columns = list(zip(*(pair[:: -1 if row % 4 == 0 else 1] for row, pair in enumerate(right)), strict=True))
+    columns = list(zip(*(pair[:: -1 if row % 3 < swapped else 1] for row, pair in enumerate(right)), strict=True))
     kept = kept_rows(columns, *verdicts(columns, *codes))
     assert len(set(kept) & set(right)) > 0.98 * len(set(right))
 
@@ -116,6 +116,12 @@ def test_lines_in_another_language_go(news, stray, every):
     targets[::every] = news(stray, rows[::every] + (stray == "eng"))  # English in its own row would be a copy
     found = verdicts([news("eng", rows), targets], "eng", "tsn").findings[:, 1] == Finding.WRONG_LANGUAGE
     assert found[::every].mean() >= 0.8 and found.sum() == found[::every].sum()
+
+
+def test_the_translated_lines_stay_where_most_are_untranslated(news):
+    sources, targets = news("eng", ROWS[:1200]), news("eng", ROWS[:1200])
+    targets[::3] = news("tsn", ROWS[:1200:3])
+    assert verdicts([sources, targets], "eng", "tsn").findings.any(1).mean() < 0.002
 
 
 def test_a_corpus_too_small_to_judge_loses_nothing(news):
