@@ -87,11 +87,8 @@ def best_labels(logits_AC: Tensor, texts: Sequence[Pieces], config: ModelConfig)
 @torch.no_grad()
 def label_logits(model: Model, texts: Sequence[Pieces], language: str | None = None) -> Tensor:
     """On the host, with a row for each text, or for each word if the head tags words."""
-    encoder, config, head = (
-        ModelEncoder(model).reading(language),
-        model.transformer.config,
-        model.transformer.label_head,
-    )
+    config, head = model.transformer.config, model.transformer.label_head
+    encoder = ModelEncoder(model).reading(language)
     assert head is not None
     windows, tags_words = encoder.windows([text.ids for text in texts]), config.label_unit == "words"
     lengths = np.array([length for text in texts for length in text.lengths], np.int64)

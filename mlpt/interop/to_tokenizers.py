@@ -29,7 +29,7 @@ def export_tokenizer(
     if not isinstance(tokenizer, ImportedTokenizer):
         exported = as_tokenizer(as_vocabulary(tokenizer, "exported to transformers"), max_length)
         exported.save_pretrained(folder)
-        ids = {f"{role}_token_id": getattr(exported, f"{role}_token_id") for role in ("pad", "bos", "eos")}
+        ids = {f"{role}_token_id": getattr(exported, f"{role}_token_id") for role in ("pad", "bos", "eos", "mask")}
         return {"vocab_size": tokenizer.piece_count, **ids}
     translates = tokenizer.framing.decoder_start not in TAG_PLACES  # an encoder reads no language's tag
     names, own = tokenizer.names if translates else tokenizer.pieces, tokenizer.conventions.settings
@@ -57,7 +57,8 @@ def export_tokenizer(
 def cut_into_words(folder: Path) -> None:
     """Make a tagger's tokeniser read each word and sign by itself and after a space, as `mlpt predict` does."""
     tokenizer = Tokenizer.from_file(path := str(folder / "tokenizer.json"))
-    words = pre_tokenizers.Split(Regex(WHOLE_WORD_OR_SIGN.replace("Script=", "")), "removed", invert=True)
+    pattern = f"(?!{WORD_START})(?:{WHOLE_WORD_OR_SIGN.replace('Script=', '')})"  # mmBERT has spelled its spaces so
+    words = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
     if isinstance(own := tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
         own.add_prefix_space = True
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, own])

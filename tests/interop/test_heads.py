@@ -21,12 +21,12 @@ TEXTS = ["kani tura, somaro: ng'ombe.", "a dog (under) 中文 mirosa", "lino"]
 LABELS = {"sentences": ("a/b", "c", "d"), "pairs": ("no", "yes"), "words": ("B-X", "B-Y", "I-X", "I-Y", "O")}
 
 
-@pytest.fixture(scope="module", params=["default", "bert", "modernbert"])
+@pytest.fixture(scope="module", params=["default", "bert", "modernbert", "mmbert"])
 def parent(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("parent")
     if request.param == "default":
         return Model(toy_transformer(), toy_vocabulary())
-    spec = save_hub_model(folder)[0] if request.param == "bert" else save_public_model(folder, "modernbert")[0]
+    spec = save_hub_model(folder)[0] if request.param == "bert" else save_public_model(folder, request.param)[0]
     return load_model(spec).whole()
 
 

@@ -62,6 +62,7 @@ def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dic
     """A flag turns its part on, as far as the recipe does not say how."""
     flags = {
         "objectives.task.weight": job.task and 1,
+        "valid.metric": job.task and "task",
         "objectives.distillation.weight": teacher and 1,
         "sampling.replay_share": job.replay and "auto",
     }
