@@ -51,14 +51,16 @@ def rules_named(names: Iterable[str]) -> frozenset[Fate]:
 class Line(NamedTuple):
     file: str
     line: int
+    counted: str  # what that number counts, if the file has no lines to go by: "record", "paragraph" and so on
     language: str
     reason: str
     text: str
     partner_line: int | None = None  # of a realigned line's new translation
 
     def __str__(self) -> str:
-        partner = "" if self.partner_line is None else f" with line {self.partner_line}"
-        return f"{self.file}:{self.line}\t{self.reason}{partner}\t{self.language}\t{on_one_line(self.text)}"
+        partner = "" if self.partner_line is None else f" with {self.counted} {self.partner_line}"
+        place = f"{self.file}:{self.line}" if self.counted == "line" else f"{self.file}, {self.counted} {self.line}"
+        return f"{place}\t{self.reason}{partner}\t{self.language}\t{on_one_line(self.text)}"
 
 
 def list_path(folder: Path, name: str) -> Path:

@@ -18,7 +18,9 @@ _STRAY = re.compile(f"[{_UNSEEN}]|[\u200c\u200d](?<![{_JOINING}].)(?![{_JOINING}
 
 # Flags above a character's code. A gap is left out of a key, but for a sign that stands before a number.
 _DIGIT, _GAP, _SIGN = 1 << 24, 1 << 25, 1 << 26
-_CODE = _DIGIT - 1
+# A capital with a mark after it may compose otherwise in lower case. An odd character folds otherwise than its entry.
+_CAPITAL, _MARK, _ODD = 1 << 21, 1 << 22, 1 << 23
+_CODE = _CAPITAL - 1
 _SIGNS = {"-": "-", "\u2212": "-", "\u2013": "-", ".": "."}
 _MEANINGFUL_PUNCTUATION = "%‰٪"
 # Accents and letters that are typed as apostrophes, Arabic's stretching stroke, and selectors of an emoji's style.
@@ -70,19 +72,39 @@ def matching_keys(texts: Iterable[str]) -> list[str]:
     keys: list[str] = []
     for batch in batched(texts, _KEY_BATCH):
         folded = [text.replace("\n", " ") for text in map(_composed, map(str.casefold, batch))]
-        bare = _without_gaps("\n".join(["", *folded]).replace("i\u0307", "i")).split("\n")[1:]  # from Turkish İ
+        bare = _without_gaps(_entries("\n".join(["", *folded]).replace("i\u0307", "i")))  # from Turkish İ
         keys += [key or "".join(visible(text).split()) for key, text in zip(bare, folded, strict=True)]
     return keys
 
 
-def _without_gaps(lines: str) -> str:
-    """`lines` starts with a line feed."""
+def keys_of_normalized(texts: Iterable[str]) -> list[str]:
+    """The same keys, about twice as fast: the entries alone fold the case of most normalised text."""
+    keys: list[str] = []
+    for batch in batched(texts, _KEY_BATCH):
+        entries = _entries("\n".join(["", *batch]))
+        suspects = np.flatnonzero((entries & (_MARK | _ODD)) > 0)
+        suspects = suspects[(entries[suspects] & _ODD | entries[suspects - 1] & _CAPITAL) > 0]
+        ends = (np.fromiter(map(len, batch), np.int64, len(batch)) + 1).cumsum()
+        bare = _without_gaps(entries)
+        others = [*{*ends.searchsorted(suspects, "right").tolist(), *(at for at, key in enumerate(bare) if not key)}]
+        for at, key in zip(others, matching_keys(batch[at] for at in others), strict=True):
+            bare[at] = key
+        keys += bare
+    return keys
+
+
+def _entries(lines: str) -> np.ndarray:
     codes, table = np.frombuffer(lines.encode("utf-32-le", "surrogatepass"), np.uint32), _key_table()
     entries = table.take(codes)
     if not entries.all():
         unseen = np.unique(codes[entries == 0])
         table[unseen] = [_key_entry(chr(code)) for code in unseen.tolist()]
         entries = table.take(codes)
+    return entries
+
+
+def _without_gaps(entries: np.ndarray) -> list[str]:
+    """Of lines that each start with a line feed."""
     kept = entries < _GAP
     digits = np.flatnonzero(kept & (entries >= _DIGIT))
     if len(digits):
@@ -91,7 +113,7 @@ def _without_gaps(lines: str) -> str:
         only_gaps_follow = ~np.logical_or.reduceat(entries < _DIGIT, digits)[:-1] & (np.diff(digits) > 1)
         breaks = digits[1:][only_gaps_follow] - 1
         entries[breaks], kept[breaks] = ord("."), True
-    return (entries.compress(kept) & _CODE).tobytes().decode("utf-32-le", "surrogatepass")
+    return (entries.compress(kept) & _CODE).tobytes().decode("utf-32-le", "surrogatepass").split("\n")[1:]
 
 
 @cache
@@ -101,6 +123,13 @@ def _key_table() -> np.ndarray:
 
 
 def _key_entry(character: str) -> int:
+    entry, folded = _folded_entry(character), _composed(character.casefold())
+    is_odd = len(folded) > 1 or _folded_entry(folded) != entry or character in "\u0307\u0345"
+    is_mark = unicodedata.category(character).startswith("M")
+    return entry | _CAPITAL * (folded != character) | _MARK * is_mark | _ODD * is_odd
+
+
+def _folded_entry(character: str) -> int:
     if character == "\n":
         return ord(character)
     plain = unicodedata.normalize("NFKC", character).casefold().replace("ı", "i")  # both have the capital I

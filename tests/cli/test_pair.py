@@ -3,7 +3,6 @@
 import csv
 import json
 import tarfile
-from pathlib import Path
 
 import docx
 import openpyxl
@@ -95,7 +94,7 @@ def test_prepare_pairs_folders_and_accounts_for_what_it_leaves_out(tmp_path):
     assert data.examples + data.valid_examples == 3 * 29
     assert data.by_language["en"]["dropped"] == {"unpaired": 33}
     lone = next(Store(data.folder).dropped())
-    assert lone.text in Path(lone.file).read_text().split("\n")[lone.line - 1]
+    assert str(lone).startswith(f"{tmp_path}/en/0_story.md, paragraph 30\tunpaired\ten\t")
     notes = "\n".join(data.notes)
     assert "Paired 4 documents with their translations: 87 pairs" in notes
     assert "7_alone.md" in notes and "3_skazka.md" in notes and "2_skazka.md" not in notes

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlpt.text.normalize import matching_key, matching_keys
+from mlpt.text.normalize import keys_of_normalized, matching_key, matching_keys, normalize
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,12 @@ def test_case_spacing_and_punctuation_do_not_count(texts):
 )
 def test_what_changes_the_meaning_counts(texts):
     assert len(set(matching_keys(texts))) == len(texts)
+
+
+@given(st.lists(st.text() | st.text("iIİjJßΐΪΑǄỌ.1 \u0300\u0301\u0307\u030c\u0345")))
+def test_the_quick_way_for_normalised_text_gives_the_same_keys(texts):
+    texts = [*map(normalize, texts)]
+    assert keys_of_normalized(texts) == matching_keys(texts)
 
 
 @given(st.lists(st.text() | st.text("1 .-a\n")))

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpt.data.readers.suffixes import Sentences, reader_of
+from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.data.request import SourceFile
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
@@ -40,6 +42,7 @@ class Contents(Record):
     """What reading a share of a corpus found."""
 
     languages: tuple[str, ...]
+    counted: str
     document_gap: int
     parts: tuple[Outline, ...]
     characters: tuple[int, ...]  # of each language
@@ -121,6 +124,14 @@ class Staged:
     @property
     def languages(self) -> tuple[str, ...]:
         return self._shares[0].languages
+
+    def place(self, group: int, column: int) -> tuple[str, str]:
+        """The name of a column's file in a group of files, and what the numbers of its rows count."""
+        name, _ = self.corpus.place(group * GROUP_STRIDE, column)
+        if self.corpus.is_table:
+            return name, self._shares[0].counted
+        reader = reader_of(self.corpus.files[group * len(self.corpus.columns) + column])
+        return name, reader.counted if isinstance(reader, Sentences) else "line"
 
     @cached_property
     def has_documents(self) -> bool:

@@ -48,6 +48,7 @@ def read_share(staged: Staged, share: Corpus, draft: Path) -> None:
         characters += [sizes_of(batch.cells[at::width], code).sum() for at, code in enumerate(table.languages)]
     contents = Contents(
         languages=table.languages,
+        counted=table.counted,
         document_gap=table.document_gap,
         parts=outlines,
         characters=characters.tolist(),

@@ -28,18 +28,17 @@ def account_of(staged: Staged, part: Part, fates: np.ndarray) -> dict[str, np.nd
 
 def _lines(staged: Staged, part: Part, outcomes: np.ndarray) -> Iterator[Line]:
     width, texts, origins = outcomes.shape[1], part.encoded_cells(), part.checked("origins")
-    numbers, own_lines = part.as_read("numbers").tolist(), part.as_read("lines").tolist()
-    file_of = cache(staged.corpus.place)
-
-    def place(origin: int) -> tuple[str, int]:
-        group, line = divmod(numbers[origin // width], GROUP_STRIDE)
-        return file_of(group * GROUP_STRIDE, origin % width)[0], own_lines[origin] if own_lines else line
-
+    groups, lines = divmod(part.as_read("numbers").repeat(width), GROUP_STRIDE)
+    if len(own_lines := part.as_read("lines")):
+        lines = own_lines
     rows, columns = outcomes.nonzero()
-    found = columns, outcomes[rows, columns], origins[rows, columns], origins[rows, (columns == 0) * min(1, width - 1)]
-    names, languages = [*map(str, Fate)], staged.languages
-    for column, fate, origin, partner in np.stack(found, axis=1).tolist():
-        text = texts[origin].decode()
+    cells, partners = origins[rows, columns], origins[rows, (columns == 0) * min(1, width - 1)]
+    found = np.stack([cells, groups[cells], lines[cells], columns, outcomes[rows, columns], lines[partners]], axis=1)
+    names, languages, place = [*map(str, Fate)], staged.languages, cache(staged.place)
+    for cell, group, line, column, fate, partner in found.tolist():
+        text = texts[cell].decode()
         shown = text if len(text) <= _LISTED_CHARACTERS else f"{text[:_LISTED_CHARACTERS]}…"
-        partner_line = place(partner)[1] if fate == Fate.REALIGNED else None
-        yield Line(*place(origin), languages[column], names[fate], shown, partner_line)
+        file, counted = place(group, cell % width)
+        yield Line(
+            file, line, counted, languages[column], names[fate], shown, partner if fate == Fate.REALIGNED else None
+        )
