@@ -68,7 +68,7 @@ def test_json_counts_lines_from_zero_with_the_blank_ones(tmp_path, capsys):
     assert all(0.5 < row["score"] <= 1 for row in rows)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])
 def test_a_sheet_holds_no_formula_and_is_read_back_unchanged(tmp_path, suffix):
     texts = [*STORY, "=SUM(A1:A9) adds", "- Who is there?", '"Yes," said @ana; twice.', "+254 is a code"]
     files = save(tmp_path / "a.en", texts), save(tmp_path / "a.ru", [*map(translated, texts)])

@@ -30,6 +30,8 @@ def read_sentences(file: File, language: str, column: str, as_lines: bool) -> li
     """With `as_lines`, each line or paragraph is one sentence, and a blank line ends a paragraph."""
     paragraphs = [(line, normalize(text)) for line, text in _paragraphs(file, language, column)]
     if as_lines:
+        if reader_of(file):  # subtitles count seconds, and a table's lines include its header
+            paragraphs = list(enumerate((text for _, text in paragraphs), 1))
         neighbours = pairwise([*paragraphs, (0, "")])
         return [Sentence(text, line, not following) for (line, text), (_, following) in neighbours if text]
     sentences = []

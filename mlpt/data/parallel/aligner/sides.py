@@ -1,7 +1,7 @@
 """The sentences of one language, as the aligner sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from mlpt.data.parallel.links import Link, Shape
 from mlpt.data.parallel.stems import Stems, offsets
 
 LONGEST_SPAN = 5  # sentences on one side of a link
+_END_CHARACTERS = 350
 type Sizes = Sequence[int] | np.ndarray
 
 
@@ -31,12 +32,18 @@ class Side:
     @classmethod
     def of(cls, documents: Sequence[Sequence[Sentence]]) -> Self:
         sentences = [sentence for document in documents for sentence in document] + [Sentence("", 0)] * LONGEST_SPAN
-        texts = [sentence.text for sentence in sentences]
+        texts = [_shortened(sentence.text) for sentence in sentences]
+        stems = replace(Stems.of(texts), sizes=np.array([len(sentence.text) for sentence in sentences]))
         ends = np.array([sentence.ends_paragraph for sentence in sentences], np.intp)
-        return cls(texts, ends, offsets(np.array([*map(len, documents)])).tolist(), Stems.of(texts))
+        return cls(texts, ends, offsets(np.array([*map(len, documents)])).tolist(), stems)
 
     def __len__(self) -> int:
         return self.starts[-1]
+
+
+def _shortened(text: str) -> str:
+    """Each word is compared with each, so of a very long sentence only the ends are."""
+    return text if len(text) <= 2 * _END_CHARACTERS else f"{text[:_END_CHARACTERS]} {text[-_END_CHARACTERS:]}"
 
 
 class Clue(Protocol):

@@ -10,6 +10,7 @@ from mlpt.data.parallel.links import Link, Shape
 from mlpt.data.parallel.stems import STEM_COUNT, Stems
 
 _MOST_LEARNED_STEMS = 100_000
+_STEM_PAIRS_AT_ONCE = 2_000_000
 _MOST_COPIED = 0.4
 _NULL_STEMS = 3  # added to a span's length, for the words that translate nothing
 _FAMILIARITIES = 9  # classes of stems: learned from no other link, from 1 or 2, from 3 to 6, and so on
@@ -73,15 +74,17 @@ class _Table:
     def look_up(self, stems: Sequence[Stems], lines: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each side the lifts [the other's sentences, own stems], and the share of each stem that they explain."""
         owners = [stems[side].spread(self._owners[side][lines[side]]) for side in (0, 1)]
-        found = self._lexicon.translations(stems[0].ids, stems[1].ids, *owners)
-        results = []
-        for side, values in enumerate((found.backward, found.forward)):
-            own, other = stems[side], stems[1 - side]
-            lifts = np.zeros((len(other), len(own.ids)), np.float32)
-            np.add.at(lifts, (other.rows[found[1 - side]], found[side]), values.astype(np.float32))
-            shares, gains = self._trust[side][:, self._familiarities(side, own.ids, owners[side] >= 0)]
-            results.append((lifts * gains, shares))
-        return results
+        sources, targets = stems
+        lifts = [np.zeros((len(stems[1 - side]), len(stems[side].ids)), np.float32) for side in (0, 1)]
+        step = 1 + _STEM_PAIRS_AT_ONCE // (1 + len(sources.ids))
+        for first in range(0, len(targets.ids), step):
+            block = slice(first, first + step)
+            found = self._lexicon.translations(sources.ids, targets.ids[block], owners[0], owners[1][block])
+            left, right = found.sources, first + found.targets
+            np.add.at(lifts[0], (targets.rows[right], left), found.backward.astype(np.float32))
+            np.add.at(lifts[1], (sources.rows[left], right), found.forward.astype(np.float32))
+        trust = [self._trust[side][:, self._familiarities(side, stems[side].ids, owners[side] >= 0)] for side in (0, 1)]
+        return [(own * gains, shares) for own, (shares, gains) in zip(lifts, trust, strict=True)]
 
     def _lifts(self, sources: Stems, targets: Stems, partners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each side, its stems' familiarities and their lifts when each source stands beside that partner."""
