@@ -29,6 +29,10 @@ class Link(NamedTuple):
     target: range
     probability: float
 
+    @property
+    def sides(self) -> tuple[range, range]:
+        return self.source, self.target
+
 
 class Gap(NamedTuple):
     """The log odds of a line without a partner: of the first in a run, and of each after it."""

@@ -127,7 +127,7 @@ def _pairs(document: PairedDocument, as_lines: bool) -> Iterator[Pair]:
     for link in document.links:
         source, target = (
             [own[place].line - 1 if as_lines else place for place in places]
-            for own, places in zip(document.sentences, (link.source, link.target), strict=True)
+            for own, places in zip(document.sentences, link.sides, strict=True)
         )
         yield Pair(source, target, round(link.probability, 3), *document.texts(link), *document.files)
 

@@ -26,7 +26,7 @@ class Lengths:
         self.ratio = float(self._sizes[1].sum() / self._sizes[0].sum())
 
     def learn(self, links: Sequence[Link]) -> None:
-        sources, targets = (np.array([self._sizes[side][link[side]].sum() for link in links]) for side in (0, 1))
+        sources, targets = (np.array([self._sizes[side][link.sides[side]].sum() for link in links]) for side in (0, 1))
         self.ratio = float(targets.sum() / sources.sum())
         excess = float(np.median(self._deviations(sources, targets)[0])) / _USUAL_MEDIAN + 0.1
         self._noise *= excess ** (len(links) / (len(links) + _GUESS_WEIGHT) / 2)
@@ -84,7 +84,7 @@ class Endings:
         self._together = _log_lift(ends, chance + np.diag(np.minimum(left, right)), chance)
         self._inside = []
         for side, shares in enumerate(self._shares):
-            inner = self._kinds[side][[line for link in links for line in link[side][:-1]]]
+            inner = self._kinds[side][[line for link in links for line in link.sides[side][:-1]]]
             self._inside.append(_log_lift(np.bincount(inner, minlength=len(shares)), shares * self._joining, shares))
 
     def __call__(self, sources: range, targets: range, shapes: Sequence[Shape]) -> np.ndarray:

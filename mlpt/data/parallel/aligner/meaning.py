@@ -23,7 +23,9 @@ class Meaning:
         self._slope, self._middle = 10.0, 0.15
 
     def learn(self, links: Sequence[Link]) -> None:
-        left, right = (_units(np.stack([self._vectors[side][link[side]].sum(0) for link in links])) for side in (0, 1))
+        left, right = (
+            _units(np.stack([self._vectors[side][link.sides[side]].sum(0) for link in links])) for side in (0, 1)
+        )
         linked, neighbouring = (np.vecdot(left, np.roll(right, step, axis=0)) for step in (0, 1))
         lead = max(linked.mean() - neighbouring.mean(), 0)
         self._slope = lead / ((linked.var() + neighbouring.var()) / 2 + 0.005)

@@ -25,7 +25,7 @@ class PairedDocument:
     links: list[Link]
 
     def texts(self, link: Link) -> list[str]:
-        sides = zip(self.languages, self.sentences, (link.source, link.target), strict=True)
+        sides = zip(self.languages, self.sentences, link.sides, strict=True)
         return [gap_in(language).join(own[place].text for place in places) for language, own, places in sides]
 
 
@@ -42,7 +42,7 @@ def pair_documents(corpus: Corpus, as_lines: bool = False, vectors: Vectors | No
 
 def _doubted(links: list[Link]) -> list[Link]:
     """Unrelated texts give some links by chance. If few lines have a partner and those are unsure, all are doubtful."""
-    pairs = [link for link in links if link.source and link.target]
+    pairs = [link for link in links if all(link.sides)]
     shorter = min(sum(len(link.source) for link in links), sum(len(link.target) for link in links))
     covered = sum(min(len(link.source), len(link.target)) * link.probability**2 for link in pairs) / max(shorter, 1)
     if covered >= DOUBTFUL or sum(link.probability for link in pairs) >= _CONVINCING * len(pairs):
@@ -51,12 +51,12 @@ def _doubted(links: list[Link]) -> list[Link]:
 
 
 def is_sure(link: Link) -> bool:
-    return bool(link.source and link.target) and link.probability >= DOUBTFUL
+    return all(link.sides) and link.probability >= DOUBTFUL
 
 
 def notes_on(documents: Sequence[PairedDocument]) -> list[str]:
     links = [link for document in documents for link in document.links]
-    pairs, sure = sum(bool(link.source and link.target) for link in links), sum(map(is_sure, links))
+    pairs, sure = sum(all(link.sides) for link in links), sum(map(is_sure, links))
     names = documents[0].files if len(documents) == 1 else (_count(len(documents), "document"), "their translations")
     notes = [
         f"Paired {names[0]} with {names[1]}: {_count(sure, 'pair')}, {_count(pairs - sure, 'doubtful pair')}, "
@@ -74,7 +74,7 @@ def paired_table(corpus: Corpus) -> Table:
     def rows() -> Iterator[Row]:
         for group, document in enumerate(documents):
             for number, link in enumerate(_certain(document.links), group * GROUP_STRIDE + 1):
-                sides = zip(document.sentences, (link.source, link.target), strict=True)
+                sides = zip(document.sentences, link.sides, strict=True)
                 table.lines[number] = [own[places.start].line if places else 0 for own, places in sides]
                 yield number, document.texts(link)
 
@@ -84,7 +84,7 @@ def paired_table(corpus: Corpus) -> Table:
 
 def _certain(links: list[Link]) -> Iterator[Link]:
     for link in links:
-        if link.source and link.target and not is_sure(link):
+        if all(link.sides) and not is_sure(link):
             yield from (link._replace(target=range(0)), link._replace(source=range(0)))
         else:
             yield link

@@ -93,7 +93,7 @@ class _Aligner:
 
 
 def _is_sure(link: Link) -> bool:
-    return bool(link.source and link.target) and link.probability > _SURE
+    return all(link.sides) and link.probability > _SURE
 
 
 def _moved(lines: range, offset: int) -> range:

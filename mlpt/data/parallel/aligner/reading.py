@@ -21,7 +21,7 @@ from mlpt.text.sentences import sentence_gap, split_sentences
 
 _CATALOGUES = ".po", ".pot", ".xlf", ".xliff"
 _ENDS_SENTENCE = regex.compile(r"(?r)[\p{STerm}…:;]\W{0,4}")
-_WRAPPED_WIDTHS = range(30, 133)
+_WRAPPED_WIDTHS = range(20, 133)
 
 type _Paragraphs = list[tuple[int, str]]  # each with its line, or what else its file counts
 

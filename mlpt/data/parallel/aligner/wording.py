@@ -65,7 +65,8 @@ class _Table:
         for owner, link in enumerate(links):
             self._owners[0][link.source] = self._owners[1][link.target] = owner
         sources, targets = (
-            Stems.of([" ".join(sides[side].texts[line] for line in link[side]) for link in links]) for side in (0, 1)
+            Stems.of([" ".join(sides[side].texts[line] for line in link.sides[side]) for link in links])
+            for side in (0, 1)
         )
         self._lexicon = Lexicon.learn(sources, targets)
         right, wrong = (self._lifts(sources, targets, np.roll(np.arange(len(links)), step)) for step in (0, 2))
