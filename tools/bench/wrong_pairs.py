@@ -40,6 +40,7 @@ THIRD_LANGUAGE = "fra"
 def read(corpora: Path, name: str, code: str, rows: int) -> list[list[str]]:
     pair = "-".join(sorted([code, "eng"]))
     files = {
+        "laser": [f"tatoeba-laser/tatoeba.{code}-eng.{side}.gz" for side in ("eng", code)],
         "mafand": [f"mafand/en-{code}/train.{side}.gz" for side in ("en", code)],
         "multi30k": [f"multi30k/train.{side}.gz" for side in ("en", code)],
         "ntrex": [f"ntrex128/newstest2019-{side}.txt.gz" for side in ("src.eng", f"ref.{code}")],
@@ -73,7 +74,7 @@ def figures(sources: list[str], targets: list[str], code: str, third: list[str])
         origins, kept = judged([sources, [targets[row] for row in partners]], code)
         return kept, kept & (partners[origins[:, 1] // 2] == rows) & (origins[:, 0] % 2 == 0)
 
-    yield f"{1 - outcome(rows)[1].mean():.1%}"
+    yield f"{clean_loss([sources, targets], code):.1%}"
     for share in 0.05, 0.2:
         partners = wrong_partners(targets, share)
         kept, right = outcome(partners)
@@ -92,17 +93,16 @@ def figures(sources: list[str], targets: list[str], code: str, third: list[str])
     yield f"{1 - kept[foreign].mean():.0%}"
 
 
-def clean_losses(corpora: Path) -> dict[str, float]:
-    """The share of the pairs that are dropped or moved, in each of the retrieval test's languages."""
-    losses = {}
-    for path in sorted(corpora.glob("tatoeba-laser/*.eng.gz")):
-        code = path.name.split(".")[1].removesuffix("-eng")
-        columns = [
-            list(map(normalize, read_lines(own))) for own in (path, path.with_name(f"tatoeba.{code}-eng.{code}.gz"))
-        ]
-        origins, kept = judged(columns, code)
-        losses[code] = 1 - np.mean(kept & (origins[:, 1] == 2 * np.arange(len(kept)) + 1))
-    return losses
+def small_sets(corpora: Path, tuning: bool) -> list[tuple[str, str, int]]:
+    """Half of Tatoeba's retrieval tests. They are the hardest to leave alone: at most 1,000 short sentences."""
+    codes = [path.name.split(".")[1].removesuffix("-eng") for path in sorted(corpora.glob("tatoeba-laser/*.eng.gz"))]
+    return [("laser", code, 1000) for code in codes[not tuning :: 2]]
+
+
+def clean_loss(columns: list[list[str]], code: str) -> float:
+    """The share of the pairs that are dropped or moved."""
+    origins, kept = judged(columns, code)
+    return 1 - np.mean(kept & (origins[:, 1] == 2 * np.arange(len(kept)) + 1))
 
 
 def fitted_weights(corpora: Path, share: float = 0.15) -> np.ndarray:
@@ -138,11 +138,10 @@ def main() -> None:
     for name, code, rows in TUNING if arguments.tuning else REPORTED:
         cells = figures(*read(arguments.corpora, name, code, rows), code, third)
         print(f"| {name} {code}, {rows:,}", *cells, sep=" | ", end=" |\n", flush=True)
-    losses = clean_losses(arguments.corpora)
-    worst = max(losses, key=losses.__getitem__)
-    print(
-        f"{len(losses)} Tatoeba sets lose {np.mean([*losses.values()]):.2%}, and at most {losses[worst]:.1%} ({worst})"
-    )
+    sets = small_sets(arguments.corpora, arguments.tuning)
+    losses = {corpus[1]: clean_loss(read(arguments.corpora, *corpus), corpus[1]) for corpus in sets}
+    worst = ", ".join(f"{code} {losses[code]:.1%}" for code in sorted(losses, key=losses.__getitem__)[-3:])
+    print(f"{len(losses)} small sets lose {np.mean([*losses.values()]):.2%} on average; the most: {worst}")
     columns = read(arguments.corpora, "mafand", "swa", 30_782)
     start = time.process_time()
     judge = Judge.learn(columns, ["en", "sw"])

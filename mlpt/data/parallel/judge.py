@@ -20,7 +20,7 @@ from mlpt.data.parallel.stems import Stems
 from mlpt.data.parallel.strays import Familiar, Leanings, column_order
 from mlpt.support.storage import Record
 
-_LEAST_TO_RELEARN = 0.05  # the share of shifted pairs from which they blur what is learned
+_LEAST_TO_RELEARN = 0.03  # the share of shifted pairs from which they blur what is learned
 _ROWS_BY_LENGTH = 3000
 
 

@@ -21,6 +21,8 @@ _DOUBT, _DOUBTED_SHARES = 0.8, [0.05, 0.2]
 _LEAST_SHARE = 0.002
 _PLAIN = 2.5  # rough log odds, which about one wrong pair in 200 reaches
 _FREE_SHARE = 0.02  # of right pairs, such as idioms, that look just like wrong ones
+# A short pair of new words looks wrong too. There are about so many of those for each short pair that is undecided.
+_SHORT, _PER_UNDECIDED = 10, 0.55
 _LENGTH_SLACK, _USUAL_SPREAD = 10, 0.12
 
 
@@ -96,7 +98,9 @@ class Odds:
         if np.mean(odds > _SURE) < _LEAST_SURE_SHARE:
             return None
         right = rows[odds > 0]
-        return cls(witness, Lengths.guess(sides).fitted(sides.log_ratios(right, partners[right])), _wrong_share(odds))
+        lengths = Lengths.guess(sides).fitted(sides.log_ratios(right, partners[right]))
+        are_short = np.minimum(sides.sources.lengths[rows], sides.targets.lengths[partners[rows]]) < _SHORT
+        return cls(witness, lengths, _wrong_share(odds, are_short))
 
     def of_words(self, sides: Sides, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The log odds of a translation against chance."""
@@ -117,8 +121,7 @@ class Odds:
         rows = np.arange(len(sides))
         # Lengths that fit prove nothing, since an aligner chooses a wrong partner by its length.
         odds = of_words + np.clip(self.lengths.log_odds(sides.log_ratios(rows, partners)), -1, 0)
-        share = max(self.wrong_share - _FREE_SHARE, _LEAST_SHARE)
-        bar = _logit(share) + np.interp(share, _DOUBTED_SHARES, [_DOUBT, 0])
+        bar = _logit(self.wrong_share) + np.interp(self.wrong_share, _DOUBTED_SHARES, [_DOUBT, 0])
         return sides.are_telling(rows, partners) & (odds < bar)
 
 
@@ -136,12 +139,13 @@ def _thinned(costs: np.ndarray, budget: int) -> np.ndarray:
     return np.sort(order[costs[order].cumsum() <= budget])
 
 
-def _wrong_share(log_odds: np.ndarray) -> float:
-    """The share that explains these odds best."""
+def _wrong_share(log_odds: np.ndarray, are_short: np.ndarray) -> float:
+    """The share that explains these odds best, less the right pairs that it takes in."""
     share = 0.1
     for _ in range(30):
         share = np.clip(np.mean(1 - np.tanh((log_odds - _logit(share)) / 2)) / 2, _LEAST_SHARE, 1 - _LEAST_SHARE)
-    return share
+    undecided = np.mean(are_short & (log_odds > -_SURE / 2) & (log_odds < _SURE))
+    return max(share - max(_FREE_SHARE, _PER_UNDECIDED * undecided), _LEAST_SHARE)
 
 
 def _logit(share: float) -> float:
