@@ -5,11 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from mlpt.text.normalize import keys_of_normalized
+
 RESERVED = "reserved.u64"
 
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
+
+
+def key_hashes(normalized: Iterable[str]) -> np.ndarray:
+    """Equal for texts with the same matching key."""
+    return np.fromiter(map(xxh3_64_intdigest, keys_of_normalized(normalized)), np.uint64)
 
 
 def in_languages(hashes: np.ndarray, languages: Iterable[str]) -> np.ndarray:

@@ -21,11 +21,10 @@ from pydantic import Field
 
 from mlpt.data.dropped import Line, listed_lines
 from mlpt.data.request import Request
-from mlpt.data.reserved import RESERVED, are_reserved, in_languages, text_hashes
+from mlpt.data.reserved import RESERVED, are_reserved, in_languages, key_hashes, text_hashes
 from mlpt.support.errors import UserError
 from mlpt.support.storage import Description, Record, flush
 from mlpt.text.languages import is_language, tag_among
-from mlpt.text.normalize import matching_keys
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.tokenizer_kinds import load_tokenizer
 
@@ -141,7 +140,7 @@ class ShardWriter:
             (self._words, self._vocabulary.starts_word),
             (self._byte_tokens, self._vocabulary.is_byte),
         ):
-            np.add.at(counts, filled % len(counts), np.add.reduceat(flags[tokens], firsts, dtype=np.int64))
+            np.add.at(counts, filled % len(counts), np.add.reduceat(flags.take(tokens), firsts, dtype=np.int64))
         self._longest = max(self._longest, int(lengths.max(initial=0)))
         self.rows += len(table)
 
@@ -259,7 +258,7 @@ class Store:
         codes = (languages[cell % len(languages)] for cell in cells)
         if self.manifest.version == 1:  # it holds the hashes of exact texts and tags
             return are_reserved(text_hashes(texts) ^ text_hashes(codes), self._reserved)
-        return are_reserved(in_languages(text_hashes(matching_keys(texts)), codes), self._reserved)
+        return are_reserved(in_languages(key_hashes(texts), codes), self._reserved)
 
     def cell(self, shard: int, cell: int) -> np.ndarray:
         tokens, offsets, *_ = self._map(shard)

@@ -72,23 +72,24 @@ def matching_keys(texts: Iterable[str]) -> list[str]:
     keys: list[str] = []
     for batch in batched(texts, _KEY_BATCH):
         folded = [text.replace("\n", " ") for text in map(_composed, map(str.casefold, batch))]
-        bare = _without_gaps(_entries("\n".join(["", *folded]).replace("i\u0307", "i")))  # from Turkish İ
+        lines = "\n".join(["", *folded]).replace("i\u0307", "i")  # from Turkish İ
+        bare = _without_gaps(_entries(lines)).split("\n")[1:]
         keys += [key or "".join(visible(text).split()) for key, text in zip(bare, folded, strict=True)]
     return keys
 
 
-def keys_of_normalized(texts: Iterable[str]) -> list[str]:
-    """The same keys, about twice as fast: the entries alone fold the case of most normalised text."""
-    keys: list[str] = []
+def keys_of_normalized(texts: Iterable[str]) -> list[bytes]:
+    """The same keys in UTF-8, and faster: the entries alone fold the case of most normalised text."""
+    keys: list[bytes] = []
     for batch in batched(texts, _KEY_BATCH):
         entries = _entries("\n".join(["", *batch]))
         suspects = np.flatnonzero((entries & (_MARK | _ODD)) > 0)
         suspects = suspects[(entries[suspects] & _ODD | entries[suspects - 1] & _CAPITAL) > 0]
         ends = (np.fromiter(map(len, batch), np.int64, len(batch)) + 1).cumsum()
-        bare = _without_gaps(entries)
+        bare = _without_gaps(entries).encode().split(b"\n")[1:]
         others = [*{*ends.searchsorted(suspects, "right").tolist(), *(at for at, key in enumerate(bare) if not key)}]
         for at, key in zip(others, matching_keys(batch[at] for at in others), strict=True):
-            bare[at] = key
+            bare[at] = key.encode()
         keys += bare
     return keys
 
@@ -103,7 +104,7 @@ def _entries(lines: str) -> np.ndarray:
     return entries
 
 
-def _without_gaps(entries: np.ndarray) -> list[str]:
+def _without_gaps(entries: np.ndarray) -> str:
     """Of lines that each start with a line feed."""
     kept = entries < _GAP
     digits = np.flatnonzero(kept & (entries >= _DIGIT))
@@ -113,7 +114,7 @@ def _without_gaps(entries: np.ndarray) -> list[str]:
         only_gaps_follow = ~np.logical_or.reduceat(entries < _DIGIT, digits)[:-1] & (np.diff(digits) > 1)
         breaks = digits[1:][only_gaps_follow] - 1
         entries[breaks], kept[breaks] = ord("."), True
-    return (entries.compress(kept) & _CODE).tobytes().decode("utf-32-le", "surrogatepass").split("\n")[1:]
+    return (entries.compress(kept) & _CODE).tobytes().decode("utf-32-le", "surrogatepass")
 
 
 @cache

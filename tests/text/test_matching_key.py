@@ -48,7 +48,7 @@ def test_what_changes_the_meaning_counts(texts):
 @given(st.lists(st.text() | st.text("iIİjJßΐΪΑǄỌ.1 \u0300\u0301\u0307\u030c\u0345")))
 def test_the_quick_way_for_normalised_text_gives_the_same_keys(texts):
     texts = [*map(normalize, texts)]
-    assert keys_of_normalized(texts) == matching_keys(texts)
+    assert keys_of_normalized(texts) == [key.encode() for key in matching_keys(texts)]
 
 
 @given(st.lists(st.text() | st.text("1 .-a\n")))

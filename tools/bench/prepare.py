@@ -13,14 +13,15 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 from measure import CORES
 
 from mlpt.data.readers.lines import read_lines
-from mlpt.data.reserved import text_hashes
-from mlpt.text.normalize import matching_keys, normalize
+from mlpt.data.reserved import key_hashes
+from mlpt.text.normalize import normalize_all
 from mlpt.text.vocabulary import Vocabulary
 
 PEERS = ["tokenizers", "sentencepiece"]
@@ -57,8 +58,8 @@ def datasets_map(peer: str, folder: Path, paths: list[Path]) -> None:
     from tokenizers import Tokenizer
 
     def clean(texts: list[str]) -> dict:
-        texts = [*map(normalize, texts)]
-        return {"text": texts, "hash": text_hashes(matching_keys(texts))}
+        texts = [text for chunk in batched(texts, 32) for text in normalize_all([*chunk])]
+        return {"text": texts, "hash": key_hashes(texts)}
 
     def encode(texts: list[str]) -> dict:
         if peer == "sentencepiece":

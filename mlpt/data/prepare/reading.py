@@ -61,7 +61,7 @@ def _batches(staged: Staged, table: Table) -> Iterator[_Batch]:
     """They are measured in normalised text, so that where a part ends does not depend on how a file was saved."""
     treatment, width = staged.corpus.treatment, len(table.languages)
     batch, size = _Batch(), 0
-    rows = (row for row in table.rows if "".join(row[1]).strip())  # a blank row is layout, not an example
+    rows = (row for row in table.rows if row[1][0].strip() or "".join(row[1]).strip())  # a blank one is layout
     for chunk in batched(islice(rows, treatment.max_examples), _CHUNK_ROWS):
         numbers, own = zip(*chunk, strict=True)
         cells = [*chain.from_iterable(own)]

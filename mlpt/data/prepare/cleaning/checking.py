@@ -9,8 +9,7 @@ from mlpt.data.prepare.cleaning.mending import mended
 from mlpt.data.prepare.cleaning.review import Review
 from mlpt.data.prepare.cleaning.rules import copies, drop, empty_fates, extreme_lengths, sizes_of
 from mlpt.data.prepare.parts import Part, Staged, arranged, columns_of
-from mlpt.data.reserved import in_languages, text_hashes
-from mlpt.text.normalize import keys_of_normalized
+from mlpt.data.reserved import in_languages, key_hashes
 
 
 def check_part(staged: Staged, part: Part, draft: Path) -> None:
@@ -24,7 +23,7 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
     cells = arranged(cells, origins)
     columns = columns_of(cells, width)
     sizes = np.stack([sizes_of(*column) for column in zip(columns, languages, strict=True)], axis=1)
-    hashes = text_hashes(keys_of_normalized(cells)).reshape(-1, width)
+    hashes = key_hashes(cells).reshape(-1, width)
     lack = Fate.UNPAIRED if staged.corpus.paired else Fate.EMPTY
     fates = empty_fates(sizes, lack, lack in rules)
     if width > 1 and Fate.COPY in rules:

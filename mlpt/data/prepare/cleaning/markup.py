@@ -17,5 +17,5 @@ def strip_html(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
-def has_markup(text: str) -> bool:
-    return ("<" in text or "&" in text) and strip_html(text) != text
+def count_marked_up(texts: list[str]) -> int:
+    return sum(strip_html(text) != text for text in texts if "<" in text or "&" in text)

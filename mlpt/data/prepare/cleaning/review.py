@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpt.data.parallel.strays import column_order
 from mlpt.data.prepare.cleaning.length_drift import merge, suspect_stretches
-from mlpt.data.prepare.cleaning.markup import has_markup
+from mlpt.data.prepare.cleaning.markup import count_marked_up
 from mlpt.data.prepare.cleaning.mending import judge_notes
 from mlpt.data.prepare.parts import Staged
 from mlpt.support.storage import Record
@@ -37,7 +37,7 @@ class Review(Record):
         order = list(column_order(columns, staged.languages)) if may_be_swapped else []
         return cls(
             is_swapped=order != sorted(order),
-            marked_up=0 if corpus.treatment.strip_html else sum(sum(map(has_markup, texts)) for texts in columns),
+            marked_up=0 if corpus.treatment.strip_html else sum(map(count_marked_up, columns)),
             other_script={
                 code: round(len(texts) * share_in_other_scripts(texts[:: 1 + len(texts) // _SCRIPT_SAMPLE], code))
                 for code, texts in named.items()
