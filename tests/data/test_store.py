@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlpt.data import store as store_module
-from mlpt.data.store import Manifest, ShardWriter, Store
+from mlpt.data.store import Manifest, Role, ShardWriter, Store
 from mlpt.support.errors import UserError
 from tests.data.helpers import prepared, vocabulary, write
 
@@ -119,3 +119,21 @@ def test_each_row_knows_its_document(sizes, cut):
             (folder / "shards/only.documents").write_bytes(bytes(8 * len(sizes) + 8))
             with pytest.raises(UserError, match=r"only\.documents is damaged"):
                 Store(folder)
+
+
+def test_a_stored_sample_of_the_second_format_keeps_its_documents_and_its_dropped_lines():
+    store = Store(FIRST_FORMAT.parents[1] / "data-v2")
+    assert [bounds.tolist() for bounds in store.document_bounds(0, np.arange(4))] == [[0, 0, 2, 2], [2, 2, 4, 4]]
+    assert [*map(str, store.dropped())] == [
+        "text.en:4\tduplicate\ten\tTHE DOG RUNS",
+        "text.en:8\toverlap\ten\tA cat sleeps.",
+    ]
+
+
+@pytest.mark.parametrize("folder", [FIRST_FORMAT, FIRST_FORMAT.parents[1] / "data-v2"])
+def test_each_format_keeps_its_validation_text_out_of_replayed_data(folder):
+    own, replayed = Store(folder), Store(folder, Role.REPLAY)
+    replayed.shards = tuple(shard.model_copy(update={"split": "train"}) for shard in own.shards)
+    for split, is_read in (("train", True), ("valid", False)):
+        shard = len(own.shards) + next(iter(own.split(split)))
+        assert (own + replayed).lengths(np.array([shard]), np.array([0])).all() == is_read

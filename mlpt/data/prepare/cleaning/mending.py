@@ -11,7 +11,7 @@ from mlpt.data.parallel.judge import Finding, Judge
 from mlpt.data.prepare.parts import Staged, columns_of
 
 _RULES = frozenset([*MENDS, Fate.WRONG_PAIR, Fate.WRONG_LANGUAGE])
-_SAMPLE_CHARACTERS, _SAMPLED_PARTS = 8_000_000, 8
+_CHARACTERS_PER_COLUMN, _MOST_CHARACTERS, _SAMPLED_PARTS = 4_000_000, 40_000_000, 8
 
 
 def is_judged(staged: Staged) -> bool:
@@ -22,7 +22,8 @@ def learn_judge(staged: Staged, draft: Path) -> None:
     """From the start of a few parts that are spread over the corpus."""
     width, parts = len(staged.languages), staged.parts
     parts = parts[:: -(-len(parts) // _SAMPLED_PARTS)]
-    wanted_rows = _SAMPLE_CHARACTERS * staged.rows // max(1, sum(staged.characters.values()))
+    budget = min(_CHARACTERS_PER_COLUMN * width, _MOST_CHARACTERS)
+    wanted_rows = budget * staged.rows // max(1, sum(staged.characters.values()))
     rows = 1 + wanted_rows // len(parts)
     cells = [cell for part in parts for cell in part.cells()[: rows * width]]
     Judge.learn(columns_of(cells, width), staged.languages).save(draft)
