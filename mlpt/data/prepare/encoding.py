@@ -98,9 +98,8 @@ def _encode(cutting: Cutting, part: Part, kept: np.ndarray, vocabulary: Tokenize
     """The tokens of the kept cells end to end, and the length of every cell."""
     staged, lengths = cutting.staged, np.zeros(kept.shape, np.int64)
     if vocabulary.cuts_each_word_alone:
-        tokens, lengths[kept] = encode_by_words(
-            vocabulary, part.path("txt").read_bytes(), part.checked("origins")[kept]
-        )
+        lines = part.path("txt").read_bytes()
+        tokens, lengths[kept] = encode_by_words(vocabulary, lines, part.checked("origins")[kept])
         return tokens, lengths
     texts = staged.texts(part)
     if staged.as_written and staged.has_documents:  # ModernBERT adds no space by itself

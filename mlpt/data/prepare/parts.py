@@ -1,5 +1,6 @@
 """A corpus as it lies in the work folder: parts of normalised text, which the later stages share out."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -104,7 +105,7 @@ class Staged:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan.model_validate_json(self.plan_path.read_bytes())
+        return Plan.model_validate(json.loads(self.plan_path.read_bytes()))
 
     @property
     def judge_path(self) -> Path:

@@ -1,5 +1,7 @@
 """The first stage: each share of a corpus is read once, into parts."""
 
+import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import batched, chain, islice
@@ -34,7 +36,9 @@ class _Batch:
 
 def write_plan(corpus: Corpus, work: Path, draft: Path) -> None:
     files = tuple(SourceFile.of(file.path) for file in corpus.files)
-    draft.write_text(Plan(shares=shares_of(corpus, SHARE_BYTES, work), files=files).model_dump_json(), encoding="utf-8")
+    plan = Plan(shares=shares_of(corpus, SHARE_BYTES, work), files=files)
+    # Pydantic's own JSON refuses a file's name that is not UTF-8.
+    draft.write_text(json.dumps(plan.model_dump(), default=os.fspath), encoding="utf-8")
 
 
 def read_share(staged: Staged, share: Corpus, draft: Path) -> None:
