@@ -22,7 +22,7 @@ _LEAST_SHARE = 0.002
 _PLAIN = 2.5  # rough log odds, which about one wrong pair in 200 reaches
 _FREE_SHARE = 0.02  # of right pairs, such as idioms, that look just like wrong ones
 # A short pair of new words looks wrong too. There are about so many of those for each short pair that is undecided.
-_SHORT, _PER_UNDECIDED = 10, 0.55
+_SHORT, _PER_UNDECIDED = 10, 0.8
 _LENGTH_SLACK, _USUAL_SPREAD = 10, 0.12
 
 
