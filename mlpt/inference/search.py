@@ -19,7 +19,7 @@ from mlpt.text.sentences import split_sentences
 Embed = Callable[[list[str]], np.ndarray]
 
 _RUNS = 1, 2, 4  # sentences in a passage
-_SHORT_CHARACTERS = 300  # a document that is no longer is one passage
+_SHORT_CHARACTERS = 300  # a document of one line that is no longer is one passage
 _DENSE = re.compile("[\u2e80-\ud7ff]")  # Chinese, Japanese and Korean, where a character says as much as three
 _STRETCH = re.compile(r"\S.{0,599}(?!\S)|\S{1,600}")  # of text in which no sentence ends
 
@@ -39,8 +39,8 @@ class Index:
             raise UserError("There is no text to search.")
         owners, self._lines, self._texts, self._gaps = zip(*sentences, strict=True)
         self._documents, counts = np.unique(owners, return_counts=True)
-        self._spans, sizes = _passages(counts)
-        self._firsts, self._sizes = sizes.cumsum() - sizes, sizes
+        self._spans, self._sizes = _passages(counts)
+        self._firsts = self._sizes.cumsum() - self._sizes  # of each document's passages
         places = {text: place for place, text in enumerate(dict.fromkeys(self._texts))}
         vectors, own = embed(list(places)), np.array([places[text] for text in self._texts])
         weights = np.array([len(text) for text in self._texts], np.float32)[:, None]
@@ -56,11 +56,11 @@ class Index:
             raise UserError(f"Ask for at least one document, not {top}.")
         found = []
         for scores_QN in similarities(queries, self._vectors, margin):
-            by_document = torch.from_numpy(np.maximum.reduceat(scores_QN.numpy(), self._firsts, 1))
-            best = by_document.topk(min(top, len(self._firsts))).indices.tolist()
-            found += [
-                [self._hit(place, row) for place in own] for own, row in zip(best, scores_QN.numpy(), strict=True)
-            ]
+            rows_QN = scores_QN.numpy()
+            if len(self._firsts) < len(self._vectors):
+                scores_QN = torch.from_numpy(np.maximum.reduceat(rows_QN, self._firsts, 1))
+            best = scores_QN.topk(min(top, len(self._firsts))).indices.tolist()
+            found += [[self._hit(place, row) for place in own] for own, row in zip(best, rows_QN, strict=True)]
         return found
 
     def _hit(self, place: int, scores_N: np.ndarray) -> Hit:
@@ -84,8 +84,8 @@ def _passages(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _sentences(document: str) -> Iterator[tuple[int, str, str]]:
     """Each one's line, its text, and the space that follows it."""
     lines = [(number, text) for number, line in enumerate(document.split("\n")) if (text := normalize(line))]
-    if sum(len(text) + 2 * len(_DENSE.findall(text)) for _, text in lines) <= _SHORT_CHARACTERS:
-        yield from [(lines[0][0], " ".join(text for _, text in lines), "")] if lines else []
+    if len(lines) < 2 and sum(len(text) + 2 * len(_DENSE.findall(text)) for _, text in lines) <= _SHORT_CHARACTERS:
+        yield from ((number, text, "") for number, text in lines)
         return
     # A line that starts with a small letter goes on from the one before, as in text that was wrapped to a width.
     starts = [at for at, (_, text) in enumerate(lines) if not (at and text[0].islower())]

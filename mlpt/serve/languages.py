@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from babel import Locale
 
-from mlpt.inference.translation.checks import identifier, identifier_label
 from mlpt.support.errors import UserError
 from mlpt.text.languages import plain, script_of, tag_among
-from mlpt.text.scripts import share_in_other_scripts
+from mlpt.text.scripts import identifier, identifier_label, share_in_other_scripts
 
 _SAMPLE_CHARACTERS = 2_000
 _JUDGED_CHARACTERS = 40  # fewer are too often taken for another language

@@ -19,7 +19,6 @@ from mlpt.inference.embedding import embed_pieces, text_means, window_means
 from mlpt.inference.hub_encoder import encoder_of
 from mlpt.inference.prediction import Prediction, predict
 from mlpt.inference.search import Hit, Index
-from mlpt.inference.translation.checks import identifier
 from mlpt.inference.translation.results import Sentence
 from mlpt.inference.translation.sentence_translator import Request
 from mlpt.inference.translation.translator import Translator
@@ -31,6 +30,7 @@ from mlpt.serve import limits
 from mlpt.serve.batcher import Batcher
 from mlpt.serve.languages import identifiable, served_code
 from mlpt.support.errors import UserError
+from mlpt.text.scripts import identifier
 from mlpt.text.windows import Window
 
 
