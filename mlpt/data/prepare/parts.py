@@ -79,9 +79,7 @@ class Part:
         return [*map(bytes.decode, self.encoded_cells(kind))]
 
     def as_read(self, name: str) -> np.ndarray:
-        """`numbers` has each row's number in its table, `starts` whether it starts a document, and `lines` each
-        cell's own line, if cells have any.
-        """
+        """The rows' `numbers`, which rows are `starts` of documents, or the cells' own `lines` if they have any."""
         with np.load(self.path("npz")) as arrays:
             return arrays[name]
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import batched, chain, islice
 from pathlib import Path
@@ -63,7 +63,7 @@ def read_share(staged: Staged, share: Corpus, draft: Path) -> None:
 
 def _batches(staged: Staged, table: Table) -> Iterator[_Batch]:
     """They are measured in normalised text, so that where a part ends does not depend on how a file was saved."""
-    treatment, width = staged.corpus.treatment, len(table.languages)
+    treatment = staged.corpus.treatment
     batch, size = _Batch(), 0
     rows = (row for row in table.rows if row[1][0].strip() or "".join(row[1]).strip())  # a blank one is layout
     for chunk in batched(islice(rows, treatment.max_examples), _CHUNK_ROWS):
@@ -73,10 +73,8 @@ def _batches(staged: Staged, table: Table) -> Iterator[_Batch]:
             cells = [*map(strip_html, cells)]
         texts = normalize_all(cells)
         length = sum(map(len, texts))
-        for number, row in zip(numbers, batched(texts, width), strict=True) if length > MAX_LINE_CHARACTERS else ():
-            if sum(map(len, row)) > MAX_LINE_CHARACTERS:
-                problem = f"over the limit of {MAX_LINE_CHARACTERS:,} characters. Split it"
-                raise _mistake(staged.corpus, table, number, problem)
+        if length > MAX_LINE_CHARACTERS:
+            _refuse_long_rows(staged.corpus, table, numbers, texts)
         batch.numbers += numbers
         batch.cells += texts
         if staged.as_written:
@@ -87,6 +85,12 @@ def _batches(staged: Staged, table: Table) -> Iterator[_Batch]:
             batch, size = _Batch(), 0
     if batch.numbers:
         yield batch
+
+
+def _refuse_long_rows(corpus: Corpus, table: Table, numbers: Sequence[int], cells: list[str]) -> None:
+    for number, row in zip(numbers, batched(cells, len(table.languages)), strict=True):
+        if sum(map(len, row)) > MAX_LINE_CHARACTERS:
+            raise _mistake(corpus, table, number, f"over the limit of {MAX_LINE_CHARACTERS:,} characters. Split it")
 
 
 def _write(corpus: Corpus, batch: _Batch, table: Table, stem: Path) -> Outline:
