@@ -115,6 +115,13 @@ def test_sentences_that_any_model_was_trained_on_are_left_out_for_all():
     assert f"{DIGITS_RUN} has no record of what it was trained on" in page
 
 
+def test_the_training_data_of_a_public_ancestor_is_said_to_be_unknown():
+    record = TrainedOn.public("someone/model").extended(sentence_hashes(["other text"]), Coverage())
+    replace(Model.load(DIGITS_RUN), trained_on=record).save(Path("model"))
+    results = evaluate("model", **EN_DE, beam=1, limit=2)
+    assert results.overlap[0].trained_on == 0 and "What someone/model was trained on is unknown." in first_page(results)
+
+
 def test_a_test_set_that_was_all_trained_on_gives_no_score(capfd):
     words = f"evaluate {save('spoiled', lines('test.en'))} --parallel test.en test.de --only translation retrieval"
     assert run([*words.split(), "--out", "out", "--beam", "1"]) == 0
@@ -165,6 +172,10 @@ def test_an_int8_export_is_scored_by_its_own_output():
     assert (row.sentences, row.verdict) == (37, "clearly better")
     assert results.models[0].parameters == results.models[1].parameters and "int8" in results.models[1].export
     assert "not measurably different from model" in first_page(results)
+    assert [own.tone for own in sections(results)[0].conclusions] == ["good", "good"]
+    row.scores["bleu"].value = 13
+    weak = sections(results)[0].conclusions[1]
+    assert weak.tone == "doubtful" and weak.headline.endswith("without translating it. It is still weak.")
 
 
 @pytest.mark.slow

@@ -121,21 +121,18 @@ def _conclusion(
         name = wording.A_PROBE_ON + wording.inside_sentence(name)
     scores = list(map(topic.lead, claims))
     has_lost = any(own.parent and own.parent.value > own.value and own.parent.p < SIGNIFICANT for own in scores)
-    is_good = verdicts == {"clearly better"} and not has_lost
+    weakness, parent = wording.weakness(topic, claims), wording.against_parent(facts, topic, claims)
+    is_good = verdicts == {"clearly better"} and not (has_lost or weakness)
     tone = "good" if is_good else "bad" if verdicts <= {"worse", "no better"} else "doubtful"
-    headline, parent = wording.headline(name, topic, claims), wording.against_parent(facts, topic, claims)
-    details = [topic.describe(claims)]
-    if has_lost:
-        headline += f" {parent}"
-    else:
-        details.append(parent)
+    headline = [wording.headline(name, topic, claims), weakness, parent * has_lost]
+    details = [topic.describe(claims), parent * (not has_lost)]
     if firsts is not claims and firsts[0].model != facts.parent:
         details.append(wording.against_first(topic, claims, firsts))
     if any(row.trained_on for row in overlaps):
         details.append("Some test sentences were also in its training data, and do not count.")
     if is_probe or any(own.parent and own.parent.by_probe for own in scores):
         details.append(_PROBE)
-    return Conclusion(tone, headline, " ".join(filter(None, details)))
+    return Conclusion(tone, " ".join(filter(None, headline)), " ".join(filter(None, details)))
 
 
 def _name(results: Results, model: str) -> str:

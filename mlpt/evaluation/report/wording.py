@@ -13,9 +13,10 @@ THE_MODEL = "The model"  # in place of its name, where there is only one
 A_PROBE_ON = "A probe on "
 _NAMED_PARTS = 3
 _WRONG_LANGUAGE_SHARE = 10  # in percent, from which it is worth a sentence
+_WEAK_BLEU = 20
 _BLEU_GUIDE = {
     10: "the meaning is usually lost",
-    20: "often only part of the meaning comes through",
+    _WEAK_BLEU: "often only part of the meaning comes through",
     30: "the gist usually comes through, with many mistakes",
     101: "translations can usually be understood, though they still need checking",
 }
@@ -42,9 +43,13 @@ class Topic:
     meaning: str
     examples: dict[str, str]  # the headings of the good one and the bad one
     describe: Callable[[Sequence[Claim]], str]
+    weak_below: float = 50  # where it is wrong more often than right
 
     def lead(self, claim: Claim) -> Score:
         return claim.scored.scores[next(iter(self.metrics))]
+
+    def is_weak(self, claim: Claim) -> bool:
+        return self.lead(claim).value < self.weak_below
 
 
 def language(code: str) -> str:
@@ -82,6 +87,14 @@ def headline(name: str, topic: Topic, claims: Sequence[Claim]) -> str:
         + (f"it {compared(verdict, 'that')}." if place else f"{inside_sentence(name)} {compared(verdict, floor)}.")
         for place, (verdict, own) in enumerate(groups)
     )
+
+
+def weakness(topic: Topic, claims: Sequence[Claim]) -> str:
+    """Beating a low floor must not read as being good."""
+    weak = [claim for claim in claims if claim.scored.verdict == "clearly better" and topic.is_weak(claim)]
+    if len(weak) in (0, len(claims)):
+        return "It is still weak." * bool(weak)
+    return f"It is still weak {_where(topic, weak, claims)}."
 
 
 def against_parent(facts: ModelFacts, topic: Topic, claims: Sequence[Claim]) -> str:
@@ -184,9 +197,7 @@ def _describe_translation(claims: Sequence[Claim]) -> str:
     scores = [claim.scored.scores for claim in claims]
     guides = {next(words for limit, words in _BLEU_GUIDE.items() if each["bleu"].value < limit) for each in scores}
     # Between close languages copying alone scores high, and the guide would flatter a model that does no more.
-    is_fair = all(
-        claim.scored.verdict == "clearly better" or claim.scored.scores["bleu"].value < 20 for claim in claims
-    )
+    is_fair = all(each.scored.verdict == "clearly better" or TRANSLATION.is_weak(each) for each in claims)
     if len(guides) == 1 and is_fair:
         text += f" As a rough guide, at this level {guides.pop()}."
     if (wrong := max(each["wrong_language"].value for each in scores)) >= _WRONG_LANGUAGE_SHARE:
@@ -217,6 +228,7 @@ TRANSLATION = Topic(
     "names and numbers.",
     _BETTER_AND_WORSE,
     _describe_translation,
+    _WEAK_BLEU,
 )
 CLASSIFICATION = Topic(
     "Sorting texts into classes",
@@ -230,8 +242,8 @@ ENTITIES = Topic(
     "Finding names in text",
     "languages",
     {"entity_f1": "Entities found and right (F1)", "accuracy": "Words tagged correctly"},
-    "The first score is the one that counts, from 0 to 100: an entity is right only if all its words and its kind are. "
-    "The second is high even for a useless model, since most words belong to no entity.",
+    "An entity is something like a name or a date, and is right only if all its words and its kind are. The first "
+    "score is the one that counts. The second is high even for a useless model, since most words belong to no entity.",
     _BETTER_AND_WORSE,
     _describe_entities,
 )
@@ -258,4 +270,5 @@ MASKED_WORDS = Topic(
     "Some words and pieces of words are hidden, and the model guesses them. This shows how well it knows a language.",
     {},
     _out_of_100("accuracy", "It fills {} of every 100 gaps correctly, and the most frequent piece fills {}."),
+    0,  # many words fit a gap
 )
