@@ -19,6 +19,7 @@ _STRONGEST_STEM = 3.0  # in log odds
 _SURE_LEAN = 9.0  # of a sentence
 _FEWEST_PROBES, _COLUMN_PROBES, _PROBES = 10, 40, 300
 _CLEAR_LEAD = 0.6  # in the share of a column's lines that fit a language
+_RELATIVES = 3  # of the identifier's best guesses
 _FEWEST_LETTERS, _MOST_LETTERS, _SURE = 24, 300, 0.9
 _NO_LANGUAGE = "zxx"
 _STRANGE = 0.75  # of the usual share of familiar stems
@@ -35,12 +36,19 @@ def column_order(columns: Sequence[Sequence[str]], languages: Sequence[str]) -> 
             return labels[column][label] / len(probes[column])
         return 1 - share_in_other_scripts(probes[column], languages[language])
 
+    def is_akin(column: int) -> bool:
+        """Whether the column is at least in a near relative of its language."""
+        guesses = identifier().rank(" ".join(map(_without_names, probes[column])))[:_RELATIVES]
+        return identifier_label(languages[column]) in dict(guesses)
+
     order = list(range(len(columns)))
     fits = {column: fit(column, column) for column in order if len(probes[column]) >= _FEWEST_PROBES}
     for first, second in combinations(fits, 2):
         if min(fits[first], fits[second]) < 1 - _CLEAR_LEAD and (order[first], order[second]) == (first, second):
-            leads = fit(second, first) - fits[first], fit(first, second) - fits[second]
-            if max(leads) > _CLEAR_LEAD and min(leads) >= 0:
+            leads = {first: fit(second, first) - fits[first], second: fit(first, second) - fits[second]}
+            clear = [column for column, lead in leads.items() if lead > _CLEAR_LEAD]
+            # One language alone decides only if it cannot have been mistaken for a relative.
+            if len(clear) == 2 or (clear and min(leads.values()) >= 0 and not is_akin(clear[0])):
                 order[first], order[second] = second, first
     return order
 

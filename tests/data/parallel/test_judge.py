@@ -110,6 +110,11 @@ def test_columns_that_are_swapped_as_a_whole_are_turned_with_a_note(news, codes)
     assert judge.verdicts(columns[::-1], [Finding.WRONG_PAIR]).origins.ravel().tolist() == list(range(80))
 
 
+def test_near_relatives_that_the_identifier_confuses_are_not_swapped(news):
+    """It takes this Sepedi for Sesotho, and Setswana for Sepedi."""
+    assert not verdicts([news("nso", ROWS[:100]), news("tsn", ROWS[:100])], "nso", "tsn").findings.any()
+
+
 @pytest.mark.parametrize(("stray", "every"), [("fra", 4), ("rus", 30), ("eng", 30)])
 def test_lines_in_another_language_go(news, stray, every):
     rows, targets = ROWS[:600], news("tsn", ROWS[:600])
