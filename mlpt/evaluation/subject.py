@@ -54,7 +54,7 @@ class Subject:
 
     def has_learned(self, examples: Sequence[Labelled | Tagged]) -> bool:
         """Whether it was trained on most of them."""
-        return 2 * self.trained_on.has([" ".join(example.texts) for example in examples]).sum() > len(examples)
+        return 2 * int(self.trained_on.has([" ".join(example.texts) for example in examples]).sum()) > len(examples)
 
     def reading(self, language: str) -> Encoder:
         """For one of the `readable` languages."""

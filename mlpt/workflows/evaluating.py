@@ -153,18 +153,18 @@ def _introduce(
     """Put each model's facts into the results. Returns their parents, as far as those are not among the models."""
     known = {_identity(spec): subject for spec, subject in reversed(list(zip(specs, subjects, strict=True)))}
     for spec, subject in zip(specs, subjects, strict=True):
-        own, fingerprint = _parent_of(spec) if parent is True else (str(parent) if parent else None, None)
         name = problem = None
-        if own and (identity := _identity(own)) != _identity(spec):
-            try:
+        try:
+            own, fingerprint = _parent_of(spec) if parent is True else (str(parent) if parent else None, None)
+            if own and (identity := _identity(own)) != _identity(spec):
                 found = known.get(identity) or _subject(own)
                 _check_is_unchanged(found, fingerprint)
                 name = known.setdefault(identity, found).name
-            except UserError as error:
-                if parent is not True:
-                    raise
-                problem = str(error)
-                findings.note(f"{subject.name} is not compared with its parent. {error} Name the parent with --parent.")
+        except UserError as error:
+            if parent is not True:
+                raise
+            problem = str(error)
+            findings.note(f"{subject.name} is not compared with its parent. {error} Name the parent with --parent.")
         findings.results.models.append(_facts(spec, subject, name, problem))
     return [found for found in known.values() if all(found is not subject for subject in subjects)]
 

@@ -96,15 +96,14 @@ def _section(results: Results, topic: Topic, claims: list[Claim], overlaps: list
     count = min(len(ranked), _MOST_PANELS)
     shown = [ranked[round(place * (len(ranked) - 1) / max(1, count - 1))] for place in range(count)]
     ratings = [row for row in results.ratings if ("translation", row.set) == (overlaps[0].measure, overlaps[0].set)]
+    probed = {claim.model for claim in claims if claim.is_probe}
     only = f", {claims[0].title}" if len(by_part) == 1 else ""
     return Section(
         title=f"{topic.title}{only}",
         topic=topic,
         conclusions=conclusions,
         tested=_tested(results, topic, overlaps, len(shown) < len(ranked)),
-        overlap=list(
-            wording.overlap_sentences(overlaps, topic, name_of, {own.model for own in claims if own.is_probe})
-        ),
+        overlap=list(wording.overlap_sentences(overlaps, topic, name_of, probed)),
         panels={own[0].title: list(_bars(results, topic, own)) for own in shown},
         certainty=_certainty(topic, claims) if claims else "",
         ratings=list(wording.rating_sentences(ratings, name_of)),
@@ -116,7 +115,7 @@ def _conclusion(
     name: str, facts: ModelFacts, topic: Topic, by_model: dict[str, list[Claim]], overlaps: Sequence[Overlap]
 ) -> Conclusion:
     claims, firsts = by_model[facts.name], next(iter(by_model.values()))
-    verdicts, is_probe = {claim.scored.verdict for claim in claims}, claims[0].is_probe
+    verdicts, is_probe = {claim.verdict for claim in claims}, claims[0].is_probe
     if is_probe:
         name = wording.A_PROBE_ON + wording.inside_sentence(name)
     scores = list(map(topic.lead, claims))
@@ -149,7 +148,7 @@ def _tested(results: Results, topic: Topic, overlaps: Sequence[Overlap], is_samp
 
 
 def _bars(results: Results, topic: Topic, claims: Sequence[Claim]) -> Iterator[Bars]:
-    parents, below = {facts.name: facts.parent for facts in results.models}, {}
+    parents, below = {facts.name: facts.parent for facts in results.models}, dict[str, Bars]()
     for claim in claims:
         scores = [claim.scored.scores[key] for key in topic.metrics]
         label = _name(results, claim.model) + ", with a probe" * claim.is_probe

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mlpt.evaluation.floors import compared
 from mlpt.evaluation.rating.summary import REFERENCE, Rating
 from mlpt.evaluation.report.tables import grouped
-from mlpt.evaluation.results import SIGNIFICANT, ModelFacts, Overlap, Score, Scored
+from mlpt.evaluation.results import SIGNIFICANT, ModelFacts, Overlap, Score, Scored, Verdict
 from mlpt.text.imported.relatives import english_name
 
 THE_MODEL = "The model"  # in place of its name, where there is only one
@@ -31,6 +31,11 @@ class Claim:
     title: str  # in words
     scored: Scored
     is_probe: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        assert self.scored.verdict  # only version 1 has none, and it gives no claims
+        return self.scored.verdict
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ def span(values: Iterable[float], digits: int = 0) -> str:
 def headline(name: str, topic: Topic, claims: Sequence[Claim]) -> str:
     floors = {claim.scored.floor for claim in claims}
     floor = floors.pop() if len(floors) == 1 else "always giving the most frequent answer"
-    groups = sorted(grouped(claims, lambda claim: claim.scored.verdict).items(), key=lambda group: -len(group[1]))
+    groups = sorted(grouped(claims, lambda claim: claim.verdict).items(), key=lambda group: -len(group[1]))
     if len(claims) == 1:
         return f"{name} {compared(groups[0][0], floor)}."
     return " ".join(
@@ -91,7 +96,7 @@ def headline(name: str, topic: Topic, claims: Sequence[Claim]) -> str:
 
 def weakness(topic: Topic, claims: Sequence[Claim]) -> str:
     """Beating a low floor must not read as being good."""
-    weak = [claim for claim in claims if claim.scored.verdict == "clearly better" and topic.is_weak(claim)]
+    weak = [claim for claim in claims if claim.verdict == "clearly better" and topic.is_weak(claim)]
     if len(weak) in (0, len(claims)):
         return "It is still weak." * bool(weak)
     return f"It is still weak {_where(topic, weak, claims)}."
@@ -101,12 +106,15 @@ def against_parent(facts: ModelFacts, topic: Topic, claims: Sequence[Claim]) -> 
     if facts.parent is None:
         return "The model that it was trained from is not at hand, so it is not compared." * bool(facts.parent_problem)
     parent = f"{facts.parent}, the model that it was trained from"
+    scores = list(map(topic.lead, claims))
     tests = [
-        (claim, own.value - own.parent.value, own.parent.p) for claim in claims if (own := topic.lead(claim)).parent
+        (claim, own.value - own.parent.value, own.parent.p)
+        for claim, own in zip(claims, scores, strict=True)
+        if own.parent
     ]
     if not tests:
         return f"It is not compared with {parent}, which could not be scored on this test."
-    by_probe = any((own := topic.lead(claim).parent) and own.by_probe for claim in claims)
+    by_probe = any(own.parent and own.parent.by_probe for own in scores)
     return _against("a probe on " * by_probe + parent, topic, tests, claims)
 
 
@@ -114,8 +122,8 @@ def against_first(topic: Topic, claims: Sequence[Claim], firsts: Sequence[Claim]
     values = {claim.part: topic.lead(claim).value for claim in firsts}
     tests = [
         (claim, own.value - values[claim.part], own.p_first)
-        for claim in claims
-        if claim.part in values and (own := topic.lead(claim)).p_first is not None
+        for claim, own in zip(claims, map(topic.lead, claims), strict=True)
+        if claim.part in values and own.p_first is not None
     ]
     return _against(firsts[0].model, topic, tests, claims) if tests else ""
 
@@ -165,7 +173,7 @@ def _against(other: str, topic: Topic, tests: Sequence[tuple[Claim, float, float
 
     def relation(test: tuple[Claim, float, float]) -> str:
         claim, lead, p = test
-        if p >= SIGNIFICANT or claim.scored.verdict == "too few sentences":
+        if p >= SIGNIFICANT or claim.verdict == "too few sentences":
             return "not measurably different from"
         return "better than" if lead > 0 else "worse than"
 
@@ -197,7 +205,7 @@ def _describe_translation(claims: Sequence[Claim]) -> str:
     scores = [claim.scored.scores for claim in claims]
     guides = {next(words for limit, words in _BLEU_GUIDE.items() if each["bleu"].value < limit) for each in scores}
     # Between close languages copying alone scores high, and the guide would flatter a model that does no more.
-    is_fair = all(each.scored.verdict == "clearly better" or TRANSLATION.is_weak(each) for each in claims)
+    is_fair = all(each.verdict == "clearly better" or TRANSLATION.is_weak(each) for each in claims)
     if len(guides) == 1 and is_fair:
         text += f" As a rough guide, at this level {guides.pop()}."
     if (wrong := max(each["wrong_language"].value for each in scores)) >= _WRONG_LANGUAGE_SHARE:
