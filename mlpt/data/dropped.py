@@ -78,8 +78,8 @@ def listed_lines(folder: Path) -> Iterator[Line]:
             yield from (Line(*json.loads(line)) for line in file)
 
 
-def cleaning_summary(outcomes: Mapping[str, int], folder: Path) -> list[str]:
-    """For people: how many of the examples met each fate."""
+def cleaning_summary(outcomes: Mapping[str, int], by_language: Iterable[Mapping[str, int]], folder: Path) -> list[str]:
+    """For people: how many of the examples met each fate. One in many languages can lose a sentence and stay."""
     mended, dropped = (
         {str(fate): outcomes[str(fate)] for fate in fates if str(fate) in outcomes} for fates in (MENDS, DROPS)
     )
@@ -88,6 +88,8 @@ def cleaning_summary(outcomes: Mapping[str, int], folder: Path) -> list[str]:
         for verb, counts in (("mended", mended), ("dropped", dropped))
         if counts
     ]
+    if outcomes and not dropped and (sentences := sum(sum(counts.values()) for counts in by_language)):
+        clauses.append(f"dropped {sentences:,} of their sentences")
     if not clauses:
         return [f"Cleaning kept all {sum(outcomes.values()):,} examples."] if outcomes else []
     return [

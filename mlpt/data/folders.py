@@ -2,6 +2,7 @@
 
 import glob
 import mimetypes
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -42,11 +43,14 @@ def is_unread(path: Path) -> bool:
 
 def check_one_split(named: Path, paths: Sequence[Path]) -> None:
     """Read as one, a folder's train and test files would put the test set into training."""
-    parts = [(path.relative_to(named) if named.is_dir() else path).parts for path in paths]
+    root = os.path.commonpath([path.parent for path in paths])
+    parts = [path.relative_to(root).parts for path in paths]
     has_train = any(split_of_name(own[-1]) == "train" for own in parts)
 
     def split(own: Sequence[str]) -> str:
-        is_loose = has_train and not is_document(File(path=Path(own[-1])))  # a story may be called "The test"
+        file = File(path=Path(own[-1]))
+        # A story may be called "The test".
+        is_loose = not is_document(file) and (has_train or file.suffix != ".txt")
         words = [
             word for part in own for word in ([part] if is_loose else filter(SPLIT.fullmatch, part.lower().split(".")))
         ]
@@ -85,8 +89,8 @@ def name_without_language(named: Path, file: File, language: str) -> tuple[str, 
 def _is_beside_the_text(path: Path, keep: Collection[str]) -> bool:
     if (is_hidden := path.name.startswith(_HIDDEN)) or path.suffix.lower() in keep:
         return is_hidden
-    # Many media have a suffix that is also a language's code, such as .ts for Tsonga.
-    kind = mimetypes.guess_type(path.name)[0] or ""
-    is_media = kind.startswith(("image/", "audio/", "video/", "font/")) and not is_well_known(path.suffix[1:])
+    # Many media have a suffix that is also a language's code, such as .snd for Sindhi.
+    kind, language = mimetypes.guess_type(path.name)[0] or "", language_of_title(File(path=path).suffix[1:])
+    is_media = kind.startswith(("image/", "audio/", "video/", "font/")) and not (language and is_well_known(language))
     is_made = path.suffix.lower() in _MADE_BY_PROGRAMS
     return is_media or is_made or bool(_ABOUT_THE_FOLDER.fullmatch(path.name))

@@ -66,19 +66,17 @@ class Corpus(Record):
 
     @property
     def groups(self) -> list[tuple[File, ...]]:
-        return list(batched(self.files, self._group_size))
+        return list(batched(self.files, 1 if self.is_table else len(self.columns)))
 
-    @property
-    def _group_size(self) -> int:
-        return 1 if self.is_table else len(self.columns)
+    def file_of(self, group: int, column: int = 0) -> File:
+        return self.files[0 if self.is_table else (group - self.first_group) * len(self.columns) + column]
 
     def place(self, number: int, column: int = 0) -> tuple[str, int]:
         """The file that a row's cell came from, and the row's line there, or what else its table counts."""
         group, line = divmod(number, GROUP_STRIDE)
         if self.dataset:
             return f"{self.dataset}, file {group + 1}" if group else str(self.dataset), line
-        size = self._group_size
-        return str(self.files[(group - self.first_group) * size + min(column, size - 1)]), line
+        return str(self.file_of(group, column)), line
 
     @property
     def rules(self) -> frozenset[Fate]:

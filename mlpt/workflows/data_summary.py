@@ -87,7 +87,7 @@ def print_summary(data: Prepared, result: bool = True) -> None:
     )
     if data.documents:
         say(f"The monolingual text keeps the order of {data.documents:,} documents.")
-    for line in cleaning_summary(data.outcomes, data.folder):
+    for line in cleaning_summary(data.outcomes, (row["dropped"] for row in data.by_language.values()), data.folder):
         say(line)
     for note in data.notes:
         say(f"Note: {note}")

@@ -68,3 +68,9 @@ def test_a_long_record_is_one_document_and_keeps_its_end(tmp_path):
 def test_a_list_of_sentences_has_no_documents(tmp_path):
     store = prepared(tmp_path, mono=[write(tmp_path / "a.en", sentences("en", 30))])
     assert [shard.documents for shard in store.shards] == [0, 0] and not list(store.folder.glob("shards/*.documents"))
+
+
+def test_one_long_document_among_short_ones_is_not_all_held_out(tmp_path):
+    texts = [sentences("en", 200 if seed == 4 else 2, seed) for seed in range(10)]
+    store = prepared(tmp_path, mono=[write_documents(tmp_path / "a.en", texts)])
+    assert 0 < sum(map(len, documents(store, "valid"))) <= 218 // 5

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mlpt.data.dropped import cleaning_summary
 from mlpt.data.prepare import reading
 from mlpt.data.prepare.cleaning import duplicates
 from mlpt.data.prepare.tokens import encode_by_words
 from mlpt.data.store import Store
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize, normalize_all
-from tests.data.helpers import pairs, prepared, stored, vocabulary, write, write_pairs
+from tests.data.helpers import pairs, prepared, sentences, stored, vocabulary, workbook, write, write_pairs
 
 GOOD = pairs(3)
 BAD = {
@@ -42,6 +43,45 @@ def test_each_dropped_line_is_listed_with_its_file_and_number(tmp_path, files):
         for file, text in zip((english, german), pair, strict=True)
     ]
     assert f"{german}:8\tlength_ratio\tde\t@@" in map(str, store.dropped())
+
+
+def test_a_variant_that_is_not_read_shifts_no_files_name(tmp_path):
+    texts = {"en": "Water", "en-GB": "Water", "de": "Wasser", "fr": "Eau"}
+    files = [write(tmp_path / f"a.{code}", [text] * 2) for code, text in texts.items()]
+    listed = prepared(tmp_path, parallel=[files]).dropped()
+    assert [Path(line.file).name for line in listed] == ["a.en", "a.de", "a.fr"]
+
+
+def test_a_workbooks_line_is_listed_with_its_sheet(tmp_path):
+    book = workbook(tmp_path / "a.xlsx", May=[("en", "de"), *GOOD], June=[("en", "de"), GOOD[0]])
+    line, _ = prepared(tmp_path, parallel=[[str(book)]]).dropped()
+    assert str(line).startswith(f"{book}/June, row 2\tduplicate")
+
+
+def test_the_summary_counts_sentences_whose_rows_stay(tmp_path):
+    texts = {"en": "Water", "de": "Wasser", "fr": ""}
+    store = prepared(tmp_path, parallel=[[write(tmp_path / f"a.{code}", [text]) for code, text in texts.items()]])
+    said, advice = cleaning_summary(store.manifest.outcomes, store.manifest.dropped.values(), store.folder)
+    assert "dropped 1 of their sentences" in said and "--dropped" in advice
+
+
+def test_a_test_set_that_is_swapped_like_the_training_text_stays_out(tmp_path):
+    rows = pairs(400)
+    rows[:40] = [(german, english) for english, german in rows[:40]]
+    store = prepared(tmp_path, parallel=[write_pairs(tmp_path, rows)], test=[write_pairs(tmp_path, rows[:20], "test")])
+    reasons = {line.line: line.reason for line in store.dropped()}
+    assert "swapped" in reasons.values()
+    assert not {english for _, english in rows[:20]} & {*stored(store, "en")}
+
+
+def test_test_text_stays_out_however_documents_are_split_and_joined(tmp_path):
+    english = [text.capitalize() for text in sentences("en", 18)]
+    german = [text.capitalize() for text in sentences("de", 18)]
+    german[8:10] = [f"{german[8][:-1]}, {german[9].lower()}"]
+    documents = [write(tmp_path / "a.en", english), write(tmp_path / "a.de", german)]
+    assert " ".join(english[8:10]) in stored(prepared(tmp_path, documents=[documents]), "en")
+    test = write(tmp_path / "test.en", [" ".join(english[:2]), english[8]])
+    assert stored(prepared(tmp_path, documents=[documents], test=[[test]]), "en") == english[2:8] + english[10:]
 
 
 @pytest.mark.parametrize("rule", BAD)

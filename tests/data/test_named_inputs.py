@@ -48,12 +48,40 @@ def test_files_in_folders_and_patterns_are_paired_by_name(tmp_path, name, argume
         read(*named)
 
 
-@pytest.mark.parametrize("names", [("train", "test"), ("corpus", "dev"), ("a_train", "a_valid"), ("a", "test/a")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train", "test"),
+        ("corpus", "dev"),
+        ("a_train", "a_valid"),
+        ("a", "test/a"),
+        ("corpus", "flores_test"),
+        ("train", "newstest2014"),
+        ("bible", "devtest"),
+        ("bible", "testset"),
+    ],
+)
 def test_a_folder_never_brings_a_test_set_into_training(tmp_path, names):
     for name in names:
         write_pairs(tmp_path, pairs(2), name)
     with pytest.raises(UserError, match="different splits"):
         read(tmp_path)
+
+
+def test_the_folders_above_a_pattern_are_no_split(tmp_path):
+    for name in ("dev/train", "dev/extra"):
+        write_pairs(tmp_path, pairs(2), name)
+    assert len(read(tmp_path / "dev/*")) == 4
+
+
+def test_a_language_whose_code_is_also_a_sounds_suffix_is_read(tmp_path):
+    for name in ("a.en", "a.de", "a.snd"):
+        write(tmp_path / name, ["Text"])
+    assert read(tmp_path) == [dict.fromkeys(["de", "en", "sd"], "Text")]
+
+
+def test_a_file_of_ascii_is_not_in_the_named_encoding(tmp_path):
+    assert tables(mono=[write(tmp_path / "a.en", ["Water"])], encoding="utf-16-le") == [(["en"], [["Water"]])]
 
 
 def test_a_storys_title_is_no_split(tmp_path):

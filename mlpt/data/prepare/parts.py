@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpt.data.readers.suffixes import Sentences, reader_of
+from mlpt.data.readers.suffixes import counted_in
 from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.data.request import SourceFile
 from mlpt.data.sources import Corpus
@@ -19,7 +19,7 @@ from mlpt.support.storage import Record
 CONTENTS = "contents.json"
 _PASSAGE_ROWS = 256
 _FEWEST_WHOLE_DOCUMENTS = 10  # of fewer, none can be spared whole for validation
-_FEWEST_PASSAGES = 20
+_FEWEST_PASSAGES, _FEWEST_PASSAGES_OF_WHOLE_DOCUMENTS = 20, 5
 
 
 class Plan(Record):
@@ -44,6 +44,7 @@ class Contents(Record):
 
     languages: tuple[str, ...]
     counted: str
+    sheets: tuple[str, ...]
     document_gap: int
     parts: tuple[Outline, ...]
     characters: tuple[int, ...]  # of each language
@@ -126,11 +127,13 @@ class Staged:
 
     def place(self, group: int, column: int) -> tuple[str, str]:
         """The name of a column's file in a group of files, and what the numbers of its rows count."""
-        name, _ = self.corpus.place(group * GROUP_STRIDE, column)
-        if self.corpus.is_table:
-            return name, self._shares[0].counted
-        reader = reader_of(self.corpus.files[group * len(self.corpus.columns) + column])
-        return name, reader.counted if isinstance(reader, Sentences) else "line"
+        corpus, contents = self.corpus, self._shares[0]
+        if corpus.is_table:
+            name, _ = corpus.place(group * GROUP_STRIDE)
+            return f"{name}/{contents.sheets[group]}" if contents.sheets else name, contents.counted
+        # Further variants of a language have a file, but no column.
+        file = corpus.file_of(group, [language for language, _ in corpus.columns].index(self.languages[column]))
+        return str(file), counted_in(file)
 
     @cached_property
     def has_documents(self) -> bool:
@@ -181,9 +184,8 @@ class Staged:
     def passages(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the numbers of its document and of its passage there. A passage is held out whole."""
         documents, positions = self.positions(part)
-        is_few = self.documents < _FEWEST_WHOLE_DOCUMENTS
-        size = min(_PASSAGE_ROWS, max(1, self.rows // _FEWEST_PASSAGES)) if is_few else _PASSAGE_ROWS
-        return documents, positions // size
+        fewest = _FEWEST_PASSAGES if self.documents < _FEWEST_WHOLE_DOCUMENTS else _FEWEST_PASSAGES_OF_WHOLE_DOCUMENTS
+        return documents, positions // min(_PASSAGE_ROWS, max(1, self.rows // fewest))
 
 
 def columns_of(cells: list[str], width: int) -> list[list[str]]:

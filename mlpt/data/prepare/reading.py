@@ -53,6 +53,7 @@ def read_share(staged: Staged, share: Corpus, draft: Path) -> None:
     contents = Contents(
         languages=table.languages,
         counted=table.counted,
+        sheets=table.sheets,
         document_gap=table.document_gap,
         parts=outlines,
         characters=characters.tolist(),

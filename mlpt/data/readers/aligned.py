@@ -8,7 +8,7 @@ from mlpt.data.readers.files import File
 from mlpt.data.readers.lines import file_lines, read_lines
 from mlpt.data.readers.markup.sgml import WmtSegment, tagged_segments
 from mlpt.data.readers.markup.xml import xml_segments
-from mlpt.data.readers.suffixes import READERS, Sentences, reader_of
+from mlpt.data.readers.suffixes import READERS, Sentences, counted_in, reader_of
 from mlpt.data.readers.table import Row, Segments
 from mlpt.support.errors import UserError
 
@@ -41,9 +41,8 @@ def _zipped(files: Sequence[File]) -> Iterator[Row]:
             # Blank lines at the end of one file shift nothing.
             if _has_text(cells) or any(_has_text(later) for _, later in rows):
                 counts = ", ".join(f"{file} has {sum(1 for _ in _sentences(file.whole)):,}" for file in files)
-                unit = reader.counted if isinstance(reader := reader_of(files[0]), Sentences) else "line"
                 raise UserError(
-                    f"Parallel files need the same number of {unit}s, but {counts}. "
+                    f"Parallel files need the same number of {counted_in(files[0])}s, but {counts}. "
                     "To have their sentences paired, give them to --documents."
                 )
             return

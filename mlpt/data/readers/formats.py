@@ -17,7 +17,7 @@ from mlpt.data.readers.grids.cells import without_marks
 from mlpt.data.readers.grids.columns import Sample, choose_columns, ignored_columns_note, no_columns_error
 from mlpt.data.readers.grids.sheets import read_sheets
 from mlpt.data.readers.lines import file_lines
-from mlpt.data.readers.suffixes import Fields, Sentences, reader_of
+from mlpt.data.readers.suffixes import Fields, counted_in, reader_of
 from mlpt.data.readers.table import GROUP_STRIDE, SAMPLE_ROWS, Records, Row, Sheet, Table
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
@@ -58,12 +58,10 @@ def _read(corpus: Corpus) -> Table:
         file.probe()
     if corpus.paired:
         return paired_table(corpus)
-    reader = reader_of(corpus.files[0])
     if not corpus.is_table:
         languages = [language for language, _ in corpus.columns]
-        counted = reader.counted if isinstance(reader, Sentences) else "line"
-        return Table(languages, _rows_of_groups(corpus), [], counted, _document_gap(corpus))
-    if isinstance(reader, Fields):
+        return Table(languages, _rows_of_groups(corpus), [], counted_in(corpus.files[0]), _document_gap(corpus))
+    if isinstance(reader := reader_of(corpus.files[0]), Fields):
         return _records_table(corpus, partial(reader.read, corpus.files[0]), reader.vary, reader.counted)
     return read_sheets(corpus)
 

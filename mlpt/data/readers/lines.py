@@ -76,7 +76,12 @@ def _is_utf8(file: File) -> bool:
     """Whether its first block beyond ASCII is. Text in any other encoding all but never passes for that."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        return any(not decoder.decode(block).isascii() for block in file.blocks())
+        for block in file.blocks():
+            if b"\0" in block or (b"\x1b" in block and block.isascii()):  # UTF-16 and ISO 2022 can do with ASCII
+                return False
+            if not decoder.decode(block).isascii():
+                return True
+        return not decoder.getstate()[0]
     except UnicodeDecodeError:
         return False
 

@@ -2,7 +2,10 @@
 
 import re
 
-SPLIT = re.compile(r"(?<![a-z])(?:(?P<train>train(ing)?)|(?P<dev>dev|val|valid|validation)|(?P<test>test))(?![a-z])")
+SPLIT = re.compile(
+    r"(?<![a-z])(?:(?P<train>train(ing)?)|(?P<dev>(news)?dev|val|valid|validation)|(?P<test>(news|dev)?test|tst))"
+    r"(?:set)?(?![a-z])"
+)
 
 
 def split_of_name(name: str) -> str | None:

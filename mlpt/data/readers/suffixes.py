@@ -75,6 +75,13 @@ def reader_of(file: File) -> Fields | Sentences | Sheets | Separated | None:
     return READERS.get(file.suffix)
 
 
+def counted_in(file: File) -> str:
+    """What the numbers of its rows count."""
+    if isinstance(reader := reader_of(file), Fields | Sentences):
+        return reader.counted
+    return "row" if isinstance(reader, Sheets) else "line"
+
+
 def is_table(file: File) -> bool:
     return isinstance(reader_of(file), Fields | Sheets | Separated)
 

@@ -23,6 +23,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # complete only once the rows are read
     counted: str = "line"  # what the rows' numbers count
     document_gap: int = 1  # a row starts a document if its number is this far above that of the last row with text
+    sheets: Sequence[str] = ()  # if there are several. Each is numbered as a group of files is.
     # If a row's cells stand on lines of their own, these are added under its number before the row is given.
     lines: dict[int, Sequence[int]] = field(default_factory=dict)
 

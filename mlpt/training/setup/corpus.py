@@ -24,7 +24,8 @@ def gather_stores(
     own = _own_data(job, model := parent or teacher)
     stores, notes = [own] if own else [], []
     if own and isinstance(job.data, Inputs):
-        notes += [*cleaning_summary(own.manifest.outcomes, own.folder), *own.manifest.notes]
+        notes += cleaning_summary(own.manifest.outcomes, own.manifest.dropped.values(), own.folder)
+        notes += own.manifest.notes
     if own and stored:
         stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
     elif own and parent and replays:

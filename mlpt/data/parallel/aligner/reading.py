@@ -13,6 +13,7 @@ from mlpt.data.readers.grids.cells import unescaped
 from mlpt.data.readers.grids.sheets import read_sheets
 from mlpt.data.readers.markup.documents import file_passages
 from mlpt.data.readers.suffixes import Fields, is_table, reader_of
+from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.data.sources import Corpus
 from mlpt.documents.spans import plain_text
 from mlpt.support.errors import UserError
@@ -51,7 +52,7 @@ def _paragraphs(file: File, language: str, column: str) -> Iterator[tuple[int, s
     if not is_table(file):
         return ((line, cells[0]) for line, cells in aligned_rows([file]))
     table = read_sheets(Corpus(role="mono", files=(file,), columns=((language or "und", column),), is_table=True))
-    return ((line, unescaped(cells[0])) for line, cells in table.rows)
+    return ((number % GROUP_STRIDE, unescaped(cells[0])) for number, cells in table.rows)
 
 
 def _unwrapped(lines: _Paragraphs, language: str) -> _Paragraphs:

@@ -9,13 +9,14 @@ from mlpt.data.prepare.cleaning.mending import mended
 from mlpt.data.prepare.cleaning.review import Review
 from mlpt.data.prepare.cleaning.rules import copies, drop, empty_fates, extreme_lengths, sizes_of
 from mlpt.data.prepare.parts import Part, Staged, arranged, columns_of
-from mlpt.data.reserved import in_languages, key_hashes
+from mlpt.data.reserved import in_languages, key_hashes, sentence_hashes
 
 
 def check_part(staged: Staged, part: Part, draft: Path) -> None:
     """Write its review, and arrays of [rows, columns] that describe the cells as they stand after mending.
 
     `origins` has each one's index as it was read, and `mends` how it was moved. A hash is 0 for an empty cell.
+    `aliases` are further hashes by which the rows in `alias_rows` may stand in held-out text.
     """
     languages, rules, cells = staged.languages, staged.corpus.rules, part.cells()
     width = len(languages)
@@ -33,6 +34,9 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
     if width > 1 and Fate.LENGTH_RATIO in rules:
         drop(fates, extreme_lengths(sizes), Fate.LENGTH_RATIO)
     review = Review.of(staged, columns, sizes * (fates != Fate.WRONG_PAIR), part.as_read("numbers"))
+    aliases, alias_rows = (
+        sentence_hashes(cells, languages) if staged.corpus.paired else _as_read(staged, hashes, origins)
+    )
     with draft.open("wb") as file:
         np.savez(
             file,
@@ -41,5 +45,15 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
             fates=fates,
             sizes=sizes.astype(np.int32),
             hashes=np.where(sizes > 0, in_languages(hashes, languages), 0),
+            aliases=aliases,
+            alias_rows=alias_rows,
             review=review.model_dump_json(),
         )
+
+
+def _as_read(staged: Staged, hashes: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Swapped cells in the language of their old column, since a test set that was swapped alike is not mended."""
+    width = len(staged.languages)
+    rows, columns = np.nonzero(origins % width != np.arange(width))
+    codes = (staged.languages[column] for column in (origins[rows, columns] % width).tolist())
+    return in_languages(hashes[rows, columns], codes), rows

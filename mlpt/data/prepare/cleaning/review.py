@@ -2,8 +2,8 @@
 
 __lazy_modules__ = ["mlpt.data.parallel.strays"]
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from mlpt.data.prepare.cleaning.length_drift import merge, suspect_stretches
 from mlpt.data.prepare.cleaning.markup import count_marked_up
 from mlpt.data.prepare.cleaning.mending import judge_notes
 from mlpt.data.prepare.parts import Staged
+from mlpt.data.readers.table import GROUP_STRIDE
 from mlpt.support.storage import Record
 from mlpt.text.languages import script_of
 from mlpt.text.scripts import share_in_other_scripts
@@ -53,17 +54,10 @@ def review_notes(staged: Staged) -> list[str]:
     notes = judge_notes(staged)
     if reviews[0].is_swapped:
         notes.append(f"{staged.corpus}: its languages seem to be swapped. It was used as it is, so check it.")
-    for language in staged.languages[1:]:
-        spans: dict[str, list[str]] = defaultdict(list)
-        for stretch in merge([stretch for review in reviews for stretch in review.stretches.get(language, ())]):
-            (file, first), (_, last) = map(staged.corpus.place, stretch)
-            spans[file].append(f"{first}-{last}")
-        for file, own in spans.items():
-            more = f" and {len(own) - _LISTED_STRETCHES} more" if len(own) > _LISTED_STRETCHES else ""
-            notes.append(
-                f"{file}: {staged.languages[0]} and {language} may be misaligned at lines "
-                f"{', '.join(own[:_LISTED_STRETCHES])}{more}, where their lengths stop correlating."
-            )
+    for language in () if staged.corpus.paired else staged.languages[1:]:
+        notes += _drift_notes(
+            staged, language, merge([own for review in reviews for own in review.stretches[language]])
+        )
     for language in staged.languages:
         if (share := sum(review.other_script[language] for review in reviews) / staged.rows) > _NOTABLE_OTHER_SCRIPT:
             notes.append(
@@ -73,3 +67,14 @@ def review_notes(staged: Staged) -> list[str]:
     if marked_up := sum(review.marked_up for review in reviews):
         notes.append(f"{staged.corpus}: HTML markup in {marked_up:,} of its sentences. --strip-html removes it.")
     return notes
+
+
+def _drift_notes(staged: Staged, language: str, stretches: list[tuple[int, int]]) -> Iterator[str]:
+    for group, own in groupby(stretches, lambda stretch: stretch[0] // GROUP_STRIDE):
+        (file, counted), before = staged.place(group, 0), group * GROUP_STRIDE
+        spans = [f"{first - before}-{last - before if last < before + GROUP_STRIDE else 'end'}" for first, last in own]
+        more = f" and {len(spans) - _LISTED_STRETCHES} more" if len(spans) > _LISTED_STRETCHES else ""
+        yield (
+            f"{file}: {staged.languages[0]} and {language} may be misaligned at {counted}s "
+            f"{', '.join(spans[:_LISTED_STRETCHES])}{more}, where their lengths stop correlating."
+        )

@@ -1,7 +1,4 @@
-"""The third stage, which sees whole corpora: duplicates, the held-out split, and overlap with held-out text.
-
-It works on 64-bit hashes alone.
-"""
+"""The third stage, which sees whole corpora: duplicates, the held-out split, and overlap with held-out text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +11,7 @@ from mlpt.data.dropped import Fate
 from mlpt.data.prepare.cleaning.duplicates import Duplicates, Run
 from mlpt.data.prepare.cleaning.rules import drop
 from mlpt.data.prepare.parts import Part, Staged
-from mlpt.data.reserved import are_reserved
+from mlpt.data.reserved import are_reserved, sentence_hashes
 from mlpt.support.shared_work import Task
 
 HELD_OUT_SHARE = 0.05
@@ -80,6 +77,7 @@ class Selection:
         held = (fates == Fate.KEPT).any(1) & (self._ranks(staged, part) <= self._thresholds[group])
         if Fate.OVERLAP in staged.corpus.rules:
             overlaps = are_reserved(part.checked("hashes"), self.reserved).any(1)
+            overlaps[part.checked("alias_rows")[are_reserved(part.checked("aliases"), self.reserved)]] = True
             drop(fates, (overlaps & ~held)[:, None], Fate.OVERLAP)
         return fates, held
 
@@ -106,9 +104,12 @@ class Selection:
             for group, threshold in zip(self._groups, thresholds, strict=True)
             for ranks, own in _candidates(group)
         ]
+        is_any_paired = any(staged.corpus.paired for staged in self._corpora)
         for staged in self._corpora:
             if not staged.corpus.is_training and not self._keep_overlap:
                 hashes += [part.checked("hashes").ravel() for part in staged.parts]
+                if is_any_paired:  # the same paragraph would be split there
+                    hashes += [sentence_hashes(part.cells(), staged.languages)[0] for part in staged.parts]
         reserved = np.unique(np.concatenate(hashes))
         with draft.open("wb") as file:
             np.savez(file, thresholds=thresholds, reserved=reserved[reserved != 0])

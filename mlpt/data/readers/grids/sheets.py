@@ -12,8 +12,8 @@ from mlpt.data.readers.grids.columns import Choice, Sample, choose_columns, igno
 from mlpt.data.readers.grids.delimited import delimited_sheet
 from mlpt.data.readers.grids.positions import columns_by_position, contradicts, is_header, is_positional
 from mlpt.data.readers.splits import split_of_name
-from mlpt.data.readers.suffixes import READERS, Separated, Sheets
-from mlpt.data.readers.table import HEADER_WITHIN_ROWS, Row, Sheet, Table
+from mlpt.data.readers.suffixes import READERS, Separated, Sheets, counted_in
+from mlpt.data.readers.table import GROUP_STRIDE, HEADER_WITHIN_ROWS, Row, Sheet, Table
 from mlpt.data.sources import Corpus
 from mlpt.support.errors import UserError
 
@@ -145,18 +145,19 @@ def _table(corpus: Corpus, layouts: list[Layout]) -> Table:
         languages += [language for language in dict(layout.choice) if language not in languages]
         places.append([dict(reversed(layout.choice)).get(language, _ABSENT) for language in languages])
     rows = (
-        _rows(layout, own + [_ABSENT] * (len(languages) - len(own)))
-        for layout, own in zip(layouts, places, strict=True)
+        _rows(layout, own + [_ABSENT] * (len(languages) - len(own)), index * GROUP_STRIDE)
+        for index, (layout, own) in enumerate(zip(layouts, places, strict=True))
     )
-    return Table(languages, chain.from_iterable(rows), list(dict.fromkeys(notes)))
+    counted, sheets = counted_in(corpus.files[0]), [layout.sheet.name for layout in layouts if len(layouts) > 1]
+    return Table(languages, chain.from_iterable(rows), list(dict.fromkeys(notes)), counted, sheets=sheets)
 
 
-def _rows(layout: Layout, places: list[int]) -> Iterator[Row]:
+def _rows(layout: Layout, places: list[int], before: int) -> Iterator[Row]:
     titles = picked(layout.titles, places)
     for number, cells in layout.rows():
         # The header stands again where files were joined.
         if (chosen := picked(cells, places)) != titles and not is_total_row(cells):
-            yield number, chosen if layout.sheet.name else [*map(unguarded, chosen)]
+            yield before + number, chosen if layout.sheet.name else [*map(unguarded, chosen)]
 
 
 def _fullest(sample: Sample) -> Cells:
