@@ -65,7 +65,7 @@ def rewritten(name: str, data: bytes, job: Job) -> bytes:
         return _format(name).rewrite(data, job)
 
 
-def passages(name: str, data: bytes, column: str | None = None) -> list[Passage]:
+def passages(name: str, data: bytes, column: str | None = None, takes_all: bool = False) -> list[Passage]:
     """A document's text, in order. The text of an attribute comes before that of the paragraph around it."""
     found = []
 
@@ -78,7 +78,7 @@ def passages(name: str, data: bytes, column: str | None = None) -> list[Passage]
             return list(read(data))
     if _format(name).rewrite is rewrite_markdown:
         data = _STORY_CREDITS.sub(b"", data)
-    rewritten(name, data, Job(note, "en", column=column))
+    rewritten(name, data, Job(note, "en", column=column, takes_all=takes_all))
     return found
 
 

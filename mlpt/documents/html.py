@@ -138,7 +138,7 @@ class Page:
             self._language = language
         is_foreign = bool(language and self._language and not is_same_language(language, self._language))
         wish = attributes.get("translate", "").lower()
-        is_refused = (
+        is_refused = not self._job.takes_all and (
             wish == "no" or "notranslate" in attributes.get("class", "").split() or (is_foreign and not is_root)
         )
         is_sent = tag == "option" and "value" not in attributes  # a form sends its text to the server

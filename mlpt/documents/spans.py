@@ -49,6 +49,7 @@ class Job:
     source_language: str | None = None
     column: str | None = None
     changes_language: bool = True  # not if each segment came back as it went
+    takes_all: bool = False  # also the text that a page marks as foreign or as not to be translated
 
 
 def is_right_to_left(language: str) -> bool:

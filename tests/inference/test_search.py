@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from mlpt.data.texts import read_documents
 from mlpt.inference.search import Index
+from mlpt.support.console import reporting
 from mlpt.support.errors import UserError
 
 
@@ -53,7 +54,7 @@ def test_every_character_is_searched_in_sentences_of_bounded_length(parts):
     assert "".join("".join(sentences).split()) == "".join(text.split()) and max(map(len, sentences)) <= 600
 
 
-def test_a_folder_gives_the_text_of_every_format(tmp_path):
+def test_a_folder_gives_the_text_of_every_format(tmp_path, capsys):
     cue = "00:00:01{0}000 --> 00:00:02{0}000\nGood <i>morning</i>\n"
     unit = '<trans-unit id="1"><source>Good</source><target>morning</target></trans-unit>'
     files = {
@@ -65,6 +66,11 @@ def test_a_folder_gives_the_text_of_every_format(tmp_path):
         "a.po": 'msgid "Good"\nmsgstr "morning"\n',
         "a.xlf": f'<xliff version="1.2"><file source-language="en"><body>{unit}</body></file></xliff>',
         "deep/a.tsv": "Good\tmorning",
+        "foreign.html": '<html lang="de"><p lang="en">Good</p><p translate="no">morning</p></html>',
+        "a.jsonl": '{"id": 1, "text": "G\\u006fod", "more": ["morning"]}',
+        "a.tmx": '<tmx><body><tu><tuv xml:lang="en"><seg>Good morning</seg></tuv></tu></body></tmx>',
+        "settings.json": '{\n"width": 3\n}',
+        "cache.sqlite": "SQLite format 3" + "\0" * 50,
         "blank.txt": " \n",
         "scan.pdf": "%PDF",
     }
@@ -75,7 +81,12 @@ def test_a_folder_gives_the_text_of_every_format(tmp_path):
     word.save(tmp_path / "a.docx")
     (book := openpyxl.Workbook()).active.append(["Good", "morning"])
     book.save(tmp_path / "a.xlsx")
-    documents = list(read_documents([tmp_path, tmp_path / "a.txt"]))
-    assert [document.text for document in documents] == ["Good morning"] * 10
+    with reporting(True):
+        documents = list(read_documents([tmp_path, tmp_path / "a.txt"]))
+    assert [document.text for document in documents] == ["Good morning"] * 13
+    assert capsys.readouterr().err.count("is left out") == 3
+    (tmp_path / "old.txt").write_bytes("Café".encode("cp1252"))
+    with pytest.raises(UserError, match=r"old.txt, line 1: the encoding"):
+        list(read_documents([tmp_path]))
     with pytest.raises(UserError, match="not plain text"):
         list(read_documents([tmp_path / "scan.pdf"]))

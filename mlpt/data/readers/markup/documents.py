@@ -16,7 +16,7 @@ from mlpt.text.language_names import language_of_name, language_of_title
 from mlpt.text.languages import canonical
 
 
-def file_passages(file: File) -> list[Passage]:
+def file_passages(file: File, takes_all: bool = False) -> list[Passage]:
     """A document's text, in the corpus's encoding unless the file states its own."""
     content = bytearray()
     for block in file.blocks():
@@ -25,7 +25,7 @@ def file_passages(file: File) -> list[Passage]:
             raise UserError(f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes for a document. Split it.")
     if file.suffix not in (".docx", ".po") and not declared_encoding(content):
         content[:] = BOM_UTF8 + "\n".join(file_lines(file)).encode()
-    return passages(str(file.path.with_name(file.name)), bytes(content))
+    return passages(str(file.path.with_name(file.name)), bytes(content), takes_all=takes_all)
 
 
 def paragraphs(file: File) -> Segments:
