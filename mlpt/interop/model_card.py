@@ -159,7 +159,7 @@ def model_card(description: ExportDescription, vocabulary: Tokenizer, translates
     elif not description.target_languages:
         use = "It has not learned to translate yet. `AutoModelForSeq2SeqLM` of `transformers` loads it.\n"
     elif vocabulary.IS_IMPORTED:
-        use = _imported_use(vocabulary, sorted(description.target_languages), config.max_length, is_ctranslate2)
+        use = _imported_use(vocabulary, sorted(description.target_languages), config.translated_length, is_ctranslate2)
     elif TokenizerDescription.FILE in vocabulary.files():
         use = _OWN_TOKENS
     else:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mlpt.interop.exported import adds_marks
-from mlpt.model.config import HEAD_SETTINGS
+from mlpt.model.config import HEAD_SETTINGS, ModelConfig
 from mlpt.model.hypotheses import unwritable_ids
 from mlpt.model.kernels.products import Linear, joined
 from mlpt.model.layers import Attention, FeedForward
@@ -31,11 +31,15 @@ _MAPPED = {
 _NEVER = -1e4  # a logit that half precision can hold too
 
 
+def inexpressible(config: ModelConfig) -> list[str]:
+    """With relative positions, there is no table to add a segment's embedding to."""
+    return config.unmapped(_MAPPED - {"segments"} if config.positions == "relative" else _MAPPED)
+
+
 def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     specs, transformer, vocabulary = import_extra("ctranslate2").specs, model.transformer, model.vocabulary
     config, names = transformer.config, vocabulary.names
-    is_relative = config.positions == "relative"  # and then it has no table to add a segment's embedding to
-    if unmapped := config.unmapped(_MAPPED - {"segments"} if is_relative else _MAPPED):
+    if unmapped := inexpressible(config):
         raise UserError(f"The export to CTranslate2 cannot express {', '.join(unmapped)}.")
     assert transformer.decoder is not None
     block = {
@@ -49,7 +53,7 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
         "ffn_glu": config.gated,
         "rotary_dim": 0 if config.positions == "rotary" else None,  # 0 is the whole head
         "rotary_base": config.rotary_base,
-        "relative_attention_bias": is_relative,
+        "relative_attention_bias": config.positions == "relative",
     }
     spec = specs.TransformerSpec(
         specs.TransformerEncoderSpec(config.encoder_layers, **block),
@@ -107,8 +111,8 @@ def _fill_stack(spec: Any, stack: Stack) -> None:
 def _added_positions(stack: Stack) -> np.ndarray:
     """What the stack adds to the embedding at each position [L, D], in the first segment."""
     config, device = stack.config, next(stack.parameters()).device
-    marks_LD, *_ = stack.mark_positions(torch.arange(config.max_length, device=device))
-    added_LD = np.zeros((config.max_length, config.width), np.float32) if marks_LD is None else _array(marks_LD)
+    marks_LD, *_ = stack.mark_positions(torch.arange(config.translated_length, device=device))
+    added_LD = np.zeros((config.translated_length, config.width), np.float32) if marks_LD is None else _array(marks_LD)
     return added_LD if stack.segment_embedding is None else added_LD + _array(stack.segment_embedding.weight[0])
 
 

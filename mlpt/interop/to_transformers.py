@@ -13,6 +13,7 @@ from mlpt.interop.families import FAMILIES, was_a_translator
 from mlpt.interop.families.family import Family, Weights, tensor_shapes, their_activation
 from mlpt.interop.hub import OWN_TOKENIZER
 from mlpt.interop.published.generation import generation_settings
+from mlpt.interop.to_ctranslate2 import inexpressible
 from mlpt.model.config import HEAD_SETTINGS, ModelConfig
 from mlpt.model.positions import sinusoids
 from mlpt.model.stored import WEIGHTS, Model
@@ -93,7 +94,7 @@ def _family_and_shape(model: Model) -> tuple[str, ModelConfig]:
     if model.origin and leaves_as_translator(model):
         family = FAMILIES[model_type := model.origin.model_type]
         if lacking := _needs(family, own):
-            raise UserError(f"{family.title} in transformers needs {', '.join(lacking)}. Use --format ctranslate2.")
+            raise UserError(f"{family.title} in transformers needs {', '.join(lacking)}.{_other_format(model)}")
         shape: dict[str, object] = {"mlm_transform": False, "output_bias": "output_bias" in family.head}
     else:
         model_type, lacking = _nearest_encoder(own)
@@ -101,8 +102,7 @@ def _family_and_shape(model: Model) -> tuple[str, ModelConfig]:
         if lacking:
             raise UserError(
                 f"transformers has no encoder of this shape. With {own.positions} positions the nearest is "
-                f"{family.title}, which needs {', '.join(lacking)}. "
-                "A translator of any shape can use --format ctranslate2."
+                f"{family.title}, which needs {', '.join(lacking)}.{_other_format(model)}"
             )
         keeps_head = bool(family.with_head) and own.mlm_transform and not (own.scale_embeddings or own.labels)
         segments = own.segments or int("segments" in family.settings)
@@ -122,6 +122,11 @@ def _family_and_shape(model: Model) -> tuple[str, ModelConfig]:
     return model_type, config
 
 
+def _other_format(model: Model) -> str:
+    suits = model.target_languages and not inexpressible(model.transformer.config)
+    return " Use --format ctranslate2." if suits else ""
+
+
 def _nearest_encoder(own: ModelConfig) -> tuple[str, list[str]]:
     """Its model type, and what the model lacks to be one."""
     encoder = own.model_copy(update=_NO_DECODER)
@@ -133,7 +138,7 @@ def _nearest_encoder(own: ModelConfig) -> tuple[str, list[str]]:
 def _needs(family: Family, own: ModelConfig) -> list[str]:
     needs = [
         f"model.{key}={str(value).lower()}"
-        for key, value in family.block.items()
+        for key, value in {**family.block, **family.tied(own)}.items()
         if getattr(own, key) != value and (family.translates or (key, getattr(own, key), value) not in _CONVERTIBLE)
     ]
     can_fill = own.attention_width <= own.width and own.width * own.heads % own.attention_width == 0

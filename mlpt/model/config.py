@@ -60,6 +60,11 @@ class ModelConfig(Record):
         return self.heads * self.head_width if self.head_width else self.width
 
     @property
+    def translated_length(self) -> int:
+        """The most tokens of a sentence. An encoder that reads whole documents has not learned to translate them."""
+        return min(self.max_length, 1024)
+
+    @property
     def fp16_scale(self) -> float:
         """What the residual stream is multiplied by in fp16, whose largest value is 65,504.
 

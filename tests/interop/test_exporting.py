@@ -60,7 +60,7 @@ def without_mlpt(calls):
 @pytest.mark.slow
 def test_encoders_give_the_same_embeddings_without_mlpt(tmp_path):
     calls, expected = [], []
-    for name, shape in ENCODERS.items():
+    for name, shape in (ENCODERS | {"local": {"local_layers": (0,), "window": 2}}).items():
         export(model := toy_model(**shape), tmp_path / name, "transformers")
         calls += [(str(tmp_path / name), function, [TEXTS]) for function in ("embed", "embed_with_transformers")]
         expected += [embed(ModelEncoder(model), TEXTS)] * 2

@@ -45,11 +45,38 @@ def assert_same_there_and_back(model_type, folder):
     torch.testing.assert_close(again(torch.tensor([IDS])).last_hidden_state[0], expected, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("model_type", [name for name, family in FAMILIES.items() if not family.with_head])
+@pytest.mark.parametrize("model_type", [name for name, own in FAMILIES.items() if own.tagger and not own.with_head])
 def test_every_family_gives_the_same_states_imported_and_exported_again(model_type, tmp_path, monkeypatch):
     for other in FAMILIES.keys() - {model_type}:  # or XLM-R would leave as a BERT
         monkeypatch.setitem(FAMILIES, other, replace(BERT, block={"positions": None}))
     assert_same_there_and_back(model_type, tmp_path)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_the_default_block_with_local_layers_leaves_as_ministral_and_comes_back(attention, tmp_path):
+    transformer = toy_transformer(local_layers=(1,), window=2).eval()
+    export(Model(transformer, toy_vocabulary()), tmp_path / "export")
+    theirs, expected = (
+        transformers.AutoModel.from_pretrained(tmp_path / "export", attn_implementation=attention),
+        transformer.encode(Sequences.of([IDS])),
+    )
+    padded = torch.tensor([[*IDS, 0, 0]])
+    for states in (
+        theirs(torch.tensor([IDS])).last_hidden_state[0],
+        theirs(padded, (padded > 0).long()).last_hidden_state[0, : len(IDS)],
+        load_model(f"hf:{tmp_path / 'export'}").whole().transformer.encode(Sequences.of([IDS])),
+    ):
+        torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
+
+
+def test_what_ministral_cannot_be_is_refused_without_false_advice(tmp_path):
+    model = Model(toy_transformer(local_layers=(1,), rotary_base=160000), toy_vocabulary(), ("de",))
+    with pytest.raises(UserError, match=r"needs [^-]*\.$"):
+        export(model, tmp_path / "export", "transformers")
+    transformers.MinistralConfig(num_key_value_heads=32).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="has is_causal=True"):
+        load_model(f"hf:{tmp_path}").whole()
 
 
 def test_a_new_family_is_one_file_and_one_entry(tmp_path, monkeypatch):
@@ -77,6 +104,7 @@ def test_a_setting_that_mlpt_lacks_is_refused_by_name(model_type, setting, tmp_p
 
 def test_an_export_never_drops_a_setting_that_its_family_does_not_map(tmp_path, monkeypatch):
     settings = {ours: theirs for ours, theirs in EUROBERT.settings.items() if ours != "norm_eps"}
+    monkeypatch.delitem(FAMILIES, "ministral")
     monkeypatch.setitem(FAMILIES, "eurobert", replace(EUROBERT, settings=settings))
     with pytest.raises(UserError, match=r"needs no model\.norm_eps=0\.1"):
         export(Model(toy_transformer(norm_eps=0.1), toy_vocabulary()), tmp_path / "export")

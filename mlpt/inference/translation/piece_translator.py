@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 type Pieces = Sequence[Sequence[int]]  # of several texts, without marks
 type Tags = Sequence[tuple[int, int]]  # for each text, those of its source and its target
 _MOST_LOGITS = 1 << 26  # CTranslate2 holds a whole batch's at once
-_LONGEST_SENTENCE = 1024  # a model whose encoder reads whole documents has not learned to translate them
 
 
 class PieceTranslator:
@@ -37,7 +36,7 @@ class PieceTranslator:
 
             vocabulary, config = model.vocabulary, model.transformer.config
             self._search = BeamSearch(model.transformer, vocabulary.eos, unwritable_ids(vocabulary))
-        self.most_pieces = self.vocabulary.most_pieces(min(config.max_length, _LONGEST_SENTENCE))
+        self.most_pieces = self.vocabulary.most_pieces(config.translated_length)
 
     def target_language(self, code: str) -> str:
         """As the model spells it."""

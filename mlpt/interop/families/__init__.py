@@ -1,7 +1,7 @@
 """The architectures of `transformers` that mlpt reads and writes. Each is one file, and one entry here."""
 
 from mlpt.interop.families.bert import BERT
-from mlpt.interop.families.eurobert import EUROBERT
+from mlpt.interop.families.eurobert import EUROBERT, MINISTRAL
 from mlpt.interop.families.m2m_100 import M2M_100
 from mlpt.interop.families.marian import MARIAN
 from mlpt.interop.families.mbart import MBART
@@ -16,6 +16,7 @@ FAMILIES = {
     "xlm-roberta": XLM_ROBERTA,
     "eurobert": EUROBERT,
     "modernbert": MODERNBERT,
+    "ministral": MINISTRAL,
     "m2m_100": M2M_100,
     "mbart": MBART,
     "marian": MARIAN,

@@ -1,6 +1,7 @@
-"""EuroBERT, whose block is mlpt's default."""
+"""EuroBERT, whose block is mlpt's default, and Ministral, which is that block with local layers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from torch import Tensor
@@ -11,6 +12,8 @@ from mlpt.interop.families.family import (
     Labeller,
     Weights,
     halves_to_neighbours,
+    layer_types,
+    local_layers_of,
     neighbours_to_halves,
 )
 from mlpt.model.config import ModelConfig
@@ -57,4 +60,25 @@ EUROBERT = Family(
     rebuilds_tokenizer=True,
     on_import=partial(_reordered, halves_to_neighbours),
     on_export=partial(_reordered, neighbours_to_halves),
+)
+
+# A language model's class, which `is_causal=False` turns into an encoder. It has one rotary base for all layers.
+MINISTRAL = replace(
+    EUROBERT,
+    title="Ministral",
+    architecture="MinistralModel",
+    block={**EUROBERT.block, "bias": False},
+    settings=COMMON_SETTINGS | {"head_width": "head_dim", "norm_eps": "rms_norm_eps", "window": "sliding_window"},
+    classifier=None,
+    tagger=None,
+    derived=dict.fromkeys(("rotary_base", "local_rotary_base"), EUROBERT.derived["rotary_base"])
+    | {"local_layers": local_layers_of},
+    tied=lambda config: {"local_rotary_base": config.rotary_base},
+    implied=lambda config: {
+        "is_causal": False,
+        "num_key_value_heads": config.heads,
+        "layer_types": layer_types(config),
+        "rope_parameters": EUROBERT.implied(config)["rope_parameters"],
+    },
+    written=lambda config: {"use_cache": False},
 )

@@ -21,6 +21,7 @@ COMMON_SETTINGS = {
     "activation": "hidden_act",
     "max_length": "max_position_embeddings",
 }
+GLOBAL, LOCAL = "full_attention", "sliding_attention"
 # Their names, and mlpt's. An export writes the first that fits.
 ACTIVATION_NAMES = {name: name for name in ("gelu", "relu", "silu")} | {
     "swish": "silu",
@@ -61,6 +62,7 @@ class Family:
     has_stale_output: bool = False  # where the config ties it, a stored output layer may be untrained noise
     copies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # other names of their tied tensors
     derived: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)  # fields computed from their config
+    tied: Callable[[ModelConfig], dict[str, Any]] = lambda config: {}  # fields that must follow from the others
     # Their other settings, as mlpt's layers behave. An export writes both kinds; an import refuses other values of
     # the first. The second may be spelled in several ways, or follows from the tensors.
     implied: Callable[[ModelConfig], dict[str, Any]] = lambda config: {}
@@ -98,6 +100,14 @@ def tensor_shapes(config: ModelConfig, vocab_size: int) -> dict[str, torch.Size]
 
 def their_activation(config: ModelConfig) -> str:
     return next(theirs for theirs, ours in ACTIVATION_NAMES.items() if ours == config.activation)
+
+
+def layer_types(config: ModelConfig) -> list[str]:
+    return [LOCAL if layer in config.local_layers else GLOBAL for layer in range(config.encoder_layers)]
+
+
+def local_layers_of(theirs: Any) -> list[int]:
+    return [layer for layer, kind in enumerate(theirs.layer_types) if kind == LOCAL]
 
 
 def halves_to_neighbours(rows: Tensor, heads: int) -> Tensor:

@@ -6,16 +6,19 @@ import torch
 
 from mlpt.interop.families.family import (
     COMMON_SETTINGS,
+    GLOBAL,
+    LOCAL,
     Family,
     Labeller,
     Weights,
     halves_to_neighbours,
+    layer_types,
+    local_layers_of,
     neighbours_to_halves,
     their_activation,
 )
 from mlpt.model.config import ModelConfig
 
-_GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 _JOINED = {"attn.Wqkv": ("query", "key", "value"), "mlp.Wi": ("gate", "up")}  # one matrix there, several here
 _ROTATED = "query", "key"
 _LABEL_HEAD = {
@@ -51,11 +54,11 @@ def _joined(weights: Weights, config: ModelConfig) -> Weights:
 
 
 def _implied(config: ModelConfig) -> dict[str, Any]:
-    bases = {_GLOBAL: config.rotary_base, _LOCAL: config.local_rotary_base}
+    bases = {GLOBAL: config.rotary_base, LOCAL: config.local_rotary_base}
     return dict.fromkeys(("norm_bias", "attention_bias", "mlp_bias", "classifier_bias"), False) | {
         "decoder_bias": True,
         "classifier_activation": their_activation(config),
-        "layer_types": [_LOCAL if layer in config.local_layers else _GLOBAL for layer in range(config.encoder_layers)],
+        "layer_types": layer_types(config),
         "rope_parameters": {kind: {"rope_type": "default", "rope_theta": base} for kind, base in bases.items()},
     }
 
@@ -96,10 +99,10 @@ MODERNBERT = Family(
     ),
     tagger=Labeller("ModernBertForTokenClassification", "norm", _LABEL_HEAD),
     derived={
-        "local_layers": lambda theirs: [layer for layer, kind in enumerate(theirs.layer_types) if kind == _LOCAL],
+        "local_layers": local_layers_of,
         "window": lambda theirs: theirs.local_attention // 2,
-        "rotary_base": lambda theirs: theirs.rope_parameters[_GLOBAL]["rope_theta"],
-        "local_rotary_base": lambda theirs: theirs.rope_parameters[_LOCAL]["rope_theta"],
+        "rotary_base": lambda theirs: theirs.rope_parameters[GLOBAL]["rope_theta"],
+        "local_rotary_base": lambda theirs: theirs.rope_parameters[LOCAL]["rope_theta"],
     },
     implied=_implied,
     written=lambda config: {"local_attention": 2 * config.window},

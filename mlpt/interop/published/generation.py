@@ -73,7 +73,7 @@ def generation_settings(model: Model, their_config: Mapping[str, object]) -> dic
     settings = {key: value for key, value in their_config.items() if key.endswith(("_token_id", "use_cache"))} | {
         "num_beams": 4,
         "min_length": len(forced) + 2,
-        "max_length": model.transformer.config.max_length,
+        "max_length": model.transformer.config.translated_length,
         "renormalize_logits": True,
         # Unlike suppress_tokens, these give way to a forced tag.
         "bad_words_ids": [[index] for index in unwritable_ids(tokenizer).tolist()],

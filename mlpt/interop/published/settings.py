@@ -13,6 +13,7 @@ from mlpt.support.errors import UserError
 
 # What any model may have. mlpt runs no code of a model's own, and reads neither packed integers nor ragged layers.
 _ABSENT = "auto_map", "quantization_config", "pruned_heads", "add_cross_attention", "is_causal"
+_IF_UNSTATED = {"is_causal": True}  # in the one family that is asked
 # What plays no part in a trained model's result: how it was initialised and regularised, the heads of other tasks,
 # speed, and what the tokeniser and the tensors say for themselves.
 _INERT = re.compile(
@@ -32,7 +33,7 @@ def our_config(spec: str, theirs: Any) -> ModelConfig:
     family = family_of(spec, theirs)
 
     def require(key: str, *values: object) -> None:
-        if (value := getattr(theirs, key, values[0])) not in values:
+        if (value := getattr(theirs, key, _IF_UNSTATED.get(key, values[0]))) not in values:
             raise UserError(f"{spec} has {key}={value}. mlpt imports only {', '.join(map(str, values))}.")
 
     for key in _ABSENT:
