@@ -18,9 +18,18 @@ from mlpt.data.store import Store
 from mlpt.model.kernels.loss import chunked_cross_entropy
 from mlpt.model.transformer import PIECE_TENSORS, Transformer
 from mlpt.text.tokenizer import Tokenizer
+from mlpt.training.curriculum import Curriculum
 
 ROWS = "_rows"  # ends the name of the parameter that has a table's trained rows
 _SAMPLED_PIECES = 2048
+
+
+def trained_ids(curriculum: Curriculum) -> np.ndarray | None:
+    """None stands for all."""
+    config = curriculum.config
+    if config.train.pieces == "all":
+        return None
+    return used_ids(curriculum.store, curriculum.vocabulary, bool(config.sampling.copy_share))
 
 
 def used_ids(store: Store, vocabulary: Tokenizer, copies_numbers: bool = False) -> np.ndarray:

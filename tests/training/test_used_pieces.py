@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from mlpt.config import load_config
 from mlpt.data.batching.batch import SOURCE, Needs
 from mlpt.model.config import ModelConfig
 from mlpt.model.transformer import PIECE_TENSORS, Transformer
 from mlpt.training import used_pieces
 from mlpt.training.adaptation import built_around, merged
+from mlpt.training.curriculum import Curriculum
+from mlpt.training.planning.estimate import estimate
 from mlpt.training.used_pieces import ROWS, UsedPiecesTransformer, used_ids
 from tests.data.batching.test_batch import batches
 from tests.toy import Table, random_table, toy_store
@@ -80,3 +83,8 @@ def test_the_numbers_that_teach_copying_are_made_of_used_pieces(tmp_path):
     targets = set(batch.forced[SOURCE].targets.tolist())
     assert targets <= set(used_ids(store, store.vocabulary, copies_numbers=True).tolist())
     assert targets - set(used_ids(store, store.vocabulary).tolist())
+    plain, copying = (
+        estimate(Curriculum(load_config("tiny-mt", ["train.pieces=used", share]), store, store.vocabulary))
+        for share in ("sampling.copy_share=0", "sampling.copy_share=1")
+    )
+    assert plain.checkpoint_bytes < copying.checkpoint_bytes

@@ -11,7 +11,7 @@ from mlpt.model.transformer import PIECE_TENSORS, outline
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.monitoring.cost import batch_flops
 from mlpt.training.optimizer import MOMENTS, rule_of
-from mlpt.training.used_pieces import scored_count, used_ids
+from mlpt.training.used_pieces import scored_count, trained_ids
 
 SHARE_OF_PEAK = 0.25  # of the maker's figure, which useful arithmetic came to on an H100: see docs/results.md
 
@@ -30,7 +30,7 @@ class Estimate:
 def estimate(curriculum: Curriculum) -> Estimate:
     config, vocab_size, planner = curriculum.config, len(curriculum.vocabulary), curriculum.planner
     shapes = {name: tensor.shape for name, tensor in outline(config.model, vocab_size).named_parameters()}
-    used = len(used_ids(curriculum.store, curriculum.vocabulary)) if config.train.pieces == "used" else vocab_size
+    used = vocab_size if (pieces_U := trained_ids(curriculum)) is None else len(pieces_U)
     scored = scored_count(used, vocab_size)
     reader, languages = curriculum.reader(torch.device("cpu")), len(curriculum.vocabulary.languages)
     drawn, tokens, flops = np.zeros(languages), 0.0, 0.0

@@ -31,7 +31,7 @@ from mlpt.training.setup.lexicon import start_from_translations
 from mlpt.training.setup.rates import Scale, new_rows, rate_scales
 from mlpt.training.setup.request import Job, asked_values
 from mlpt.training.setup.resolving import resolve
-from mlpt.training.used_pieces import ROWS, UsedPiecesTransformer, used_ids
+from mlpt.training.used_pieces import ROWS, UsedPiecesTransformer, trained_ids
 
 
 @dataclass
@@ -49,11 +49,7 @@ class Opened:
 
     @cached_property
     def trained_pieces(self) -> np.ndarray | None:
-        """None stands for all."""
-        config, curriculum = self.description.config, self.curriculum
-        if config.train.pieces == "all":
-            return None
-        return used_ids(curriculum.store, curriculum.vocabulary, bool(config.sampling.copy_share))
+        return trained_ids(self.curriculum)
 
     def build_mixture(self, world: World) -> Mixture:
         """What the engine trains: the model, around its parent's tensors and with its adapters, and the objectives."""
