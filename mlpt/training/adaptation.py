@@ -61,7 +61,8 @@ def check_grows_from(parent: ModelConfig, config: ModelConfig) -> None:
     free = {"dropout", *HEAD_SETTINGS, *(() if parent.decoder_layers else ("decoder_layers",))}
     for key, value in parent:
         if key not in free and getattr(config, key) != value:
-            raise UserError(f"model.{key} is {value} in the --init model and cannot change. Remove that setting.")
+            remedy = "To lengthen it, use --recipe long" if key == "max_length" else "Remove that setting"
+            raise UserError(f"model.{key} is {value} in the --init model and cannot change. {remedy}.")
 
 
 def inheritance(config: ModelConfig, parent: Transformer) -> dict[str, Tensor]:

@@ -49,6 +49,9 @@ class Curriculum:
                 "The encoder trains without the task head, so this model will not have it. "
                 "To keep a head, train it to the end with --task."
             )
+        if taught := max(objective.taught_length for objective in self.objectives.values()):
+            length = self.model_config(config.train.steps).max_length
+            self.notes.append(f"Passages have up to {taught:,} tokens, and the model will read {length:,} in one pass.")
         paired = self.streams[PAIRS].shards if self.steps_by_kind[PAIRS] else ()
         longest = max((store.shards[index].longest for index in paired), default=0)
         tokens = longest + max(vocabulary.source_frame.count, vocabulary.target_frame.count)

@@ -70,7 +70,7 @@ def train(
     Args:
         data: A folder from `prepare`. Or give that function's raw inputs here, such as `parallel=["a.en", "a.de"]`.
         init: The model, run or `hf:NAME` to start from.
-        recipe: tiny, tiny-mt, base, large, 100lang, finetune, task, recover or a YAML file.
+        recipe: tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover or a YAML file.
         settings: What to change in the recipe: `{"train.steps": 2000}` or `["train.steps=2000"]`.
         vocab_size: For raw inputs, without `init`.
         trim_vocab: Drop the pieces of `init` that the raw inputs do not need.

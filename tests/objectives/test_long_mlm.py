@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from mlpt.config import load_config
 from mlpt.data.batching.passages import passages
 from mlpt.data.batching.shuffle import mix
+from mlpt.support.errors import UserError
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from tests.model.padded import unpack
@@ -71,6 +72,7 @@ def test_the_encoder_reads_the_documents_own_tokens(documents):
 def test_a_model_claims_only_the_length_that_it_was_taught(documents):
     curriculum = curriculum_of(documents, "objectives.long_mlm.length=1000")
     assert [curriculum.model_config(step).max_length for step in (8, 9, 10)] == [512, 1000, 1000]
+    assert "Passages have up to 1,000 tokens, and the model will read 1,000 in one pass." in curriculum.notes
     update, _ = curriculum.update(9, curriculum.planner.first_cursors(), World(0, 1, torch.device("cpu"), None))
     assert {"mlm", "long_mlm", "translation"} <= update.weights.keys()
     assert curriculum_of(documents).model_config(10).max_length == np.diff(edges(documents)).max() + 2
@@ -83,3 +85,13 @@ def test_it_is_off_with_a_reason_where_it_cannot_lengthen(documents, store):
     ):
         assert any("long_mlm objective is off" in note and reason in note for note in curriculum.notes)
         assert curriculum.model_config(10).max_length == 512
+    with pytest.raises(UserError, match="cannot be lengthened: the data has no documents"):
+        curriculum_of(store, "objectives.long_mlm.start=0")
+
+
+def test_a_micro_batch_that_is_dealt_no_passage_reads_next_to_nothing(documents):
+    curriculum = curriculum_of(documents, "objectives.long_mlm.length=1000", "train.micro_batch_tokens=400")
+    update, _ = curriculum.update(9, curriculum.planner.first_cursors(), World(0, 1, torch.device("cpu"), None))
+    view = curriculum.objectives["long_mlm"].view
+    wasted = [len(batch.views[view].ids) for batch in update.batches if not batch.parts[view.kind].weight]
+    assert wasted and max(wasted) < 100

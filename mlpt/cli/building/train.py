@@ -16,7 +16,7 @@ from mlpt.support.errors import UserError
 from mlpt.training.distributed.slurm import adopt_slurm_ranks, report_outcome
 from mlpt.workflows.training import Stopped, train
 
-_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, task, recover"
+_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover"
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:

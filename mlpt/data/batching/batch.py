@@ -15,6 +15,8 @@ from mlpt.model.sequences import Sequences, positions_in
 from mlpt.text.framing import TARGET_TAG, Frame
 from mlpt.text.tokenizer import Tokenizer
 
+_STAND_IN_PIECES = 64  # of the example that a micro-batch reads when it was dealt none of a kind
+
 
 @dataclass(frozen=True)
 class View:
@@ -108,7 +110,10 @@ class BatchReader:
         batch = Batch({})
         for kind, indexes in dealt.items():
             read = indexes if len(indexes) else plan[kind].tokens.argmin(0, keepdims=True)
-            batch.parts[kind] = Part(plan[kind][read], read, float(len(indexes) > 0))
+            examples = plan[kind][read]
+            if not len(indexes) and kind.if_long == "window":  # it has no weight, and a whole passage is much work
+                examples = replace(examples, lengths=examples.lengths.clip(max=_STAND_IN_PIECES))
+            batch.parts[kind] = Part(examples, read, float(len(indexes) > 0))
         for view in needs.encoded:
             batch.views[view], batch.answers[view] = view.read(self, batch.parts[view.kind].examples)
         for view in needs.decoded:

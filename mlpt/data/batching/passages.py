@@ -20,8 +20,9 @@ _SAMPLED_PASSAGES = 64  # of each shard, for their mean length
 
 def passages(length: int) -> Kind:
     """With at most `length` tokens, marks included."""
-    missing, streams = "the data has no documents, only single sentences", partial(Passages, length=length)
-    return Kind(7, "passages", "as passages", missing, _documents, lambda s: odds_of(s.long_share), streams=streams)
+    missing = "the data has no documents, only single lines. Give a file for each, or blank lines between them"
+    streams = partial(Passages, length=length)
+    return Kind(7, "passages", "as passages", missing, _documents, lambda s: odds_of(s.long_share), "window", streams)
 
 
 def _documents(store: Store, split: Split) -> Iterator[Offer]:

@@ -28,9 +28,8 @@ class Kind:
     odds: Callable[[SamplingConfig], float] = field(compare=False, repr=False)  # text and pairs together have 1
     # A text that is too long for the model is skipped, read one window at a time, or split by its view.
     if_long: Literal["skip", "window", "split"] = "skip"
-    streams: "Callable[..., Streams] | None" = field(
-        default=None, compare=False, repr=False
-    )  # if not by rows
+    # For examples that are not single rows.
+    streams: "Callable[..., Streams] | None" = field(default=None, compare=False, repr=False)
 
     def open(self, store: Store, split: Split, vocabulary: Tokenizer) -> "Streams":
         return (self.streams or Streams)(store, split, self, vocabulary)
