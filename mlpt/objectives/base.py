@@ -44,6 +44,11 @@ class ObjectiveConfig(Record):
             return 0.0
         return self.weight * min(1.0, (step - first) / max(1.0, self.ramp * steps))
 
+    @property
+    def is_essential(self) -> bool:
+        """Whether a run is refused if the objective does not suit its data or model. Otherwise it goes on without."""
+        return False
+
     def check(self, model: ModelConfig) -> None:
         """Raise a ValueError for settings that do not suit the model. It is called before any data is read."""
 

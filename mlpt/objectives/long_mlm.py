@@ -1,7 +1,5 @@
 """MLM on long stretches of one document, which lengthens the context that a model reads in one pass."""
 
-from typing import NoReturn
-
 from pydantic import Field
 
 from mlpt.data.batching.batch import BatchReader, View
@@ -11,11 +9,15 @@ from mlpt.data.batching.streams import Examples
 from mlpt.model.sequences import Sequences
 from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mlm import Mlm, MlmConfig
-from mlpt.support.errors import UserError
 
 
 class LongMlmConfig(MlmConfig):
     length: int = Field(8192, ge=8)
+
+    @property
+    def is_essential(self) -> bool:
+        """A run can do without a last stage, but one that starts with this is there to lengthen."""
+        return not self.start
 
 
 class MaskedPassage(View):
@@ -32,17 +34,12 @@ class LongMlm(Mlm):
 
     def __init__(self, config: LongMlmConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self._kind, model = passages(config.length), setup.model
-        if model.positions == "learned" and config.length > model.max_length:
-            self._give_up(f"the model has a table of {model.max_length:,} learned positions, and no more")
-        if not (streams := setup.streams(self._kind)):
-            self._give_up(self._kind.if_missing)
+        if setup.model.positions == "learned" and config.length > setup.model.max_length:
+            raise UnsuitedError(f"the model has a table of {setup.model.max_length:,} learned positions, and no more")
+        self._kind = passages(config.length)
+        streams = setup.streams(self._kind)
         assert isinstance(streams, Passages)
         self.taught_length = streams.longest
-
-    def _give_up(self, reason: str) -> NoReturn:
-        """A run can do without a late stage, but not without what it is for."""
-        raise UnsuitedError(reason) if self.config.start else UserError(f"The context cannot be lengthened: {reason}.")
 
     @property
     def view(self) -> View:

@@ -66,6 +66,8 @@ class Curriculum:
                     setup.check((made := objective(settings, setup)).needs())
                     chosen[name] = made
                 except UnsuitedError as reason:
+                    if settings.is_essential:
+                        raise UserError(f"The {name} objective cannot train: {reason}.") from None
                     self.notes.append(f"The {name} objective is off: {reason}.")
         return chosen
 

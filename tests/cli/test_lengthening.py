@@ -67,5 +67,5 @@ def test_a_public_encoder_stays_an_encoder_and_one_with_learned_positions_is_ref
     curriculum = opened(save_public_model(tmp_path / "modern", "modernbert")[0])
     config = curriculum.model_config(curriculum.config.train.steps)
     assert list(curriculum.objectives) == ["mlm", "long_mlm"] and config.max_length > 1000 and not config.decoder_layers
-    with pytest.raises(UserError, match="cannot be lengthened: the model has a table"):
+    with pytest.raises(UserError, match="cannot train: the model has a table"):
         opened(save_hub_model(tmp_path / "bert")[0])

@@ -85,7 +85,7 @@ def test_it_is_off_with_a_reason_where_it_cannot_lengthen(documents, store):
     ):
         assert any("long_mlm objective is off" in note and reason in note for note in curriculum.notes)
         assert curriculum.model_config(10).max_length == 512
-    with pytest.raises(UserError, match="cannot be lengthened: the data has no documents"):
+    with pytest.raises(UserError, match="long_mlm objective cannot train: the data has no documents"):
         curriculum_of(store, "objectives.long_mlm.start=0")
 
 
