@@ -1,6 +1,6 @@
 # A pretrained model and labelled data alone. A public encoder is trained as its makers do.
 extends: finetune
-objectives: {translation: {weight: 0}, backtranslation: {weight: 0}}
+objectives: {task: {weight: 1}, translation: {weight: 0}, backtranslation: {weight: 0}}
 train: {pieces: used}
 valid: {every: auto, metric: task, sentences: 2000}
 when:
