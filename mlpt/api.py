@@ -204,9 +204,8 @@ class LoadedModel:
         """For each query, the closest of these texts, and the passage of each that matched."""
         encoder, asker = (self._encoder.reading(code) for code in (language, query_language or language))
         layer = encoder.neutral_layer if layer is None else layer
-        found = Index(_listed(texts), partial(embed, encoder, layer=layer)).search(
-            embed(asker, _listed(queries), layer), top
-        )
+        index = Index(_listed(texts), partial(embed, encoder, layer=layer))
+        found = index.search(embed(asker, _listed(queries), layer), top)
         return found[0] if isinstance(queries, str) else found
 
     @overload

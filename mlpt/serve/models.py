@@ -33,6 +33,8 @@ from mlpt.support.errors import UserError
 from mlpt.text.scripts import identifier
 from mlpt.text.windows import Window
 
+_PIECE_CHARACTERS = 4  # roughly; the batcher measures work in characters
+
 
 class PooledTranslator(Translator):
     """The command's translator, whose sentences share batches with those of other requests."""
@@ -44,9 +46,6 @@ class PooledTranslator(Translator):
 
     def translate_sentences(self, requests: list[Request], count: int) -> list[list[Sentence]]:
         return self._batcher.run(self._work(count), requests, lambda request: len(request.sentence))
-
-
-_PIECE_CHARACTERS = 4  # roughly; the batcher measures work in characters
 
 
 class ServedModel:
