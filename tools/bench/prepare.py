@@ -25,6 +25,7 @@ from mlpt.text.normalize import normalize_all
 from mlpt.text.vocabulary import Vocabulary
 
 PEERS = ["tokenizers", "sentencepiece"]
+_ENVIRONMENT = os.environ | {"TOKENIZERS_PARALLELISM": "false"}  # each core has a process
 
 
 def write_text(sources: list[Path], folder: Path, megabytes: int, parallel: bool) -> list[Path]:
@@ -52,36 +53,53 @@ def save_for_tokenizers(vocabulary: Vocabulary, path: Path) -> None:
     tokenizer.save(str(path))
 
 
-def datasets_map(peer: str, folder: Path, paths: list[Path]) -> None:
-    """Normalise and hash with mlpt's own functions, drop duplicates, and then encode what is left."""
+def datasets_map(peer: str, folder: Path, paths: list[Path], parallel: bool) -> None:
+    """Normalise and hash with mlpt's own functions, drop duplicates, and then encode what is left.
+
+    Rows are left out by a mask, since `select` makes `map` gather them one by one. Tokens are handed over as Arrow.
+    """
     import datasets
+    import pyarrow as pa
     from tokenizers import Tokenizer
 
-    def clean(texts: list[str]) -> dict:
-        texts = [text for chunk in batched(texts, 32) for text in normalize_all([*chunk])]
-        return {"text": texts, "hash": key_hashes(texts)}
+    def clean(*columns: list[str]) -> dict:
+        texts = [[text for chunk in batched(own, 32) for text in normalize_all([*chunk])] for own in columns]
+        return dict(zip(sides, texts, strict=True), hash=sum(map(key_hashes, texts)))
 
-    def encode(texts: list[str]) -> dict:
+    def tokens(texts: list[str]) -> pa.Array:
         if peer == "sentencepiece":
-            return {"ids": encoder.encode(texts, return_type="numpy", num_threads=1)}
-        return {"ids": [found.ids for found in encoder.encode_batch_fast(texts, add_special_tokens=False)]}
+            ids = encoder.encode(texts, return_type="numpy", num_threads=1)
+            return pa.ListArray.from_arrays(np.cumsum([0, *map(len, ids)]), np.concatenate(ids).astype(np.uint16))
+        found = encoder.encode_batch_fast(texts, add_special_tokens=False)
+        return pa.array([each.ids for each in found], pa.list_(pa.uint16()))
 
-    is_bare = peer == "sentencepiece"
-    encoder = Vocabulary.read(folder).processor if is_bare else Tokenizer.from_file(str(folder / "tokenizer.json"))
+    def encode(batch: pa.Table, rows: list[int]) -> pa.Table:
+        kept = batch.filter(is_first[rows])
+        return pa.table({side: tokens(kept[side].to_pylist()) for side in sides})
+
+    def load(side: str, files: list[Path]) -> datasets.Dataset:
+        where = {"data_files": [*map(str, files)], "cache_dir": str(paths[0].parent / peer)}
+        return datasets.load_dataset("text", split="train", num_proc=processes, **where).rename_column("text", side)
+
+    if peer == "sentencepiece":
+        encoder = Vocabulary.read(folder).processor
+    else:
+        encoder = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        encoder.model._resize_cache(1_000_000)  # by default it remembers 10,000 words
     datasets.disable_progress_bars()
-    processes, cache = CORES if CORES > 1 else None, paths[0].parent / peer
-    options = {"batched": True, "input_columns": "text", "num_proc": processes}
-    text = datasets.load_dataset(
-        "text", data_files=[*map(str, paths)], split="train", cache_dir=str(cache), num_proc=processes
-    )
-    text = text.map(clean, **options, new_fingerprint="cleaned")
-    firsts = np.unique(text.data["hash"].to_numpy(), return_index=True)[1]
-    text.select(np.sort(firsts)).map(encode, **options, remove_columns=["text", "hash"], new_fingerprint="encoded")
+    sides = {path.name: [path] for path in paths} if parallel else {"mono": paths}
+    processes = CORES if CORES > 1 else None
+    options = {"batched": True, "batch_size": 4000, "num_proc": processes}
+    text = datasets.concatenate_datasets([load(*side) for side in sides.items()], axis=1)
+    text = text.map(clean, input_columns=[*sides], **options, new_fingerprint="cleaned")
+    is_first = np.zeros(len(text), bool)
+    is_first[np.unique(text.data["hash"].to_numpy(), return_index=True)[1]] = True
+    text.with_format("arrow").map(encode, with_indices=True, **options, new_fingerprint="encoded")
 
 
 def measure(title: str, *arguments: object) -> None:
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=_ENVIRONMENT)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{title} failed")
@@ -104,14 +122,14 @@ def main() -> None:
     if arguments.as_peer == "export":
         save_for_tokenizers(Vocabulary.read(pieces), pieces / "tokenizer.json")
     elif arguments.as_peer:
-        datasets_map(arguments.as_peer, pieces, arguments.files)
+        datasets_map(arguments.as_peer, pieces, arguments.files, arguments.parallel)
     else:
         compare(arguments, scratch, pieces)
 
 
 def compare(arguments: argparse.Namespace, scratch: Path, pieces: Path) -> None:
     prepare, role = ("-m", "mlpt", "prepare", "--out"), "--parallel" if arguments.parallel else "--mono"
-    peers = [] if arguments.parallel else arguments.peers
+    as_peer = *(["--parallel"] if arguments.parallel else []), "--as-peer"
     if not pieces.exists():
         measure("vocabulary", *prepare, pieces, "--vocab-size", 32000, "--mono", *arguments.files)
         measure("the same for tokenizers", __file__, scratch, *arguments.files, "--as-peer", "export")
@@ -121,8 +139,8 @@ def compare(arguments: argparse.Namespace, scratch: Path, pieces: Path) -> None:
         measure(
             f"mlpt prepare, {megabytes} MB", *prepare, folder / "data", "--vocab", pieces, "--fixed-vocab", role, *paths
         )
-        for peer in peers if megabytes == min(arguments.megabytes) else ():
-            measure(f"datasets.map with {peer}, {megabytes} MB", __file__, scratch, *paths, "--as-peer", peer)
+        for peer in arguments.peers if megabytes == min(arguments.megabytes) else ():
+            measure(f"datasets.map with {peer}, {megabytes} MB", __file__, scratch, *paths, *as_peer, peer)
         shutil.rmtree(folder)
 
 
