@@ -1,15 +1,11 @@
 """The sentences that training must not see, as sorted 64-bit hashes."""
 
-__lazy_modules__ = ["mlpt.text.sentences"]
-
-from collections.abc import Iterable, Sequence
-from itertools import cycle
+from collections.abc import Iterable
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from mlpt.text.normalize import keys_of_normalized
-from mlpt.text.sentences import split_sentences
 
 RESERVED = "reserved.u64"
 
@@ -26,17 +22,6 @@ def key_hashes(normalized: Iterable[str]) -> np.ndarray:
 def in_languages(hashes: np.ndarray, languages: Iterable[str]) -> np.ndarray:
     """The same letters in another language are another sentence, but in another region or script they are not."""
     return hashes ^ text_hashes(language.partition("-")[0] for language in languages)
-
-
-def sentence_hashes(cells: Sequence[str], languages: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Of each sentence in these cells, which lie row after row. With the row of each."""
-    found = [
-        (sentence, language, at // len(languages))
-        for at, (cell, language) in enumerate(zip(cells, cycle(languages)))
-        for sentence in split_sentences(cell, language)
-    ]
-    sentences, codes, rows = zip(*found, strict=True) if found else ((), (), ())
-    return in_languages(key_hashes(sentences), codes), np.array(rows, np.int64)
 
 
 def are_reserved(hashes: np.ndarray, reserved: np.ndarray) -> np.ndarray:

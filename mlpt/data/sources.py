@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
-from mlpt.data.dropped import BASIC_RULES, MENDS, RULES, Fate, rules_named
+from mlpt.data.dropped import BASIC_RULES, RULES, Fate, rules_named
 from mlpt.data.folders import check_one_split, is_unread, language_in, name_without_language, paths_under
 from mlpt.data.readers.data_sets import Dataset
 from mlpt.data.readers.files import File, Reading, files_in
@@ -82,7 +82,7 @@ class Corpus(Record):
     def rules(self) -> frozenset[Fate]:
         """Those by which it is cleaned."""
         rules = RULES if self.is_training and self.treatment.clean else BASIC_RULES
-        return rules.difference(rules_named(self.treatment.keep), MENDS if self.paired else ())
+        return rules.difference(rules_named(self.treatment.keep), [Fate.REALIGNED] if self.paired else ())
 
     @property
     def is_training(self) -> bool:

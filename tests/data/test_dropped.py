@@ -1,5 +1,6 @@
 """What cleaning drops is matched loosely, is listed, and can be kept."""
 
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ from mlpt.data.dropped import cleaning_summary
 from mlpt.data.prepare import reading
 from mlpt.data.prepare.cleaning import duplicates
 from mlpt.data.prepare.tokens import encode_by_words
+from mlpt.data.readers.lines import read_lines
 from mlpt.data.store import Store
 from mlpt.support.errors import UserError
 from mlpt.text.normalize import normalize, normalize_all
@@ -72,6 +74,12 @@ def test_a_test_set_that_is_swapped_like_the_training_text_stays_out(tmp_path):
     reasons = {line.line: line.reason for line in store.dropped()}
     assert "swapped" in reasons.values()
     assert not {english for _, english in rows[:20]} & {*stored(store, "en")}
+
+
+def test_documents_that_were_named_the_wrong_way_round_are_swapped(corpora, tmp_path):
+    english, german = ([*islice(read_lines(corpora / f"multi30k/val.{code}.gz"), 18)] for code in ("en", "de"))
+    documents = [write(tmp_path / "a.en", german), write(tmp_path / "a.de", english)]
+    assert stored(prepared(tmp_path, documents=[documents]), "en") == english
 
 
 def test_test_text_stays_out_however_documents_are_split_and_joined(tmp_path):

@@ -1,5 +1,8 @@
 """The second stage: each part is mended and judged by itself, and its sentences are hashed."""
 
+__lazy_modules__ = ["mlpt.text.sentences"]
+
+from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,8 @@ from mlpt.data.prepare.cleaning.mending import mended
 from mlpt.data.prepare.cleaning.review import Review
 from mlpt.data.prepare.cleaning.rules import copies, drop, empty_fates, extreme_lengths, sizes_of
 from mlpt.data.prepare.parts import Part, Staged, arranged, columns_of
-from mlpt.data.reserved import in_languages, key_hashes, sentence_hashes
+from mlpt.data.reserved import in_languages, key_hashes
+from mlpt.text.sentences import split_sentences
 
 
 def check_part(staged: Staged, part: Part, draft: Path) -> None:
@@ -34,9 +38,7 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
     if width > 1 and Fate.LENGTH_RATIO in rules:
         drop(fates, extreme_lengths(sizes), Fate.LENGTH_RATIO)
     review = Review.of(staged, columns, sizes * (fates != Fate.WRONG_PAIR), part.as_read("numbers"))
-    aliases, alias_rows = (
-        sentence_hashes(cells, languages) if staged.corpus.paired else _as_read(staged, hashes, origins)
-    )
+    aliases, alias_rows = _aliases(staged, cells, origins)
     with draft.open("wb") as file:
         np.savez(
             file,
@@ -51,9 +53,14 @@ def check_part(staged: Staged, part: Part, draft: Path) -> None:
         )
 
 
-def _as_read(staged: Staged, hashes: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Swapped cells in the language of their old column, since a test set that was swapped alike is not mended."""
-    width = len(staged.languages)
-    rows, columns = np.nonzero(origins % width != np.arange(width))
-    codes = (staged.languages[column] for column in (origins[rows, columns] % width).tolist())
-    return in_languages(hashes[rows, columns], codes), rows
+def _aliases(staged: Staged, cells: list[str], origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A test set may be swapped as this text was, or may hold a sentence that pairing joined to another."""
+    languages, width = staged.languages, len(staged.languages)
+    old_columns = origins.ravel() % width
+    swapped = np.flatnonzero(origins % width != np.arange(width)).tolist()
+    found = [(cells[at], languages[old_columns[at]], at) for at in swapped]
+    if staged.corpus.paired:
+        found += zip(cells, cycle(languages), count())
+        found = [(sentence, code, at) for text, code, at in found for sentence in split_sentences(text, code)]
+    texts, codes, places = zip(*found, strict=True) if found else ((), (), ())
+    return in_languages(key_hashes(texts), codes), np.array(places, np.int64) // width

@@ -1,8 +1,11 @@
 """The third stage, which sees whole corpora: duplicates, the held-out split, and overlap with held-out text."""
 
+__lazy_modules__ = ["mlpt.text.sentences"]
+
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +14,9 @@ from mlpt.data.dropped import Fate
 from mlpt.data.prepare.cleaning.duplicates import Duplicates, Run
 from mlpt.data.prepare.cleaning.rules import drop
 from mlpt.data.prepare.parts import Part, Staged
-from mlpt.data.reserved import are_reserved, sentence_hashes
+from mlpt.data.reserved import are_reserved, in_languages, key_hashes
 from mlpt.support.shared_work import Task
+from mlpt.text.sentences import split_sentences
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT, MAX_HELD_OUT_OF_DOCUMENTS = 400, 4000  # rows
@@ -109,7 +113,7 @@ class Selection:
             if not staged.corpus.is_training and not self._keep_overlap:
                 hashes += [part.checked("hashes").ravel() for part in staged.parts]
                 if is_any_paired:  # the same paragraph would be split there
-                    hashes += [sentence_hashes(part.cells(), staged.languages)[0] for part in staged.parts]
+                    hashes += [_sentence_hashes(staged, part) for part in staged.parts]
         reserved = np.unique(np.concatenate(hashes))
         with draft.open("wb") as file:
             np.savez(file, thresholds=thresholds, reserved=reserved[reserved != 0])
@@ -135,6 +139,12 @@ class Selection:
         order = sorted(range(len(languages)), key=lambda i: (-self._usage[languages[i]], languages[i]))
         hashes = part.checked("hashes")[:, order]
         return hashes[np.arange(part.rows), (hashes != 0).argmax(1)] / 2.0**64
+
+
+def _sentence_hashes(staged: Staged, part: Part) -> np.ndarray:
+    cells = zip(part.cells(), cycle(staged.languages))
+    found = [(sentence, code) for text, code in cells for sentence in split_sentences(text, code)]
+    return in_languages(key_hashes(sentence for sentence, _ in found), (code for _, code in found))
 
 
 def _refrains(staged: Staged, part: Part, repeats: np.ndarray) -> np.ndarray:
