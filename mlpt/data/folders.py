@@ -62,18 +62,35 @@ def check_one_split(named: Path, paths: Sequence[Path]) -> None:
 
 
 def language_in(named: Path, file: File) -> str | None:
-    """From the file's name, or from a folder below the one that the user named, or that one itself.
+    """The one language that its path shows, if there is just one."""
+    found = languages_in(named, file)
+    return found[0] if len(found) == 1 else None
 
-    A document's name is a title, so `sw/cat.md` is not Catalan.
+
+def languages_in(named: Path, file: File) -> list[str]:
+    """Those that it may be in, by its name and by the folders up to the one that the user named.
+
+    A document's name is a title, so `sw/cat.md` is not Catalan. But `sw/cat.txt` may be.
     """
     own = language_of_file(file)
-    if named == file.path and not is_document(file):
-        return own
-    depth = len(file.path.parts) - len(named.parts) if named.is_dir() else 1
+    depth = len(file.path.parts) - len(named.parts) if named.is_dir() else int(named != file.path or is_document(file))
     titled = (language_of_title(folder.name, file.reading.varieties) for folder in file.path.parents[:depth])
-    folder = next((language for language in titled if language and is_well_known(language)), None)
-    is_title = is_document(file) and "." not in file.stem
-    return folder if folder and (not own or is_title or not is_well_known(own)) else own
+    known = [language for language in titled if language and is_well_known(language)]
+    folders = [*{language.partition("-")[0]: language for language in reversed(known)}.values()]  # pt/pt-BR is one
+    if not own or (folders and not is_well_known(own)):
+        return folders
+    if not folders or own in folders or not _may_be_title(file, folders):
+        return [own]
+    return folders if is_document(file) else [own, *folders]
+
+
+def _may_be_title(file: File, folders: list[str]) -> bool:
+    """Not `a.en.txt`, and not `en.txt` where the folder's own language has such a file too."""
+    words = [word for word in file.stem.split(".") if not word.isdecimal()]
+    if len(words) > 1 or not (is_document(file) or file.suffix == ".txt"):
+        return False
+    stems = (File(path=path).stem for path in file.path.parent.iterdir())
+    return not any(language_of_title(stem, file.reading.varieties) in folders for stem in stems)
 
 
 def name_without_language(named: Path, file: File, language: str) -> tuple[str, ...]:

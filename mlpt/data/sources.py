@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import PositiveFloat, PositiveInt
 
 from mlpt.data.dropped import BASIC_RULES, RULES, Fate, rules_named
-from mlpt.data.folders import check_one_split, is_unread, language_in, name_without_language, paths_under
+from mlpt.data.folders import check_one_split, is_unread, language_in, languages_in, name_without_language, paths_under
 from mlpt.data.readers.data_sets import Dataset
 from mlpt.data.readers.files import File, Reading, files_in
 from mlpt.data.readers.suffixes import READERS, is_document, is_table, language_of_file, reader_of
@@ -63,6 +63,13 @@ class Corpus(Record):
     @property
     def sources(self) -> list[str]:
         return [str(self.dataset)] if self.dataset else [str(file) for file in self.files]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Of the files on this machine that decide its text. `datasets` leaves its caches beside a saved data set."""
+        if self.dataset and (folder := Path(self.dataset.name)).is_dir():
+            return [path for path in paths_under(folder) if not path.match("cache-*.arrow")]
+        return [file.path for file in self.files]
 
     @property
     def groups(self) -> list[tuple[File, ...]]:
@@ -195,9 +202,16 @@ def _merged(corpora: list[Corpus]) -> list[Corpus]:
 
 
 def _language(found: _Found) -> str:
-    if language := found.columns[0][0] if found.columns else language_in(found.named, found.file):
-        return language
-    raise UserError(f"The name of {found.file} shows no language. Write it as LANG={found.named}, with a code like de.")
+    file, columns, named = found
+    languages = [columns[0][0]] if columns else languages_in(named, file)
+    if not languages:
+        raise UserError(f"The name of {file} shows no language. Write it as LANG={named}, with a code like de.")
+    if len(languages) > 1:
+        raise UserError(
+            f"By its path, {file} may be in {' or '.join(languages)}. "
+            f"Write LANG={named} if all of that is one language, or else name each language's own files or folder."
+        )
+    return languages[0]
 
 
 def _aligned_corpus(role: Role, group: list[_Found], treatment: Treatment) -> Corpus:

@@ -7,8 +7,9 @@ import yaml
 from pyarrow import parquet
 
 from mlpt.data.inputs import Inputs
+from mlpt.data.prepare.folder import prepare
 from mlpt.support.errors import UserError
-from tests.data.helpers import pairs, prepared, sentences, stored, write, write_pairs
+from tests.data.helpers import pairs, prepared, sentences, stored, vocabulary, write, write_pairs
 from tests.slurm.cluster import ROOT
 
 SHIPPED = ROOT / "manifests" / "100lang.yaml"
@@ -122,6 +123,15 @@ def test_the_shipped_manifest_streams_data_sets_of_the_hub_layout(tmp_path, offl
     assert store.manifest.languages == ("en", "he", "id", "no")
     assert stored(store, "he") == [f"{line} More." for line in sentences("de", 4)]
     assert stored(store, "id") == sentences("de", 5)[2:]  # the first two are the test split
+
+
+def test_a_change_in_a_data_sets_folder_is_noticed(tmp_path, offline):
+    inputs = Inputs(manifest=write(tmp_path / "a.yaml", ["mono: [{dataset: set, language: en}]"]))
+    write(tmp_path / "set/train.jsonl", ['{"text": "One"}'])
+    prepare(inputs, tmp_path / "data", vocabulary=vocabulary())
+    write(tmp_path / "set/train.jsonl", ['{"text": "Two"}'])
+    with pytest.raises(UserError, match=r"train\.jsonl has changed"):
+        prepare(inputs, tmp_path / "data", vocabulary=vocabulary())
 
 
 def test_a_saved_data_set_and_a_wrong_split(tmp_path, offline):

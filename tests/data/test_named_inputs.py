@@ -84,6 +84,27 @@ def test_a_file_of_ascii_is_not_in_the_named_encoding(tmp_path):
     assert tables(mono=[write(tmp_path / "a.en", ["Water"])], encoding="utf-16-le") == [(["en"], [["Water"]])]
 
 
+@pytest.mark.parametrize("name", ["cat.txt", "ch.1.txt", "war/a.txt"])
+def test_a_word_that_is_also_a_code_relabels_nothing(tmp_path, name):
+    write(tmp_path / "sw" / name, ["Moja."])
+    with pytest.raises(UserError, match="may be in"):
+        tables(mono=[str(tmp_path / "sw")])
+    assert tables(mono=[f"sw={tmp_path}/sw"]) == [(["sw"], [["Moja."]])]
+
+
+@pytest.mark.parametrize(
+    ("names", "languages"),
+    [
+        (("sw/en.srt", "sw/sw.srt"), ["en", "sw"]),
+        (("a.en.hi.srt", "a.sw.forced.srt"), ["en", "sw"]),
+        (("a.en.SDH.srt", "Let.It.Be.hi.srt"), ["en", "hi"]),
+    ],
+)
+def test_subtitles_keep_the_language_of_their_name(tmp_path, names, languages):
+    files = [write(tmp_path / name, ["1", "00:00:01,000 --> 00:00:02,000", "Hi."]) for name in names]
+    assert tables(parallel=[files])[0][0] == languages
+
+
 def test_a_storys_title_is_no_split(tmp_path):
     for title in ("the-train", "the-test"):
         write(tmp_path / "en" / f"{title}.md", [title])

@@ -41,7 +41,9 @@ def prepare(
     if not _is_prepared(out):
         _build(job, out.resolve())
     store = Store(out)
-    if difference := store.manifest.request.difference(job.options, job.paths):
+    # Version 1 did not record the files of a data set's folder.
+    paths = job.paths if store.manifest.version > 1 else [file.path for corpus in corpora for file in corpus.files]
+    if difference := store.manifest.request.difference(job.options, paths):
         raise UserError(f"{out} was prepared from other inputs: {difference}. Choose another --out, or delete it.")
     return store
 

@@ -25,7 +25,7 @@ class Job:
 
     @property
     def paths(self) -> list[Path]:
-        return [file.path for corpus in self.corpora for file in corpus.files]
+        return [path for corpus in self.corpora for path in corpus.paths]
 
     @cached_property
     def is_large(self) -> bool:

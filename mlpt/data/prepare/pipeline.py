@@ -137,5 +137,5 @@ class Pipeline:
 
 
 def _key(corpus: Corpus) -> str:
-    stamps = [(status.st_size, status.st_mtime_ns) for status in (file.path.stat() for file in corpus.files)]
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, corpus.paths)]
     return xxh3_64_hexdigest(repr((corpus, stamps)).encode())

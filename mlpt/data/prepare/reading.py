@@ -35,7 +35,7 @@ class _Batch:
 
 
 def write_plan(corpus: Corpus, work: Path, draft: Path) -> None:
-    files = tuple(SourceFile.of(file.path) for file in corpus.files)
+    files = tuple(map(SourceFile.of, corpus.paths))
     plan = Plan(shares=shares_of(corpus, SHARE_BYTES, work), files=files)
     # Pydantic's own JSON refuses a file's name that is not UTF-8.
     draft.write_text(json.dumps(plan.model_dump(), default=os.fspath), encoding="utf-8")

@@ -13,7 +13,7 @@ from mlpt.data.readers.markup.treebanks import treebank_sentences
 from mlpt.data.readers.markup.xml import xml_records
 from mlpt.data.readers.records import json_records, parquet_records
 from mlpt.data.readers.table import Records, Row, Segments, Sheet
-from mlpt.text.language_names import language_of_name, language_of_path
+from mlpt.text.language_names import is_well_known, language_of_name, language_of_path
 
 
 class Fields(NamedTuple):
@@ -64,6 +64,8 @@ READERS: dict[str, Fields | Sentences | Sheets | Separated] = {
 }
 _ONE_LANGUAGE_XML = re.compile(rb"<(?:mteval|srcset|refset|tstset)\b")
 _TREEBANK = re.compile(r"([a-z]{2,3})_\w+-ud-")
+# Media players read flags after the language. `hi` then means for the hard of hearing, and not Hindi.
+_FLAGGED_SUBTITLES = re.compile(r".+?\.(?P<code>[a-z][\w-]+)(?:\.(?i:hi|sdh|cc|forced|default))+\.(?i:srt|vtt)")
 
 
 def reader_of(file: File) -> Fields | Sentences | Sheets | Separated | None:
@@ -94,5 +96,8 @@ def language_of_file(file: File) -> str | None:
     """The one that its name states. A format's suffix is none, though most are also the code of one."""
     varieties = file.reading.varieties
     if file.suffix in READERS:
-        return language_of_name(treebank[1] if (treebank := _TREEBANK.match(file.name)) else file.stem, varieties)
+        treebank, flagged = _TREEBANK.match(file.name), _FLAGGED_SUBTITLES.fullmatch(file.name)
+        if flagged and (language := language_of_name(flagged["code"], varieties)) and is_well_known(language):
+            return language
+        return language_of_name(treebank[1] if treebank else file.stem, varieties)
     return language_of_name(file.name, varieties) if file.member else language_of_path(file.path, varieties)
