@@ -105,6 +105,11 @@ def test_subtitles_keep_the_language_of_their_name(tmp_path, names, languages):
     assert tables(parallel=[files])[0][0] == languages
 
 
+def test_an_empty_array_is_said_to_hold_no_text(tmp_path):
+    with pytest.raises(UserError, match="holds no text"):
+        read(write(tmp_path / "a.json", ["[ ]"]))
+
+
 def test_a_storys_title_is_no_split(tmp_path):
     for title in ("the-train", "the-test"):
         write(tmp_path / "en" / f"{title}.md", [title])

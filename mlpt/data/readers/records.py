@@ -33,6 +33,8 @@ def json_records(file: File) -> Records:
 def _array_records(file: File, text: str, texts: Iterator[str], closing: str) -> Records:
     """Only the objects at hand are kept in memory."""
     place = 0
+    if "".join(text.split()) == closing:
+        return
     for number in count(1):
         while True:
             try:

@@ -33,9 +33,8 @@ def mended(staged: Staged, cells: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """For each place in [rows, columns], the index of the cell that belongs there, and that cell's fate."""
     width = len(staged.languages)
     if not is_judged(staged):
-        return np.arange(len(cells), dtype=np.int32).reshape(-1, width), np.zeros(
-            (len(cells) // width, width), np.uint8
-        )
+        origins = np.arange(len(cells), dtype=np.int32).reshape(-1, width)
+        return origins, np.zeros(origins.shape, np.uint8)
     rules = [Finding[rule.name] for rule in _RULES & staged.corpus.rules]
     origins, findings = Judge.load(staged.judge_path).verdicts(columns_of(cells, width), rules)
     fates = np.array([Fate[finding.name] if finding else Fate.KEPT for finding in Finding], np.uint8)
