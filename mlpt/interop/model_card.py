@@ -101,24 +101,44 @@ def embed_with_transformers(folder, sentences):
 
 Both cut a text at the longest sequence. The export has no decoder, and no head for labels.
 """
-_LABELLING = """\
-`mlpt predict FOLDER` runs it on files. Without mlpt, after `pip install transformers torch`:
-
+_PREDICTING = "`mlpt predict FOLDER` runs it on files. Without mlpt, after `pip install transformers torch`:\n\n"
+_CLASSIFYING = """\
 ```python
 from transformers import pipeline
 
 
 def predict(folder, {given}):
-    return pipeline("{task}", folder{options})({passed}{cut})
+    return pipeline("text-classification", folder)({passed}, truncation=True)
 ```
 
-{remark}The pipeline cuts a text at the longest sequence, where mlpt reads all of it.
+The pipeline cuts a text at the longest sequence, where mlpt reads all of it.
 """
 _PAIRS = '[{"text": first, "text_pair": second} for first, second in pairs]'
-_TAGGING = (
-    "A word's tag is that of its first piece. The pipeline takes for a word whatever stands between spaces, so put "
-    "spaces around punctuation, or it becomes part of an entity. "
-)
+_TAGGING = """\
+```python
+from transformers import TokenClassificationPipeline, pipeline
+
+
+class ByWords(TokenClassificationPipeline):
+    def gather_pre_entities(self, sentence, *args, **kwargs):
+        pieces = super().gather_pre_entities(sentence, *args, **kwargs)
+        words = self.tokenizer.backend_tokenizer.pre_tokenizer[0].pre_tokenize_str(sentence)
+        ends, end = dict(span for _, span in words), 0
+        for piece in pieces:
+            piece["is_subword"] = piece["start"] not in ends
+            piece["end"] = end = ends.pop(piece["start"], end)
+        return pieces
+
+
+def predict(folder, texts):
+    return pipeline("token-classification", folder, aggregation_strategy="first", pipeline_class=ByWords)(texts)
+```
+
+A word's tag is that of its first piece. `ByWords` takes the words from the tokeniser, and so finds the entities that \
+mlpt does. A plain pipeline gives each piece the same tag, but guesses where words start: it joins punctuation to the \
+word before it, and can split a number or a rare letter off. The pipeline cuts a text at the longest sequence, where \
+mlpt reads all of it.
+"""
 
 
 def model_card(description: ExportDescription, vocabulary: Tokenizer, translates: bool) -> str:
@@ -155,7 +175,7 @@ def model_card(description: ExportDescription, vocabulary: Tokenizer, translates
         "Format": f"{description.format}, version {description.version}",
     }
     if not translates:
-        use = _labelling_use(config.label_unit, task) if config.labels else _EMBEDDING
+        use = _labelling_use(config.label_unit) if config.labels else _EMBEDDING
     elif not description.target_languages:
         use = "It has not learned to translate yet. `AutoModelForSeq2SeqLM` of `transformers` loads it.\n"
     elif vocabulary.IS_IMPORTED:
@@ -189,16 +209,11 @@ def _terms(origin: Origin | None) -> str:
     )
 
 
-def _labelling_use(unit: LabelUnit, task: str) -> str:
-    tags_words = unit == "words"
-    return _LABELLING.format(
-        task=task,
-        given="pairs" if unit == "pairs" else "texts",
-        passed=_PAIRS if unit == "pairs" else "texts",
-        options=', aggregation_strategy="first"' * tags_words,
-        cut=", truncation=True" * (not tags_words),
-        remark=_TAGGING * tags_words,
-    )
+def _labelling_use(unit: LabelUnit) -> str:
+    if unit == "words":
+        return _PREDICTING + _TAGGING
+    given, passed = ("pairs", _PAIRS) if unit == "pairs" else ("texts", "texts")
+    return _PREDICTING + _CLASSIFYING.format(given=given, passed=passed)
 
 
 def _imported_use(vocabulary: Tokenizer, targets: list[str], max_length: int, is_ctranslate2: bool) -> str:

@@ -62,6 +62,13 @@ def assert_same_labels(found, model, texts):
     assert found == wanted
 
 
+def assert_same_entities(find, model, folder):
+    texts = [*TEXTS, "mirosa 1984 O\u0323ba ሰላም, 'yan kani's lino-tura 8.", "la\u0300 ki\u0301 ro\u0323"]
+    found = [[(own["entity_group"], own["start"], own["end"]) for own in each] for each in find(str(folder), texts)]
+    wanted = [[(own.label, own.start, own.end) for own in each] for each in predict(model, texts, entities=True)]
+    assert any(wanted) and found == wanted
+
+
 @pytest.mark.parametrize("unit", ["sentences", "pairs"])
 def test_a_classifier(parent, unit, tmp_path):
     classify, pairs = exported(model := with_head(parent, unit), tmp_path), list(zip(TEXTS, TEXTS[::-1], strict=True))
@@ -78,7 +85,13 @@ def test_a_tagger(parent, tmp_path):
         for word in words:  # only a stray I- is mended
             piece = firsts[word.start]
             assert (piece["entity"][1:], piece["score"]) == (word.label[1:], pytest.approx(word.probability, abs=1e-5))
-    assert any(find(str(tmp_path), TEXTS))
+    assert_same_entities(find, model, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:Tokenizer does not support real words")
+def test_a_tagger_on_xlm_roberta(tmp_path):
+    model = with_head(load_model(save_hub_model(tmp_path / "parent", "xlm-roberta")[0]).whole(), "words")
+    assert_same_entities(exported(model, tmp_path / "out"), model, tmp_path / "out")
 
 
 def test_a_linear_head_on_the_mean_leaves_with_mlpts_own_block_and_is_left_out_aloud_with_another(tmp_path, capfd):
