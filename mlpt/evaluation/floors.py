@@ -19,6 +19,8 @@ FEWEST_SENTENCES = 20  # with fewer, resampling understates the uncertainty too 
 # A model is barely better until it has come this share of the way from the floor to 100. Even a right translation
 # differs from its reference, so a translator is asked for less.
 _BARELY_TRANSLATING, _BARELY = 0.05, 0.15
+UNRELIABLE: set[Verdict] = {"worse", "no better", "barely better"}
+WEAK_BLEU, WEAK = 20, 50  # below these a model is weak, however far it is above a low floor
 _NEGLIGIBLE = 0.01  # a share of the same way, which is no lead however certain it is
 _TRANSLATION_METRICS = "bleu", "chrf_pp"  # chrF alone would reward any text in the right language
 
@@ -39,6 +41,10 @@ class Standing:
         if self.sentences < FEWEST_SENTENCES:
             return "too few sentences"
         return min(map(self._verdict, self.deciding), key=get_args(Verdict).index)
+
+    @property
+    def is_weak(self) -> bool:
+        return self.estimates[self.deciding[0]].value < (WEAK_BLEU if self.deciding[0] == "bleu" else WEAK)
 
     def _verdict(self, metric: str) -> Verdict:
         own, floor = self.estimates[metric], self.floors[metric]

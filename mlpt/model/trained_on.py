@@ -12,7 +12,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from mlpt.support.errors import UserError
-from mlpt.support.storage import Description, whole
+from mlpt.support.storage import Description, Record, whole
 from mlpt.text.languages import plain, tag_among
 from mlpt.text.normalize import matching_keys
 from mlpt.text.tokenizer import Tokenizer
@@ -25,6 +25,11 @@ _BUCKETS = 256  # a hash's first byte is stored only as a count for each value
 _SENTENCE_END = re.compile(r"""[.!?…؟۔।։።។။]["'”’»)]{0,2} |[。！？]""")
 
 
+class Parent(Record):
+    name: str  # as a command takes it
+    fingerprint: str | None = None  # of its weights then, unless it is an `hf:` model
+
+
 class Coverage(Description):
     FILE = "trained-on.json"
     format: str = "mlpt training record"
@@ -33,6 +38,7 @@ class Coverage(Description):
     public_models: tuple[str, ...] = ()  # that it descends or learned from, whose training text is unknown
     omitted_languages: tuple[str, ...] = ()  # with a corpus for which there was no room
     columns: tuple[str, ...] = ()  # of shards that are in it whole, so that replaying them takes no more room
+    parent: Parent | None = None  # so that an export or a copy can be compared with it
     checksum: str = ""  # of the hashes
 
 
@@ -89,7 +95,7 @@ class TrainedOn:
             found.append(f"{which} has no record of what it was trained on.")
         omitted = {*map(plain, self.coverage.omitted_languages)}
         if asked := [code for code in dict.fromkeys(languages) if omitted and tag_among(code, omitted) in omitted]:
-            found.append(f"The model was trained on more text in {', '.join(asked)} than its record has room for.")
+            found.append(f"This model was trained on more text in {', '.join(asked)} than its record has room for.")
         return found
 
     def extended(self, hashes: np.ndarray, coverage: Coverage) -> Self:
@@ -100,9 +106,13 @@ class TrainedOn:
             name: tuple(sorted({*getattr(self.coverage, name), *getattr(coverage, name)}))
             for name in ("public_models", "omitted_languages", "columns")
         }
-        both = Coverage(has_unrecorded_model=self.coverage.has_unrecorded_model or coverage.has_unrecorded_model)
+        has_gap = self.coverage.has_unrecorded_model or coverage.has_unrecorded_model
         packed = counts.astype(_WORD).tobytes() + merged.astype(_WORD).tobytes()
-        return replace(self, coverage=both.model_copy(update=lists), packed=packed)
+        both = self.coverage.model_copy(update=lists | {"has_unrecorded_model": has_gap})
+        return replace(self, coverage=both, packed=packed)
+
+    def with_parent(self, parent: Parent | None) -> Self:
+        return replace(self, coverage=self.coverage.model_copy(update={"parent": parent}))
 
     @cached_property
     def hashes(self) -> np.ndarray:

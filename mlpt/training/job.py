@@ -19,6 +19,7 @@ from mlpt.training.monitoring.profiling import profiling
 from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.run.checkpoints import Checkpoints
 from mlpt.training.run.folder import check_continues, exclusive
+from mlpt.training.run.lineage import parent_to_pass_on
 from mlpt.training.run.recording import record_of
 from mlpt.training.run.resuming import progress_so_far
 from mlpt.training.setup.opening import Job, Opened, open_job
@@ -92,6 +93,7 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     trained_on = world.on_main(lambda: TrainedOn.read(out / "model"))  # from an earlier job of this run
     if not len(trained_on):
         trained_on = record_of(curriculum, opened.parent, world, stopping.alive)
+        trained_on = trained_on.with_parent(parent_to_pass_on(opened.description))
     validator = Validator(curriculum, world, stopping.alive)
     with Monitor(out, curriculum, world, zero.dtype, progress.step) as monitor:
         lineage = inherited, origin, trained_on

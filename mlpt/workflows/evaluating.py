@@ -9,10 +9,9 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from mlpt.data.labelled.examples import read_labelled, read_tagged
-from mlpt.data.store import Manifest
 from mlpt.evaluation.findings import Findings
 from mlpt.evaluation.labelled_sets import labelled_set, language_label
-from mlpt.evaluation.results import MEASURES, Curves, ModelFacts, Results, Settings
+from mlpt.evaluation.results import MEASURES, ModelFacts, Results, Settings
 from mlpt.evaluation.subject import History, Subject
 from mlpt.evaluation.suite import Suite, measure_all, write
 from mlpt.evaluation.text_sets import mono_set, parallel_sets, tatoeba_sets
@@ -22,15 +21,14 @@ from mlpt.interop.exported import ExportDescription, ExportedTranslator, is_expo
 from mlpt.interop.families import was_a_translator
 from mlpt.interop.hub import hub_name, is_imported
 from mlpt.interop.loading import load_model
-from mlpt.model.stored import Model, ModelDescription
+from mlpt.model.stored import Model
+from mlpt.model.trained_on import Parent
 from mlpt.model.transformer import outline
 from mlpt.support.errors import UserError, suggest
 from mlpt.support.outputs import new_output
 from mlpt.text.languages import canonical, is_variety
-from mlpt.training.run.folder import METRICS, VALIDATION, RunDescription, read_records
+from mlpt.training.run.lineage import history_of, parent_of, run_of
 from mlpt.workflows.calls import Corpora, Files, Location, Words, grouped, listed, workflow
-
-_CURVE_POINTS = 200
 
 
 @workflow
@@ -139,7 +137,7 @@ def _subject(spec: str, layer: int | None = None) -> Subject:
         layer = encoder.check_layer(encoder.neutral_layer if layer is None else layer)
     except UserError as error:
         raise UserError(f"{spec}: {error} --layer also takes a number for each model.") from None
-    history = History() if is_imported(spec) else _history(Path(spec))
+    history = History() if is_imported(spec) else history_of(Path(spec))
     if isinstance(native, Model) and was_a_translator(native):
         history = replace(history, is_complete=False)
     translator = native if isinstance(native, Model) and native.target_languages else None
@@ -152,13 +150,14 @@ def _introduce(
 ) -> list[Subject]:
     """Put each model's facts into the results. Returns their parents, as far as those are not among the models."""
     known = {_identity(spec): subject for spec, subject in reversed(list(zip(specs, subjects, strict=True)))}
+    named = None if isinstance(parent, bool) else Parent(name=str(parent))
     for spec, subject in zip(specs, subjects, strict=True):
         name = problem = None
         try:
-            own, fingerprint = _parent_of(spec) if parent is True else (str(parent) if parent else None, None)
-            if own and (identity := _identity(own)) != _identity(spec):
-                found = known.get(identity) or _subject(own)
-                _check_is_unchanged(found, fingerprint)
+            own = parent_of(spec, subject.trained_on) if parent is True else named
+            if own and (identity := _identity(own.name)) != _identity(spec):
+                found = known.get(identity) or _subject(own.name)
+                _check_is_unchanged(found, own.fingerprint)
                 name = known.setdefault(identity, found).name
         except UserError as error:
             if parent is not True:
@@ -169,22 +168,6 @@ def _introduce(
     return [found for found in known.values() if all(found is not subject for subject in subjects)]
 
 
-def _parent_of(spec: str) -> tuple[str | None, str | None]:
-    """The model that its run started from, with the fingerprint that it had; or else the public one in its card."""
-    if run := None if is_imported(spec) else _run_of(Path(spec)):
-        description = RunDescription.read(run)
-        if description.init is None or is_imported(description.init):
-            return description.init, None
-        init = Path(description.init)
-        shortened = init.relative_to(Path.cwd()) if init.is_relative_to(Path.cwd()) else init
-        return str(shortened), description.init_fingerprint
-    if is_export(folder := Path(hub_name(spec))):
-        origin = ExportDescription.read(folder).origin
-    else:
-        origin = None if is_imported(spec) else ModelDescription.read(folder).origin
-    return f"hf:{origin.name}" if origin and "/" in origin.name else None, None  # any other name was a folder's
-
-
 def _check_is_unchanged(parent: Subject, fingerprint: str | None) -> None:
     if fingerprint and isinstance(parent.encoder, ModelEncoder) and parent.encoder.model.fingerprint != fingerprint:
         raise UserError(f"{parent.name} has other weights than when the run started from it.")
@@ -192,7 +175,7 @@ def _check_is_unchanged(parent: Subject, fingerprint: str | None) -> None:
 
 def _identity(spec: str) -> str:
     """Equal for a run and its model, however their paths are written."""
-    return spec if is_imported(spec) else str(_run_of(Path(spec)) or Path(spec).resolve())
+    return spec if is_imported(spec) else str(run_of(Path(spec)) or Path(spec).resolve())
 
 
 def _facts(spec: str, subject: Subject, parent: str | None, problem: str | None) -> ModelFacts:
@@ -233,42 +216,3 @@ def _direction(text: str, varieties: tuple[str, ...]) -> tuple[str, str]:
             if not words[cut].isupper() or len(words) == 2:  # not the region of fa-AF
                 return canonical("-".join(words[:cut]), varieties), canonical("-".join(words[cut:]), varieties)
     raise UserError(f"'{text}' is not a direction. Write two language codes with a hyphen, as in de-fr.")
-
-
-def _history(model: Path) -> History:
-    """The model's trained directions and losses, as far as its run, those before it and their data are still there."""
-    run, directions, seen = _run_of(model), set[tuple[str, str]](), set[Path]()
-    curves = _curves(run) if run else {}
-    while run and run not in seen:
-        seen.add(run)
-        try:
-            description = RunDescription.read(run)
-            shards = [shard for folder in description.replayable for shard in Manifest.read(run / folder).shards]
-        except UserError:
-            break
-        objectives = dict(description.config.objectives)
-        for shard in shards if objectives["translation"].weight or objectives["distillation"].weight else ():
-            if shard.split == "train":
-                directions |= {(shard.languages[one], shard.languages[other]) for one, other in shard.directions}
-        if description.init is None or is_imported(description.init):
-            return History(frozenset(directions), True, curves)
-        run = _run_of(Path(description.init))
-    return History(frozenset(directions), False, curves)
-
-
-def _run_of(model: Path) -> Path | None:
-    folder = model.resolve()
-    run = folder.parent if folder.name == "model" else folder
-    return run if (run / RunDescription.FILE).is_file() else None
-
-
-def _curves(run: Path) -> Curves:
-    curves: Curves = {}
-    for split, name in (("training", METRICS), ("validation", VALIDATION)):
-        records = read_records(run / name)
-        for record in records[:: -max(1, len(records) // _CURVE_POINTS)][::-1]:  # thinned, and keeping the last
-            for key, value in record.items():
-                if key.startswith("loss/") and key.count("/") == 1 and value is not None:
-                    curve = curves.setdefault(key.removeprefix("loss/"), {}).setdefault(split, [])
-                    curve.append((record["step"], value))
-    return curves

@@ -139,6 +139,5 @@ def _recovered(student: Model, teacher: Model, tables: list[Table], job: Job, in
     job = replace(job, out=run, data=store.folder, init=scratch / "student", teacher=scratch / "teacher")
     carry_out(job, in_process)
     recovered = load_model(run, device=None).whole()  # with a tag for each language of the data, if it had none
-    return replace(
-        student, transformer=recovered.transformer, vocabulary=recovered.vocabulary, trained_on=recovered.trained_on
-    )
+    record = recovered.trained_on.with_parent(student.trained_on.coverage.parent)  # and not the scratch folder
+    return replace(student, transformer=recovered.transformer, vocabulary=recovered.vocabulary, trained_on=record)

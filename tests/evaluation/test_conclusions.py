@@ -17,7 +17,9 @@ from mlpt.evaluation.results import Results
 from mlpt.model.stored import Model
 from mlpt.model.trained_on import Coverage, TrainedOn, sentence_hashes
 from mlpt.model.transformer import Transformer
-from mlpt.workflows import evaluate, export
+from mlpt.training.run.folder import RunDescription
+from mlpt.training.run.lineage import parent_to_pass_on
+from mlpt.workflows import evaluate, export, train
 from tests.cli.test_evaluate import write_tasks
 from tests.toy import toy_transformer
 from tests.training.jobs import DIGITS_RUN, write_numbers
@@ -93,6 +95,31 @@ def test_a_run_stands_beside_its_parent_and_the_floor_until_the_parent_changes(c
     assert "too few sentences" in first_page(changed)
 
 
+@pytest.mark.slow
+def test_an_export_finds_its_parent_and_names_no_folder_above_the_current_one(tmp_path, monkeypatch):
+    write_tasks(tmp_path)
+    options = {"task": "zero/en/train.csv", "settings": ["train.steps=1"], "in_process": True}
+    train("run", init=tmp_path / save("runs/parent"), **options)
+    export("run", "shipped")
+    shutil.rmtree("run")
+    results = evaluate("shipped", classification="zero", languages="en", seeds=1)
+    assert results.models[0].parent == "runs/parent"
+    assert results.classification[0].tests["en"].scores["accuracy"].parent.by_probe
+    assert str(tmp_path) not in Path("shipped", Coverage.FILE).read_text()
+
+    shutil.rmtree("runs/parent")
+    save("runs/parent", **always("O", ("B-LOW", "O"), "words"))
+    assert "other weights" in evaluate("shipped", classification="zero/en/test.csv").models[0].parent_problem
+
+
+@pytest.mark.parametrize(
+    ("init", "name"),
+    [("/home/amina/base", "base"), ("hf:someone/model", "hf:someone/model"), (f"hf:{DIGITS_RUN}", "hf:./run")],
+)
+def test_a_parent_outside_the_current_folder_is_passed_on_by_its_name_alone(init, name):
+    assert parent_to_pass_on(RunDescription.read(DIGITS_RUN).model_copy(update={"init": init})).name == name
+
+
 def test_sentences_that_any_model_was_trained_on_are_left_out_for_all():
     english, german = lines("test.en"), lines("test.de")
     Path("test.de").write_text("".join(f"{line}\n" for line in german[:10] + german[:9:-1]))  # right only where seen
@@ -153,6 +180,22 @@ def test_a_classifier_is_scored_by_its_own_head_and_a_probe_is_called_one(tmp_pa
     assert other.tagging[0].scored_by == "probe" and first_page(other).startswith("A probe on the model is")
 
 
+def test_a_head_is_set_beside_a_probe_by_that_name_and_the_luck_of_training_is_told(tmp_path):
+    write_tasks(tmp_path)
+    classifier = save("classifier", **always("true", ("false", "true"), "sentences"))
+    results = evaluate([save("plain"), classifier], classification="zero", languages="en", seeds=2)
+    assert "It is worse than a probe on plain." in first_page(results)
+    low, high = sorted(results.classification[0].languages["en"].seeds)
+    assert f"mean of 2 tries. They differ by up to {high - low:.1f} points" in sections(results)[0].certainty
+
+
+def test_a_doubt_names_the_model_that_it_is_about():
+    gaps = Coverage(has_unrecorded_model=True, omitted_languages=("de",))
+    replace(Model.load(DIGITS_RUN), trained_on=TrainedOn().extended(sentence_hashes(["x"]), gaps)).save(Path("gappy"))
+    page = first_page(evaluate([save("clean"), "gappy"], **EN_DE, beam=1, limit=2))
+    assert "A model that gappy learned from has no record" in page and "gappy was trained on more text in de" in page
+
+
 @pytest.mark.slow
 def test_a_tagger_that_marks_nothing_scores_nothing_also_as_an_export(tmp_path):
     write_tasks(tmp_path)
@@ -176,6 +219,9 @@ def test_an_int8_export_is_scored_by_its_own_output():
     row.scores["bleu"].value = 13
     weak = sections(results)[0].conclusions[1]
     assert weak.tone == "doubtful" and weak.headline.endswith("without translating it. It is still weak.")
+    results.translation[1] = row.model_copy(update={"verdict": "barely better"})
+    poor = sections(results)[0].conclusions[1]
+    assert poor.tone == "bad" and poor.headline.endswith("without translating it. Do not rely on it.")
 
 
 @pytest.mark.slow

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from mlpt.evaluation.findings import upper_and_lower
 from mlpt.evaluation.floors import label_standing, label_tallies, translation_standing
 from mlpt.evaluation.metrics.classification import entity_f1, tag_accuracy
+from mlpt.support.console import reporting
+from mlpt.training.monitoring.comparison import say_verdicts
 
 TAGS = st.sampled_from(["O", "B-PER", "I-PER", "B-LOC", "I-LOC"])
 
@@ -39,6 +41,15 @@ def test_the_verdict_follows_from_the_size_and_the_certainty_of_the_lead(count, 
     standing = label_standing([predicted], gold, by_entity=False)
     assert (standing.verdict, standing.floor) == (verdict, "always answering “usual”")
     assert standing.floors["accuracy"].value == 60
+
+
+def test_a_run_that_beats_a_low_floor_is_told_that_it_is_still_weak(capfd):
+    gold = [["B-PER", "O", "O"]] * 100
+    standings = {f"{hits}": label_standing([gold[:hits] + [["O"] * 3] * (100 - hits)], gold, True) for hits in (20, 80)}
+    with reporting():
+        say_verdicts(standings)
+    weak, good = capfd.readouterr().err.splitlines()
+    assert "clearly better than marking no word at all, but still weak: 20 " in weak and "at all: 80 " in good
 
 
 def test_words_of_the_right_language_do_not_make_up_for_matching_less_than_a_copy():

@@ -11,14 +11,16 @@ from hypothesis import strategies as st
 
 from mlpt import workflows
 from mlpt.data.inputs import Inputs
+from mlpt.data.labelled.encoding import TaskData
 from mlpt.data.store import Store
 from mlpt.interop.loading import load_model
 from mlpt.model.stored import Model
-from mlpt.model.trained_on import HASHES, MOST_HASHES, Coverage, TrainedOn, sentence_hashes
+from mlpt.model.trained_on import HASHES, MOST_HASHES, Coverage, Parent, TrainedOn, sentence_hashes
 from mlpt.support.errors import UserError
 from mlpt.training.distributed.world import World
 from mlpt.training.run import recording
 from mlpt.training.setup.opening import Job, open_job
+from tests.interop.hub_models import save_public_model
 from tests.training.jobs import DIGITS_RUN, ROOT, write_numbers
 
 DIGITS = DIGITS_RUN.parent / "data"  # of format version 1
@@ -117,6 +119,21 @@ def test_labelled_text_and_the_records_of_parent_and_teacher_are_added(tmp_path)
     assert record.has(["parent", "teacher"]).all() and not record.doubts(["en"])
 
 
+@pytest.mark.parametrize("parent", ["own", "mmbert"])
+def test_labelled_pairs_and_tagged_words_are_found_as_an_evaluation_asks_for_them(parent, tmp_path):
+    init = DIGITS_RUN if parent == "own" else save_public_model(tmp_path, parent)[0]
+    files = {
+        "pairs.en.tsv": "premise\thypothesis\tlabel\none and two\tsix\todd\nTwo. And two!\tfour\teven\n",
+        "words.en.txt": "one O\nand O\ntwo B-X\nsix O\n\nTwo O\n. O\nAnd O\ntwo B-X\n! O\nfour O\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+        task = TaskData.read([str(tmp_path / name)], [])
+        record = recorded(Job(tmp_path / f"{name}.run", None, "task", init=str(init), task=task))
+        asked = ["one and two six", "Two. And two! four", "one and two four six"]
+        assert replace(record, vocabulary=load_model(init).tokenizer()).has(asked).tolist() == [True, True, False]
+
+
 def test_replay_is_recorded_but_for_the_test_sentences_that_it_leaves_out(tmp_path):
     kept_out, *replayed = [row["de"] for row in Store(DIGITS).examples("train") if "de" in row]
     (tmp_path / "test.de").write_text(kept_out)
@@ -133,7 +150,7 @@ def test_corpora_for_which_there_is_no_room_are_named_and_never_read(tmp_path, m
     smallest = [row["sw"] for row in Store(DIGITS).examples("train") if len(row) == 1]
     assert len(record) == len(smallest) and record.has(smallest).all()
     assert record.doubts(["fr", "deu_Latn"]) == [
-        "The model was trained on more text in deu_Latn than its record has room for."
+        "This model was trained on more text in deu_Latn than its record has room for."
     ]
     assert not record.doubts(["fr"])
 
@@ -148,7 +165,8 @@ def test_replaying_a_parents_data_takes_no_room(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_it_follows_a_model_through_pruning_and_both_exports(tmp_path):
-    whole, small = model_with(holding("from before"), tmp_path / "whole"), tmp_path / "small"
+    elder = Parent(name="runs/elder")
+    whole, small = model_with(holding("from before").with_parent(elder), tmp_path / "whole"), tmp_path / "small"
     settings = ["train.steps=1", "valid.sentences=2"]
     workflows.prune(whole, small, amount=0.1, data=DIGITS, settings=settings, in_process=True)
     for library in ("ctranslate2", "transformers"):
@@ -157,4 +175,4 @@ def test_it_follows_a_model_through_pruning_and_both_exports(tmp_path):
     for spec in (small, tmp_path / "ctranslate2", f"hf:{tmp_path}/transformers"):
         record = load_model(spec).trained_on()
         assert record.has(["from before", *pairs]).all() and not record.has(texts_of("valid")).any()
-        assert not record.doubts(["en", "de"])
+        assert not record.doubts(["en", "de"]) and record.coverage.parent == elder

@@ -1,8 +1,6 @@
 """The workbook that a rater is given."""
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from rich.cells import cell_len
 
 from mlpt.evaluation.rating.candidates import Item
 from mlpt.evaluation.rating.summary import GRADES
+from mlpt.evaluation.report.templating import direction
 
 _WIDTHS = {"Code": 15, "Original": 55, "Translation": 55, "Rating (1 to 5)": 18, "Comment": 30}
 _LINE_CHARACTERS, _LINE_POINTS, _MOST_POINTS = 48, 16, 409
@@ -74,6 +73,4 @@ def _set_text(cell: Any, text: str) -> None:
     cell.value = _LIKE_AN_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub("\ufffd", text)) or "(nothing)"
     # So =1+1 is no formula and 3/4 no date, even after the rater has clicked into the cell.
     cell.data_type, cell.number_format = "s", "@"
-    kinds = Counter(map(unicodedata.bidirectional, text))
-    is_right_to_left = kinds["R"] + kinds["AL"] > kinds["L"]
-    cell.alignment = Alignment(wrap_text=True, vertical="top", readingOrder=2 if is_right_to_left else 1)
+    cell.alignment = Alignment(wrap_text=True, vertical="top", readingOrder=2 if direction(text) == "rtl" else 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from mlpt.evaluation.floors import UNRELIABLE
 from mlpt.evaluation.report import wording
 from mlpt.evaluation.report.tables import grouped
 from mlpt.evaluation.report.wording import Claim, Topic, language, span
@@ -71,7 +72,7 @@ def _claims(results: Results, measure: str, name: str) -> tuple[Topic, list[Clai
     if measure == "mlm":
         return wording.MASKED_WORDS, [Claim(row.model, row.language, language(row.language), row) for row in rows]
     claims = [
-        Claim(row.model, code, language(code), test, row.scored_by == "probe")
+        Claim(row.model, code, language(code), test, row.scored_by == "probe", row.languages[code].seeds)
         for row in rows
         for code, test in row.tests.items()
     ]
@@ -122,14 +123,15 @@ def _conclusion(
     has_lost = any(own.parent and own.parent.value > own.value and own.parent.p < SIGNIFICANT for own in scores)
     weakness, parent = wording.weakness(topic, claims), wording.against_parent(facts, topic, claims)
     is_good = verdicts == {"clearly better"} and not (has_lost or weakness)
-    tone = "good" if is_good else "bad" if verdicts <= {"worse", "no better"} else "doubtful"
-    headline = [wording.headline(name, topic, claims), weakness, parent * has_lost]
+    tone = "good" if is_good else "bad" if verdicts <= UNRELIABLE else "doubtful"
+    advice = "Do not rely on it." * (tone == "bad" and not is_probe)
+    headline = [wording.headline(name, topic, claims), advice, weakness, parent * has_lost]
     details = [topic.describe(claims), parent * (not has_lost)]
     if firsts is not claims and firsts[0].model != facts.parent:
         details.append(wording.against_first(topic, claims, firsts))
     if any(row.trained_on for row in overlaps):
         details.append("Some test sentences were also in its training data, and do not count.")
-    if is_probe or any(own.parent and own.parent.by_probe for own in scores):
+    if is_probe or firsts[0].is_probe or any(own.parent and own.parent.by_probe for own in scores):
         details.append(_PROBE)
     return Conclusion(tone, " ".join(filter(None, headline)), " ".join(filter(None, details)))
 
@@ -173,6 +175,13 @@ def _certainty(topic: Topic, claims: Sequence[Claim]) -> str:
         f"With many more sentences of the same kind, {expected}. The thin lines show such ranges, which hold 19 times "
         "in 20. A lead that luck could explain counts as none."
     )
+    if repeated := [claim.seeds for claim in claims if len(claim.seeds) > 1]:
+        kind = "a probe's score" if any(claim.is_probe for claim in claims) else "each score"
+        spread = max(max(seeds) - min(seeds) for seeds in repeated)
+        text += (
+            f" Training involves luck too, so {kind} is the mean of {len(repeated[0])} tries. They differ by up to "
+            f"{spread:.1f} points, which the lines do not show."
+        )
     if fewest < _SMALL_TEST:
         text += f" A test of {fewest} sentences is small, so treat the result as a first impression."
     return f"{text} On another kind of text, the result may be very different."

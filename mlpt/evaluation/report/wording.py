@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mlpt.evaluation.floors import compared
+from mlpt.evaluation.floors import WEAK, WEAK_BLEU, compared
 from mlpt.evaluation.rating.summary import REFERENCE, Rating
 from mlpt.evaluation.report.tables import grouped
 from mlpt.evaluation.results import SIGNIFICANT, ModelFacts, Overlap, Score, Scored, Verdict
@@ -13,10 +13,9 @@ THE_MODEL = "The model"  # in place of its name, where there is only one
 A_PROBE_ON = "A probe on "
 _NAMED_PARTS = 3
 _WRONG_LANGUAGE_SHARE = 10  # in percent, from which it is worth a sentence
-_WEAK_BLEU = 20
 _BLEU_GUIDE = {
     10: "the meaning is usually lost",
-    _WEAK_BLEU: "often only part of the meaning comes through",
+    WEAK_BLEU: "often only part of the meaning comes through",
     30: "the gist usually comes through, with many mistakes",
     101: "translations can usually be understood, though they still need checking",
 }
@@ -31,6 +30,7 @@ class Claim:
     title: str  # in words
     scored: Scored
     is_probe: bool = False
+    seeds: Sequence[float] = ()  # the scores of which the leading one is the mean
 
     @property
     def verdict(self) -> Verdict:
@@ -48,7 +48,7 @@ class Topic:
     meaning: str
     examples: dict[str, str]  # the headings of the good one and the bad one
     describe: Callable[[Sequence[Claim]], str]
-    weak_below: float = 50  # where it is wrong more often than right
+    weak_below: float = WEAK
 
     def lead(self, claim: Claim) -> Score:
         return claim.scored.scores[next(iter(self.metrics))]
@@ -125,7 +125,7 @@ def against_first(topic: Topic, claims: Sequence[Claim], firsts: Sequence[Claim]
         for claim, own in zip(claims, map(topic.lead, claims), strict=True)
         if claim.part in values and own.p_first is not None
     ]
-    return _against(firsts[0].model, topic, tests, claims) if tests else ""
+    return _against("a probe on " * firsts[0].is_probe + firsts[0].model, topic, tests, claims) if tests else ""
 
 
 def overlap_sentences(
@@ -146,7 +146,7 @@ def overlap_sentences(
             yield f"{name} is scored without the sentences that another model here was trained on."
         elif any(row.trained_on == 0 for row in own):
             yield f"None of the test sentences is in the recorded training data of {inside_sentence(name)}."
-    doubts = {doubt.replace("This model", name_of(row.model)): None for row in rows for doubt in row.doubts}
+    doubts = {_about(name_of(row.model), doubt): None for row in rows for doubt in row.doubts}
     if doubts:
         yield f"{' '.join(doubts)} If that included test sentences, the scores are too high."
 
@@ -166,6 +166,11 @@ def rating_sentences(ratings: Sequence[Rating], name_of: Callable[[str], str]) -
                 f"and {row.usable:.0f}% of them were graded good or perfect."
             )
         yield " ".join(sentences)
+
+
+def _about(name: str, doubt: str) -> str:
+    named = doubt.replace("This model", name)
+    return named if name == THE_MODEL else named.replace("this one", name)
 
 
 def _against(other: str, topic: Topic, tests: Sequence[tuple[Claim, float, float]], claims: Sequence[Claim]) -> str:
@@ -236,7 +241,7 @@ TRANSLATION = Topic(
     "names and numbers.",
     _BETTER_AND_WORSE,
     _describe_translation,
-    _WEAK_BLEU,
+    WEAK_BLEU,
 )
 CLASSIFICATION = Topic(
     "Sorting texts into classes",

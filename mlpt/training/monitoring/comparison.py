@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlpt.data.batching.streams import PAIRS
 from mlpt.data.store import Store
-from mlpt.evaluation.floors import Standing, compared, label_standing, translation_standing
+from mlpt.evaluation.floors import UNRELIABLE, Standing, compared, label_standing, translation_standing
 from mlpt.evaluation.metrics.translation import bleu
 from mlpt.evaluation.report.tables import TITLES
 from mlpt.evaluation.subject import listed
@@ -76,18 +76,19 @@ def compare(
     if labels:
         predicted, gold = labels
         standings["your task"] = label_standing([predicted], gold, tags_entities(curriculum.config.model))
-    _say_verdicts(standings)
+    say_verdicts(standings)
 
 
-def _say_verdicts(standings: dict[str, Standing]) -> None:
+def say_verdicts(standings: dict[str, Standing]) -> None:
     lines: dict[str, list[str]] = {}
     for name, standing in standings.items():
         key = standing.deciding[0]
         scores = f"{TITLES.get(key, key)} {standing.estimates[key].value:.1f} against {standing.floors[key].value:.1f}"
-        lines.setdefault(compared(standing.verdict, standing.floor), []).append(f"{name} ({scores})")
+        caveat = ", but still weak" * (standing.verdict == "clearly better" and standing.is_weak)
+        lines.setdefault(compared(standing.verdict, standing.floor) + caveat, []).append(f"{name} ({scores})")
     for verdict, figures in lines.items():
         say(f"On validation data, the model {verdict}: {listed(figures)}.")
-    if any(standing.verdict in ("worse", "no better", "barely better") for standing in standings.values()):
+    if any(standing.verdict in UNRELIABLE for standing in standings.values()):
         say("Do not rely on it there. Check your data, or try more data, more updates or a stronger parent.")
 
 
