@@ -60,6 +60,7 @@ SHORT = (
     *SIZES,
 )
 EVERY_OBJECTIVE = "objectives.tlm.weight=1", "objectives.denoising.weight=1", "objectives.backtranslation.weight=0"
+LOCAL_LAYER = "model.local_layers=0", "model.window=4"
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.1}
 LOSS_SCALE = 1024
 GPU_PEERS = [
@@ -70,7 +71,7 @@ Checks = Iterator[tuple[bool, str]]
 
 
 def gradients(scratch: Path, data: Path) -> Checks:
-    store, config = Store(data), load_config("tiny", [*EVERY_OBJECTIVE, "model.dropout=0", *SIZES])
+    store, config = Store(data), load_config("tiny", [*EVERY_OBJECTIVE, *LOCAL_LAYER, "model.dropout=0", *SIZES])
     curriculum = Curriculum(config, store, store.vocabulary)
     original = Mixture(Transformer(config.model, len(store.vocabulary)), curriculum.objectives, lambda table: table)
 
