@@ -23,7 +23,7 @@ model.positions: >-
 model.rotary_base: The base of the rotary positions' wavelengths.
 model.relative_buckets: With relative positions, how many classes of distance have a bias of their own.
 model.relative_distance: With relative positions, the distance from which all tokens share one bias.
-model.local_layers: The encoder's layers, counted from 0, that see only a window.
+model.local_layers: The encoder's layers, counted from 0, that see only a window, as in `1,2,4,5`.
 model.window: How many tokens a local layer sees on each side.
 model.local_rotary_base: The `rotary_base` of the local layers.
 model.scale_embeddings: Whether embeddings are multiplied by the square root of the width.
@@ -102,5 +102,5 @@ valid.every: The updates between validations. It may be `auto`.
 valid.sentences: How many sentences of each language and direction the loss is measured on.
 valid.bleu_sentences: How many sentences of each direction BLEU is measured on. 0 turns BLEU off.
 valid.directions: The most directions to validate. They are taken for each target language in turn, from its largest sources.
-valid.metric: What chooses the best model.
+valid.metric: What chooses the best model. `task` is the entity F1 or the accuracy of `--task`.
 valid.patience: How many validations without a better model end the run. With 0, it never ends early.
