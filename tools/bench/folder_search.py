@@ -49,9 +49,7 @@ def main() -> None:
                 stories.append(story_of(Path(best["file"])) == place[0])
                 passages.append(stories[-1] and any(sentence in page for sentence in shown))
         found, placed = (sum(each) / len(each) for each in (stories, passages))
-        print(
-            f"{folder.name}: {len(stories)} queries, right story {found:.1%}, right page {placed:.1%}"
-        )
+        print(f"{folder.name}: {len(stories)} queries, right story {found:.1%}, right page {placed:.1%}")
 
 
 if __name__ == "__main__":
