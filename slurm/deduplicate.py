@@ -9,6 +9,7 @@ import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from datatrove.executor import SlurmPipelineExecutor
 from datatrove.pipeline.dedup import minhash
@@ -34,7 +35,7 @@ def submit(options: Namespace, pattern: str, file_count: int) -> str | int:
         "clusters": (1, [minhash.MinhashDedupCluster(matches, removals, MINHASH)]),
         "filter": (tasks, [reader, minhash.MinhashDedupFilter(removals), JsonlWriter(str(options.out))]),
     }
-    last = None
+    last: Any = None
     for name, (count, pipeline) in stages.items():
         last = SlurmPipelineExecutor(
             pipeline,

@@ -32,7 +32,7 @@ def read_scored(
     for path in references:
         wanted += [(path, own) for own in (marked[path].references(language) if path in marked else _columns(path))]
     test_sets = [marked[path] for path in references if path in marked]
-    sources: list[tuple[Path, _Column]]
+    sources: Sequence[tuple[Path, _Column]]
     if source:
         sources = [(source, marked[source].source() if source in marked else _only_column(source))]
     else:

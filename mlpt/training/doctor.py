@@ -137,9 +137,9 @@ def _attention(device: torch.device) -> str:
         scores = torch.einsum("thk,shk->hts", query, key) / query.shape[2] ** 0.5
         return torch.einsum("hts,shk->thk", scores.masked_fill(~is_seen, -torch.inf).softmax(2), value)
 
-    like = torch.empty(0, device=device, dtype=dtype)
+    like, (_, heads, head_width) = torch.empty(0, device=device, dtype=dtype), direction.shape
     for kind, window in (("Local", _CHECKED_WINDOW), ("Global", 0)):
-        found = results(packed_attention(sequences, sequences, like, *direction.shape[1:], window=window), like)
+        found = results(packed_attention(sequences, sequences, like, heads, head_width, window=window), like)
         expected = results(partial(masked, window), torch.empty(0))
         errors = torch.stack(
             [torch.dist(own, right) / right.norm() for own, right in zip(found, expected, strict=True)]

@@ -144,7 +144,7 @@ class Validator:
     def _task_scores(self, model: Model) -> dict[str, float]:
         if not (answers := self._answers(model)):
             return {}
-        losses = defaultdict(list)
+        losses: dict[str, list[float]] = defaultdict(list)
         for answer in answers:
             losses[answer.language] += answer.losses
         scores = _with_mean("loss/task", {language: sum(own) / len(own) for language, own in losses.items()})

@@ -1,7 +1,7 @@
 """From raw text to prepared data, and the raw inputs that training and pruning take too."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from mlpt.data.inputs import Inputs
 from mlpt.data.prepare.folder import prepare as prepare_store
@@ -61,9 +61,10 @@ def prepare(
 
 
 def inputs_from(given: RawInputs) -> Inputs:
-    corpora = {role: grouped(given.get(role, ())) for role in ("parallel", "documents", "valid", "test")}
-    lists = {key: listed(given.get(key, ())) for key in ("mono", "keep", "varieties")}
-    inputs = Inputs.model_validate({**given, **corpora, **lists})
+    values: dict[str, Any] = {**given}
+    corpora = {role: grouped(values.get(role, ())) for role in ("parallel", "documents", "valid", "test")}
+    lists = {key: listed(values.get(key, ())) for key in ("mono", "keep", "varieties")}
+    inputs = Inputs.model_validate(values | corpora | lists)
     if not inputs and inputs != Inputs():
         raise UserError("--one-way, --encoding, --no-clean and the like act on raw inputs, as in `mlpt prepare`.")
     return inputs

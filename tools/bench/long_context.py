@@ -1,6 +1,6 @@
 """What lengthening a model's context gains: in masked-word loss, and on tasks whose answer lies past 512 pieces.
 
-    python tools/bench/long_context.py SCRATCH FOLDER [--length 2048] [--steps 600] [PART ...] [key=value ...]
+    python tools/bench/long_context.py SCRATCH FOLDER [--length 2048] [--steps 1000] [PART ...] [key=value ...]
 
 FOLDER holds long documents as .txt files, and every tenth is held out. A model is pretrained on passages of 512 tokens.
 It then trains on, for a quarter as long, once at 512 tokens ("short") and once at --length ("long").
@@ -126,7 +126,7 @@ def tasks(given: argparse.Namespace, documents: list[str], held_out: list[str]) 
             for suffix, own in ((".train.jsonl", examples[50:]), (".valid.jsonl", examples[:50]))
         ]
         mlpt("finetune", "--init", given.scratch / model, "--task", f"en={files[0]}", "--task-valid", f"en={files[1]}",
-             "--out", out, f"train.steps={given.task_steps}", f"train.batch_tokens={16 * given.task_pieces}",
+             "--out", out, f"train.steps={given.task_steps}", f"train.batch_tokens={8 * given.task_pieces}",
              "model.dropout=0", "valid.patience=0", "sampling.replay_share=0")  # fmt: skip
         predictions = load(out).predict([each[part] for each in test])
         right = np.mean([best.label == each[task] for (best, *_), each in zip(predictions, test, strict=True)])
@@ -143,7 +143,7 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("words", nargs="*", metavar="PART or key=value")
-    sizes = {"length": 2048, "steps": 600, "vocab-size": 4000, "passages": 200, "task-pieces": 800, "task-steps": 200}
+    sizes = {"length": 2048, "steps": 1000, "vocab-size": 4000, "passages": 200, "task-pieces": 800, "task-steps": 80}
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--tasks", nargs="+", default=["find", "compare"])

@@ -37,11 +37,10 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 def run(arguments: Namespace) -> None:
     path, model = arguments.file, load_model(arguments.model, device=None).for_prediction()
-    unit, options = (
-        model.transformer.config.label_unit,
-        {"language": arguments.language, "entities": arguments.entities},
+    unit = model.transformer.config.label_unit
+    labelled = partial(
+        predict, model, split_at_spaces=arguments.tokenized, language=arguments.language, entities=arguments.entities
     )
-    labelled = partial(predict, model, split_at_spaces=arguments.tokenized, **options)
     labelled([])  # so that a missing head shows before any input is awaited
 
     def written(found: list[Prediction], lead: str = "") -> str:

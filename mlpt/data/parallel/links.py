@@ -154,7 +154,7 @@ def _chosen(candidates: list[Link], rows: int, columns: int) -> list[Link]:
         is_wanted = link.probability > min(lone_sources[link.source.start], lone_targets[link.target.start])
         if is_wanted and _precedes(kept[place - 1], link) and _precedes(link, kept[place]):
             kept.insert(place, link)
-    links = []
+    links: list[Link] = []
     for last, link in pairwise(kept):
         row, column = link.source.start, last.target.stop
         links += (Link(range(i, i + 1), range(column, column), lone_sources[i]) for i in range(last.source.stop, row))

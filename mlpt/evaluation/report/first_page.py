@@ -77,7 +77,7 @@ def _claims(results: Results, measure: str, name: str) -> tuple[Topic, list[Clai
         for code, test in row.tests.items()
     ]
     unscored = (row.scores_with_them for row in results.overlap if (row.measure, row.set) == (measure, name))
-    if any("entity_f1" in scores for scores in (*unscored, *(claim.scored.scores for claim in claims))):
+    if any("entity_f1" in scores for scores in unscored) or any("entity_f1" in each.scored.scores for each in claims):
         return wording.ENTITIES, claims
     return wording.TAGGING if measure == "tagging" else wording.CLASSIFICATION, claims
 

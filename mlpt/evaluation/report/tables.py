@@ -186,6 +186,7 @@ def _transfer(results: Results, own: list[Transfer]) -> Table:
     remark = f"The floor is the most frequent label. {_remark(results)}"
     if (seeds := max(len(each.seeds) for each in spreads.values())) > 1:
         remark += f" Scores are means over {seeds} seeds; sd is the standard deviation of {first.metric} over those."
+        deviations: dict[tuple[str, ...], str]
         deviations = {key: f"{each.deviation:.1f}" for key, each in spreads.items() if len(each.seeds) > 1}
         header, rows = [*header, "sd"], [[*cells, deviations.get((cells[0], cells[1], cells[2]), "")] for cells in rows]
     if any(cells[2] == "head" for cells in rows):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def add_labelling(
     everything, taught = _test_examples(task), {_text(example) for example in task.train}
     measure, by_entity, tests, scores = _measure(everything), _has_entities(task), {}, {}
     for language, predictions in runs.items():
-        examples = task.tests[language]
+        examples: Any = task.tests[language]
         part = Part(measure, task.name, {language: [" ".join(example.texts) for example in examples]})
         on_all_lines = partial(label_tallies, predictions[0], _labels(examples), by_entity)
         is_taught = np.array([_text(example) in taught for example in examples])
@@ -157,8 +157,8 @@ def _typical(examples: Examples, predicted: Labels, by_entity: bool) -> dict[str
     answers = {"The model": _shown(examples, predicted, by_entity), "Correct": _shown(examples, gold, by_entity)}
     texts = {"Text": list(map(_text, examples)), **answers}
     if isinstance(examples[0], Labelled):
-        lines = range(len(gold))
-        good, bad = ([at for at in lines if (predicted[at][0] == gold[at][0]) == wanted] for wanted in (True, False))
+        places = range(len(gold))
+        good, bad = ([at for at in places if (predicted[at][0] == gold[at][0]) == wanted] for wanted in (True, False))
         return typical(texts, good, bad)
     # A sentence with nothing to find shows nothing.
     lines = [at for at, tags in enumerate(gold) if not by_entity or entities(tags)]

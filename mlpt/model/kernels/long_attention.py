@@ -43,8 +43,8 @@ class BandAttention:
     def __call__(self, query_THK: Tensor, key_THK: Tensor, value_THK: Tensor) -> Tensor:
         filled_THK = F.pad(query_THK, (0, 0, 0, 0, 0, self._filler)) if self._filler else query_THK
         query_NHCK = filled_THK.unflatten(0, (-1, self._block)).transpose(1, 2)
-        seen = (_Reach.apply(each, self._block, self._margin).transpose(1, 2) for each in (key_THK, value_THK))
-        output_NHCK = F.scaled_dot_product_attention(query_NHCK, *seen, self._mask_NHCR)
+        keys, values = (_Reach.apply(each, self._block, self._margin).transpose(1, 2) for each in (key_THK, value_THK))
+        output_NHCK = F.scaled_dot_product_attention(query_NHCK, keys, values, self._mask_NHCR)
         return output_NHCK.transpose(1, 2).flatten(0, 1)[: len(query_THK)]
 
 

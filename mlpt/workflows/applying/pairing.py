@@ -49,7 +49,8 @@ class Paired:
         """A header that `prepare` understands, and the rows."""
         source, target = self.languages if all(self.languages) else ("source", "target")
         yield [source, target, "score", "source file", "target file"]
-        yield from ([own.source, own.target, own.score, own.source_file, own.target_file] for own in self.pairs)
+        for own in self.pairs:
+            yield [own.source, own.target, own.score, own.source_file, own.target_file]
 
 
 @workflow

@@ -43,7 +43,7 @@ def documents_corpus(source: str, target: str, treatment: Treatment, column: str
         )
     files = tuple(file for own in shelves[0].names if own in partners for file in (own, partners[own]))
     matched = set(files)
-    left_out = {
+    left_out: dict[str, list[object]] = {
         "No file in the other language has a matching name, so these were left out": [
             file for shelf in shelves for file in shelf.names if file not in matched
         ],

@@ -35,7 +35,7 @@ def read_sentences(file: File, language: str, column: str, as_lines: bool) -> li
             paragraphs = list(enumerate((text for _, text in paragraphs), 1))
         neighbours = pairwise([*paragraphs, (0, "")])
         return [Sentence(text, line, not following) for (line, text), (_, following) in neighbours if text]
-    sentences = []
+    sentences: list[Sentence] = []
     for line, text in paragraphs if reader_of(file) else _unwrapped(paragraphs, language):
         own = split_sentences(text, language or None)
         sentences += (Sentence(each, line, place == len(own)) for place, each in enumerate(own, 1))

@@ -51,9 +51,9 @@ def subtitle_rows(files: Sequence[File]) -> Iterator[Row]:
 
 def _cues(file: File, column: int) -> list[_Cue]:
     cues = []
-    for seconds, voices in groupby(file_passages(file), lambda passage: passage.seconds or (0, 0)):
+    for (start, end), voices in groupby(file_passages(file), lambda passage: passage.seconds or (0.0, 0.0)):
         said = list(voices)
-        cues.append(_Cue(*seconds, column, " ".join(plain_text(voice.source) for voice in said), said[0].goes_on))
+        cues.append(_Cue(start, end, column, " ".join(plain_text(voice.source) for voice in said), said[0].goes_on))
     return sorted(cues)
 
 

@@ -19,7 +19,7 @@ def treebank_sentences(file: File) -> Segments:
     for is_sentence, block in groupby(enumerate(file_lines(file), 1), lambda line: bool(line[1].strip())):
         if is_sentence:
             lines = list(block)
-            comments = dict(match.groups() for _, line in lines if (match := _COMMENT.match(line)))
+            comments = {match[1]: match[2] for _, line in lines if (match := _COMMENT.match(line))}
             if text := comments.get("text") or _spelled(file, lines):
                 yield comments.get("parallel_id", "").strip(), text
 
