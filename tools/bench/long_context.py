@@ -3,7 +3,7 @@
     python tools/bench/long_context.py SCRATCH FOLDER [--length 2048] [--steps 1000] [PART ...] [key=value ...]
 
 FOLDER holds long documents as .txt files, and every tenth is held out. A model is pretrained on passages of 512 tokens.
-It then trains on, for a quarter as long, once at 512 tokens ("short") and once at --length ("long").
+It then trains on in larger updates, once at 512 tokens ("short") and once at --length ("long").
 
   loss   of the same masked words, with more and more of their document around them
   tasks  two sentences are planted in real text, one near its start and one past piece 512
@@ -56,8 +56,9 @@ def train(given: argparse.Namespace, documents: list[str]) -> None:
 
     run("parent", SHORT, given.steps)
     with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
-        lengths = {"short": SHORT, "long": given.length}
-        list(pool.map(lambda name: run(name, lengths[name], given.steps // 4, "--init", scratch / "parent"), lengths))
+        lengths = {"long": given.length, "short": SHORT}
+        further = given.steps // 10, "--init", scratch / "parent", "train.batch_tokens=16384"
+        list(pool.map(lambda name: run(name, lengths[name], *further), lengths))
 
 
 def stretches(documents: list[str], vocabulary: Tokenizer, pieces: int, stride: int) -> list[list[int]]:
@@ -89,11 +90,10 @@ def loss(given: argparse.Namespace, _: list[str], held_out: list[str]) -> None:
     near = slice((given.length - SHORT) // 2, (given.length + SHORT) // 2)
     mixed = np.roll(texts, 1, 0)
     mixed[:, near] = texts[:, near]
-    for name in ("short", "long"):
+    for name in ("long", "short"):
         at_short = losses(given.scratch / name, texts, SHORT)
         print(f"{name}, {SHORT} tokens: loss {at_short.mean():.3f} on {len(texts)} passages", flush=True)
         for title, own, context in (
-            ("", texts, given.length // 2),
             ("", texts, given.length),
             (f", all but {SHORT} from another passage", mixed, given.length),
         ):
