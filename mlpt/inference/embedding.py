@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from torch import Tensor
 
 from mlpt.inference.encoder import Encoder
 from mlpt.model.sequences import Sequences
@@ -37,7 +38,7 @@ def window_means(encoder: Encoder, windows: Sequence[Window], layers: Sequence[i
         own = Sequences(batch.ids[counted], np.add.reduceat(counted, batch.starts), batch.device)
         for found, states_TD in zip(means, encoder.states(batch, wanted), strict=True):
             found[chosen] = own.mean(states_TD if counted.all() else states_TD[np.flatnonzero(counted)]).cpu().numpy()
-    return _finite(means)
+    return finite(means)
 
 
 def text_means(encoder: Encoder, windows: Sequence[Window], means: np.ndarray) -> np.ndarray:
@@ -68,10 +69,10 @@ def embed_words(encoder: Encoder, sentences: Sequence[Sequence[str]], layer: int
         own_TD = states_TD[is_own([windows[index] for index in chosen], encoder.source_frame)]
         np.add.at(sums, np.concatenate([words_of_window[index] for index in chosen]), own_TD)
     sums /= counts[:, None]
-    return np.split(_finite(sums), np.cumsum([len(words) for words in sentences], dtype=np.int64))[:-1]
+    return np.split(finite(sums), np.cumsum([len(words) for words in sentences], dtype=np.int64))[:-1]
 
 
-def _finite(vectors: np.ndarray) -> np.ndarray:
-    if not np.isfinite(vectors).all():
+def finite[Values: (np.ndarray, Tensor)](values: Values) -> Values:
+    if not (abs(values) < np.inf).all():
         raise UserError("The model's states are not finite, so its training diverged. Use an earlier model.")
-    return vectors
+    return values

@@ -11,6 +11,7 @@ from torch import Tensor
 from mlpt.data.labelled.encoding import Example, Pieces, encoded
 from mlpt.data.labelled.examples import Labelled, Tagged
 from mlpt.data.labelled.tags import are_entity_tags, entities, well_formed
+from mlpt.inference.embedding import finite
 from mlpt.inference.encoder import ModelEncoder
 from mlpt.model.config import ModelConfig
 from mlpt.model.sequences import positions_in
@@ -57,7 +58,7 @@ def predict(
         sides = (_pair(text) if config.label_unit == "pairs" else (text,) for text in texts if text.strip())
         examples = [Labelled(own, "") for own in sides]
     pieces = encoded(examples, model.vocabulary)
-    logits_AC = _finite(label_logits(model, pieces, language))
+    logits_AC = finite(label_logits(model, pieces, language))
     labels = (label for own in best_labels(logits_AC, pieces, config) for label in own)
     answers = zip(labels, logits_AC.softmax(1).amax(1).tolist(), strict=True)
     found = [
@@ -70,7 +71,7 @@ def predict(
 def labels_of(model: Model, examples: Sequence[Example], language: str | None = None) -> list[list[str]]:
     """What `predict` answers for each example: its one label, or the tags of its own words."""
     pieces = encoded(examples, model.vocabulary)
-    return best_labels(_finite(label_logits(model, pieces, language)), pieces, model.transformer.config)
+    return best_labels(finite(label_logits(model, pieces, language)), pieces, model.transformer.config)
 
 
 def tags_entities(config: ModelConfig) -> bool:
@@ -117,12 +118,6 @@ def read_by_head(windows: Sequence[Window], frame: Frame, config: ModelConfig) -
     if config.label_unit != "words" and config.label_pooling == "first":
         return positions_in(np.array([len(window.ids) + frame.count for window in windows])) == 0
     return is_own(windows, frame, marks=config.label_unit != "words")
-
-
-def _finite(logits_AC: Tensor) -> Tensor:
-    if not logits_AC.isfinite().all():
-        raise UserError("The model's states are not finite, so its training diverged. Use an earlier model.")
-    return logits_AC
 
 
 def _entities(text: str, words: list[Prediction]) -> list[Prediction]:

@@ -34,7 +34,7 @@ def test_a_lengthened_translator_keeps_its_skill_through_tuning_pruning_and_expo
     articles, long, tuned, pruned = write_articles(tmp_path / "articles"), *(tmp_path / name for name in "abc")
     english, german = write_numbers(tmp_path, "test", ["en", "de"], 30, seed=5)
     lengthen = "finetune", "--init", DIGITS_RUN, "--recipe", "long", "--mono", f"en={articles}", "--out", long, *QUICK
-    lengthen += "train.steps=4", "objectives.long_mlm.length=1100"
+    lengthen += "train.steps=4", "objectives.long_mlm.length=1100", "valid.every=1"  # so it stops with a longer model
     launch(2, command(*lengthen, "--deepspeed_config", zero_file(tmp_path, 3), faults={"2": "SIGINT"}), expect=[130])
     output = launch(
         1,

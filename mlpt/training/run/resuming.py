@@ -12,7 +12,7 @@ from mlpt.training.run.best_model import publish_best
 from mlpt.training.run.checkpoints import CheckpointDescription, Progress
 from mlpt.training.run.folder import RunDescription, has_begun, last_logged_step
 
-_NOT_SHAPE = {"dropout", *HEAD_SETTINGS}
+_NOT_SHAPE = {"dropout", "max_length", *HEAD_SETTINGS}  # a run may lengthen its model
 
 
 def progress_so_far(run: Path, newest: tuple[Path, CheckpointDescription] | None, curriculum: Curriculum) -> Progress:
