@@ -31,7 +31,7 @@ KINDS = {
     "hf of an unknown kind": (set(), "is a bart model"),
     "hf missing": (set(), "Cannot load"),
     "encoder export": (ENCODING - {"fill-mask"}, "only embeds and fills masks|masked"),
-    "classifier export": (ENCODING | {"predict"}, "has not learned to translate"),
+    "classifier export": (ENCODING - {"fill-mask"} | {"predict"}, "has not learned to translate|masked"),
     "data": (set(), "it has no config.json"),
     "missing": (set(), "does not exist"),
 }
