@@ -54,7 +54,7 @@ def test_it_finds_settings_that_deepspeed_refuses_and_damage_that_keeps_the_size
 
 def test_two_healthy_nodes(slurm, home):
     report = slurm.output("srun", "--nodes=2", *DOCTOR, "--data", "data", "--out", "runs/new", cwd=home)
-    checks = "versions", "devices", "precision", "collective", "data", "training", "run folder"
+    checks = "versions", "devices", "precision", "attention", "collective", "data", "training", "run folder"
     assert verdicts(report) == {check: ["ok"] for check in checks}
     assert "over 2 ranks" in report
     assert report.count("[2 ranks on 127.0.0.1, 127.0.0.2]") == len(checks) - 1

@@ -6,7 +6,7 @@ FOLDER holds long documents as .txt files, and every tenth is held out. A model 
 It then trains on in larger updates, once at 512 tokens ("short") and once at --length ("long").
 
   loss   of the same masked words, with more and more of their document around them
-  tasks  two sentences are planted in real text, one near its start and one past piece 512
+  tasks  a text ends, past piece 512, with 150 pieces from one of the two subfolders that --kinds names
 """
 
 import argparse
@@ -25,7 +25,7 @@ from mlpt.interop.loading import load_model
 from mlpt.model.sequences import Sequences
 from mlpt.text.tokenizer import Tokenizer
 
-SHORT, SCORED, MASK_RATE = 512, 128, 0.15
+SHORT, SCORED, END, MASK_RATE = 512, 128, 150, 0.15
 JOBS_AT_ONCE = 1 if default_device() == "cpu" else 6
 PASSAGES_ALONE = (
     "model.decoder_layers=0",
@@ -36,7 +36,7 @@ PASSAGES_ALONE = (
     "sampling.max_passes=null",
     "valid.sentences=8",
 )
-COLOURS = "red", "green"
+Documents = dict[Path, str]
 
 
 def write_records(path: Path, records: list[dict[str, str]]) -> Path:
@@ -44,9 +44,9 @@ def write_records(path: Path, records: list[dict[str, str]]) -> Path:
     return path
 
 
-def train(given: argparse.Namespace, documents: list[str]) -> None:
+def train(given: argparse.Namespace, documents: Documents) -> None:
     """Each command does nothing if its result is there."""
-    scratch, records = given.scratch, [{"text": text} for text in documents]
+    scratch, records = given.scratch, [{"text": text} for text in documents.values()]
     mlpt("prepare", "--mono", f"en={write_records(scratch / 'text.jsonl', records)}", "--out", scratch / "data",
          "--vocab-size", given.vocab_size)  # fmt: skip
 
@@ -83,9 +83,9 @@ def losses(run: Path, texts: np.ndarray, context: int) -> np.ndarray:
     return np.array(found)
 
 
-def loss(given: argparse.Namespace, _: list[str], held_out: list[str]) -> None:
+def loss(given: argparse.Namespace, _: Documents, held_out: Documents) -> None:
     vocabulary = load_model(given.scratch / "long").tokenizer()
-    found = stretches(held_out, vocabulary, given.length, SCORED)
+    found = stretches([*held_out.values()], vocabulary, given.length, SCORED)
     texts = np.array(random.Random(0).sample(found, min(len(found), given.passages)))
     near = slice((given.length - SHORT) // 2, (given.length + SHORT) // 2)
     mixed = np.roll(texts, 1, 0)
@@ -102,34 +102,39 @@ def loss(given: argparse.Namespace, _: list[str], held_out: list[str]) -> None:
             print(f"{name}, {context} tokens{title}: {change.mean():+.3f} ± {margin:.3f}", flush=True)
 
 
-def planted(documents: list[str], vocabulary: Tokenizer, given: argparse.Namespace, count: int) -> list[dict[str, str]]:
-    """To `find` is to name the lock's colour, and to `compare` is to say whether the key has it too."""
-    draw, pieces, examples = random.Random(count), given.task_pieces, []
-    for ids in draw.choices(stretches(documents, vocabulary, pieces, SCORED), k=count):
-        key, lock = draw.choices(COLOURS, k=2)
-        early, late = draw.randrange(100), draw.randrange(SHORT + 120, pieces)
-        first, second, third = map(vocabulary.decode, (ids[:early], ids[early:late], ids[late:]))
-        text = f"{first} The key is {key}. {second} The lock is {lock}. {third}"
-        start = vocabulary.decode(vocabulary.encode([text])[0][: SHORT - 12])
-        examples.append({"whole": text, "start": start, "find": lock, "compare": "same" if key == lock else "other"})
+def examples_of(task: str, documents: Documents, given: argparse.Namespace, count: int) -> list[dict[str, str]]:
+    """To `find` is to name the kind of the text's ending. To `compare` is to say if its opening has the same."""
+    draw, vocabulary, examples = random.Random(count), load_model(given.scratch / "long").tokenizer(), []
+    others = [text for path, text in documents.items() if path.parent.name not in given.kinds]
+    middles, ends = stretches(others, vocabulary, SHORT, SCORED), {}
+    for kind in given.kinds:
+        own = [text for path, text in documents.items() if path.parent.name == kind]
+        ends[kind] = stretches(own, vocabulary, END, END)
+    for _ in range(count):
+        first, last = draw.choices(given.kinds, k=2)
+        opening = draw.choice(ends[first]) if task == "compare" else draw.choice(middles)[:END]
+        ids = [*opening, *draw.choice(middles), *draw.choice(ends[last])]
+        label = last if task == "find" else "same" if first == last else "other"
+        examples.append(
+            {"whole": vocabulary.decode(ids), "start": vocabulary.decode(ids[: SHORT - 12]), "label": label}
+        )
     return examples
 
 
-def tasks(given: argparse.Namespace, documents: list[str], held_out: list[str]) -> None:
-    vocabulary = load_model(given.scratch / "long").tokenizer()
-    examples, test = planted(documents, vocabulary, given, 4000), planted(held_out, vocabulary, given, 200)
-
+def tasks(given: argparse.Namespace, documents: Documents, held_out: Documents) -> None:
     def score(task: str, model: str, part: str) -> str:
+        examples, test = examples_of(task, documents, given, 2000), examples_of(task, held_out, given, 200)
         out = given.scratch / f"{task}-{model}-{part}"
         files = [
-            write_records(out.with_suffix(suffix), [{"text": each[part], "label": each[task]} for each in own])
+            write_records(out.with_suffix(suffix), [{"text": each[part], "label": each["label"]} for each in own])
             for suffix, own in ((".train.jsonl", examples[50:]), (".valid.jsonl", examples[:50]))
         ]
         mlpt("finetune", "--init", given.scratch / model, "--task", f"en={files[0]}", "--task-valid", f"en={files[1]}",
-             "--out", out, f"train.steps={given.task_steps}", f"train.batch_tokens={8 * given.task_pieces}",
-             "model.dropout=0", "valid.patience=0", "sampling.replay_share=0")  # fmt: skip
+             "--out", out, f"train.steps={given.task_steps}", f"train.batch_tokens={8 * (SHORT + 2 * END)}",
+             "model.dropout=0", "valid.patience=0", f"valid.every={given.task_steps}",
+             "sampling.replay_share=0")  # fmt: skip
         predictions = load(out).predict([each[part] for each in test])
-        right = np.mean([best.label == each[task] for (best, *_), each in zip(predictions, test, strict=True)])
+        right = np.mean([best.label == each["label"] for (best, *_), each in zip(predictions, test, strict=True)])
         return f"{task}: the {model} model on the {part} of each text is right for {right:.0%}"
 
     readers = ("short", "start"), ("short", "whole"), ("long", "whole")
@@ -143,14 +148,15 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("words", nargs="*", metavar="PART or key=value")
-    sizes = {"length": 2048, "steps": 1000, "vocab-size": 4000, "passages": 200, "task-pieces": 800, "task-steps": 80}
+    sizes = {"length": 2048, "steps": 1000, "vocab-size": 4000, "passages": 200, "task-steps": 100}
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--kinds", nargs=2, default=["c-api", "library"], metavar="SUBFOLDER")
     parser.add_argument("--tasks", nargs="+", default=["find", "compare"])
     given, parts = parser.parse_intermixed_args(), {"loss": loss, "tasks": tasks}
     given.settings = [word for word in given.words if word not in parts]
-    texts = [" ".join(path.read_text().split()) for path in sorted(given.folder.rglob("*.txt"))]
-    documents, held_out = [text for number, text in enumerate(texts) if number % 10], texts[::10]
+    documents = {path: " ".join(path.read_text().split()) for path in sorted(given.folder.rglob("*.txt"))}
+    held_out = {path: documents.pop(path) for path in list(documents)[::10]}
     given.scratch.mkdir(parents=True, exist_ok=True)
     train(given, documents)
     for name in [word for word in given.words if word in parts] or parts:
