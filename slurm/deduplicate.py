@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Submit Slurm jobs that remove the near-duplicate documents of one language's crawl, with datatrove's MinHash.
 
 After a failure or the time limit, run the same command again. Finished tasks are kept.

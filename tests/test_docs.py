@@ -78,6 +78,7 @@ def test_the_readme_and_the_guides_run(tmp_path, monkeypatch):
     )
     write_numbers(tmp_path, "test", ["en", "de", "sw"], 20, 1)
     write_numbers(tmp_path, "text", ["sw"], 50, 2)
+    write_numbers(tmp_path, "earlier", ["sw"], 20, 3)
     book = openpyxl.Workbook()
     for row in [("English", "Swahili"), *zip(english, swahili, strict=True)]:
         book.active.append(row)
