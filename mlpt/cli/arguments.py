@@ -30,6 +30,19 @@ def add_list(parser: _ActionsContainer, flag: str, metavar: str, help: str, **op
     parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=help, **options)
 
 
+def add_reading_options(parser: _ActionsContainer) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="of the text files that are not in UTF-8, such as cp1252")
+    parser.add_argument("--sheet", metavar="NAME", help="read only this sheet of each workbook")
+    add_list(parser, "--varieties", "LANG", "keep these regions apart, such as pt-BR pt-PT")
+
+
+def reads_documents(arguments: Namespace) -> bool:
+    """Whether FILE stands for whole documents, and not for lines."""
+    if arguments.documents and arguments.file in (None, Path("-")):
+        raise UserError("--documents reads a file or a folder. Name one.")
+    return bool(arguments.documents or (arguments.file and arguments.file.is_dir()))
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"'{text}' is not a whole number above 0")

@@ -37,9 +37,8 @@ _MOST_NAMED_NODES = 4
 _FP16_TRIES = 20  # it skips updates while it looks for its loss scale
 _MADE_UP_LANGUAGES, _MADE_UP_PIECES = 3, 1000
 _CHECKED_LENGTHS, _CHECKED_WINDOW = (600, 1, 150, 37), 16
-_ATTENTION_TOLERANCE = (
-    0.02  # bf16 rounds to a quarter of this, and a window that is off by one is wrong by ten times it
-)
+# bf16 rounds to a quarter of this, and a window that is off by one is wrong by ten times it.
+_ATTENTION_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,8 @@ class Validator:
             if name in names and objective.validates and objective.needs().kinds <= self.plan.keys()
         }
         scores = self._losses(Mixture(model.transformer, objectives, self._world.sum), objectives)
-        if step and "task" in names:  # before the first update, a new head only guesses
+        trains_head = any(curriculum.objectives[name].trains_label_head for name in names)
+        if step and trains_head:  # before the first update, a new head only guesses
             scores |= self._task_scores(model)
         translated = self._translate(model)
         scores |= _with_mean("bleu", {direction: score for direction, (score, _) in sorted(translated.items())})

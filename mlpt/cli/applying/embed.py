@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mlpt.cli.arguments import add_language, add_model_and_layer, check_new_file, open_encoder
+from mlpt.cli.arguments import add_language, add_model_and_layer, check_new_file, open_encoder, reads_documents
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.support.console import say
-from mlpt.support.errors import UserError
 from mlpt.text.normalize import on_one_line
 from mlpt.workflows.applying.vectors import documents_in, saving_vectors, text_vectors
 
@@ -33,9 +32,7 @@ def run(arguments: Namespace) -> None:
     path, out, rows = arguments.file, arguments.out, 0
     if out:
         check_new_file(out, ".npy")
-    if arguments.documents and path in (None, Path("-")):
-        raise UserError("--documents reads a file or a folder. Name one.")
-    documents = documents_in([path]) if arguments.documents or (path and path.is_dir()) else []
+    documents = documents_in([path]) if reads_documents(arguments) else []
     encoder = open_encoder(arguments.model).reading(arguments.language)
     vectors = partial(text_vectors, encoder, encoder.check_layer(arguments.layer), arguments.normalize)
 

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import batched
 from pathlib import Path
 
-from mlpt.cli.arguments import add_language
+from mlpt.cli.arguments import add_language, reads_documents
 from mlpt.inference.line_batches import feed_lines, write_lines
 from mlpt.inference.prediction import Prediction, predict
 from mlpt.interop.loading import load_model
@@ -52,11 +52,9 @@ def run(arguments: Namespace) -> None:
             return "".join(f"{lead}{word.text}\t{word.label}\n" for word in found)
         return lead + found[0].label if found else ""
 
-    if not (arguments.documents or (path and path.is_dir())):
+    if not reads_documents(arguments):
         feed_lines(path, lambda texts, _: write_lines(map(written, labelled(texts))))
         return
-    if path in (None, Path("-")):
-        raise UserError("--documents reads a file or a folder. Name one.")
     if unit == "pairs":
         raise UserError("This head labels pairs of sentences, so it takes lines and no documents.")
     for documents in batched(documents_in([path]), _DOCUMENTS_AT_ONCE):

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from io import StringIO
 from pathlib import Path
 
-from mlpt.cli.arguments import add_list, keywords
+from mlpt.cli.arguments import add_reading_options, keywords
 from mlpt.inference.line_batches import write_lines
 from mlpt.support.console import say
 from mlpt.workflows.applying.pairing import pair, write_delimited
@@ -22,9 +22,7 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     parser.add_argument("--lines", action="store_true", help="each line is a sentence already")
     parser.add_argument("--json", action="store_true", help="print JSON lines, with the numbers of the sentences")
     parser.add_argument("--column", metavar="NAME", help="the column to read, in documents that are tables")
-    parser.add_argument("--encoding", metavar="NAME", help="of the text files that are not in UTF-8, such as cp1252")
-    parser.add_argument("--sheet", metavar="NAME", help="read only this sheet of each workbook")
-    add_list(parser, "--varieties", "LANG", "keep these regions apart, such as pt-BR pt-PT")
+    add_reading_options(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ __lazy_modules__ = ["mlpt.workflows.data_summary", "mlpt.workflows.preparing"]
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mlpt.cli.arguments import add_list, keywords
+from mlpt.cli.arguments import add_list, add_reading_options, keywords
 from mlpt.workflows.data_summary import print_summary
 from mlpt.workflows.preparing import prepare
 
@@ -35,9 +35,7 @@ def add_input_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--valid", nargs="+", action="append", default=[], metavar="FILE", help="one validation corpus")
     group.add_argument("--test", nargs="+", action="append", default=[], metavar="FILE", help="keep out of training")
     group.add_argument("--manifest", type=Path, metavar="YAML", help="a list of corpora, with weights and columns")
-    group.add_argument("--encoding", metavar="NAME", help="of the text files that are not in UTF-8, such as cp1252")
-    group.add_argument("--sheet", metavar="NAME", help="read only this sheet of each workbook")
-    add_list(group, "--varieties", "LANG", "keep these regions apart, such as pt-BR pt-PT")
+    add_reading_options(group)
     group.add_argument("--one-way", action="store_true", help="translate only from the first language named")
     group.add_argument("--strip-html", action="store_true", help="remove HTML tags and resolve entities")
     group.add_argument("--no-clean", dest="clean", action="store_false", help="mend nothing, and keep doubtful lines")

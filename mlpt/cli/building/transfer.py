@@ -1,15 +1,12 @@
 """`mlpt transfer`: fine-tune on one language and test on all, over several seeds."""
 
-__lazy_modules__ = ["mlpt.evaluation.report.page", "mlpt.support.console", "mlpt.workflows.transferring"]
+__lazy_modules__ = ["mlpt.workflows.transferring"]
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from mlpt.cli.arguments import MODEL_HELP, add_list, keywords, positive
-from mlpt.cli.shipping.evaluate import print_results
-from mlpt.evaluation.report.page import REPORT
-from mlpt.evaluation.results import Results
-from mlpt.support.console import say
+from mlpt.cli.shipping.evaluate import show_results
 from mlpt.workflows.transferring import transfer
 
 
@@ -30,9 +27,4 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    results = transfer(**keywords(arguments, "json"))
-    if arguments.json:
-        print(results.model_dump_json())
-    else:
-        print_results(results)
-    say(f"Wrote {arguments.out / Results.FILE} and {arguments.out / REPORT}.")
+    show_results(transfer(**keywords(arguments, "json")), arguments)

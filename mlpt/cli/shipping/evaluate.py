@@ -57,15 +57,18 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    results = evaluate(**keywords(arguments, "json"))
+    show_results(evaluate(**keywords(arguments, "json")), arguments)
+
+
+def show_results(results: Results, arguments: Namespace) -> None:
     if arguments.json:
         print(results.model_dump_json())
     else:
-        print_results(results)
+        _print_tables(results)
     say(f"Wrote {arguments.out / Results.FILE} and {arguments.out / REPORT}.")
 
 
-def print_results(results: Results) -> None:
+def _print_tables(results: Results) -> None:
     """What matters most comes last, so that it stays on the screen."""
     for table in (*details(results), summary(results)):
         if table.rows:

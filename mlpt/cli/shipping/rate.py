@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     rows = (
         (
             rating.set,
-            "-".join(filter(None, (rating.source, rating.through, rating.target))),
+            rating.route,
             rating.model,
             rating.raters,
             f"{rating.rated} of {rating.asked}",

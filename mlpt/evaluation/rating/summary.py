@@ -41,6 +41,11 @@ class Rating(Record):
     counts: dict[str, int]  # by each grade's name, worst first
     p_first: float | None  # of the difference from the first model, on the sentences that were rated for both
 
+    @property
+    def route(self) -> str:
+        """Such as en-sw, or de-en-sw through a pivot."""
+        return "-".join(filter(None, (self.source, self.through, self.target)))
+
     @classmethod
     def of(cls, grades: Grades, first: Grades | None, **facts: str | int | None) -> Self:
         own = _estimate(grades, list(grades))

@@ -147,7 +147,7 @@ def _translation(results: Results, own: list[Translation]) -> Table:
 def _ratings(results: Results) -> Table:
     rows = [
         [
-            f"{row.set}, {'-'.join(filter(None, (row.source, row.through, row.target)))}",
+            f"{row.set}, {row.route}",
             row.model,
             str(row.raters),
             f"{row.rated} of {row.asked}",
