@@ -2,7 +2,8 @@
 
 import ctypes
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -32,8 +33,8 @@ def train(job: Job) -> int:
     """Start or resume the run. Returns 0 once it is finished, or the number of the signal that stopped it."""
     opened = open_job(job)
     config = opened.description.config
-    tune_process()
     with (
+        tuned_process(),
         Stopping(config.train.timeout_minutes) as stopping,
         join_world(config.train.timeout_minutes) as world,
         ExitStack() as held,
@@ -116,10 +117,15 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     return stopped_by
 
 
-def tune_process() -> None:
-    torch.set_flush_denormal(True)  # a CPU is very slow on the tiny probabilities of a trained softmax
+@contextmanager
+def tuned_process() -> Iterator[None]:
     # glibc would hand each large tensor back to the kernel, and fault its pages in again at the next update.
     trim_threshold, mmap_max = -1, -4
     libc = ctypes.CDLL(None)
     libc.mallopt(trim_threshold, 2**31 - 1)
     libc.mallopt(mmap_max, 0)
+    torch.set_flush_denormal(True)  # a CPU is very slow on the tiny probabilities of a trained softmax
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)  # it changes all of the thread's arithmetic, Python's own too

@@ -1,6 +1,7 @@
 """What a job would train on, and what it refuses, before any rank starts."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -12,6 +13,7 @@ from mlpt.data.labelled.encoding import TaskData
 from mlpt.data.store import Store
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
+from mlpt.training.job import tuned_process
 from mlpt.training.run.folder import check_continues
 from mlpt.training.setup.opening import Job, open_job
 from tests.toy import toy_transformer
@@ -147,3 +149,10 @@ def test_flags_turn_their_part_on_and_leave_the_weights_that_a_recipe_sets(tmp_p
         config = settled(tmp_path, f"extends: tiny-mt\n{lines}", **flags)
         weights = config.objectives.distillation.weight, config.objectives.task.weight
         assert (*weights, config.sampling.replay_share) == wanted
+
+
+def test_tiny_numbers_count_as_zero_only_while_a_job_trains():
+    with pytest.raises(UserError), tuned_process():
+        assert sys.float_info.min / 2 == 0
+        raise UserError("The job failed.")
+    assert sys.float_info.min / 2 > 0

@@ -29,7 +29,7 @@ from mlpt.support.shipped import ds_config
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import join_world
 from mlpt.training.distributed.zero_config import resolve_zero_config
-from mlpt.training.job import tune_process
+from mlpt.training.job import tuned_process
 from mlpt.training.planning.rehearsal import fitted_zero_config
 from mlpt.training.setup.opening import Job, open_job
 from mlpt.workflows.preparing import inputs_from
@@ -82,8 +82,7 @@ def mlpt_updates(given: argparse.Namespace, entrant: Entrant, plan: dict[str, An
     job = job_of(given, *entrant.settings or (), f"train.batch_tokens={plan['tokens']}")
     opened = open_job(replace(job, deepspeed_config=entrant.deepspeed_config))
     curriculum, train = opened.curriculum, opened.description.config.train
-    tune_process()
-    with join_world(timeout_minutes=10) as world:
+    with tuned_process(), join_world(timeout_minutes=10) as world:
         zero, mixture = fitted_zero_config(opened, world), opened.build_mixture(world)
         scales = opened.rate_scales(mixture)
         opened.release_parent()
