@@ -1,5 +1,6 @@
 """The one typed configuration of a run: defaults, then a recipe, then dotted settings."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -28,8 +29,17 @@ from mlpt.support.storage import Record
 from mlpt.support.yaml_files import parse_yaml
 
 RECIPES = Path(__file__).parent / "recipes"
-_MAY_BE_AUTO = "model.dropout", "sampling.replay_share", "train.steps", "train.batch_tokens", "train.lr", "valid.every"
+MAY_BE_AUTO = (
+    *(f"model.{key}" for key in ("width", "heads", "ffn_width", "encoder_layers", "decoder_layers", "positions")),
+    "model.dropout",
+    *(f"objectives.{name}.weight" for name in ("mlm", "contrastive", "adversarial")),
+    "sampling.replay_share",
+    *(f"train.{key}" for key in ("steps", "batch_tokens", "lr", "muon_lr_factor")),
+    "valid.every",
+)
+_UNTIL_SETTLED = {"model.width": 768, "model.heads": 1}  # each suits whatever the other is likely to be
 Tree = dict[str, Any]
+Values = dict[str, Any]  # by dotted key
 _SECTIONS: Tree = {name: (type(objective.defaults), objective.defaults) for name, objective in OBJECTIVES.items()}
 ObjectivesConfig: Any = cast(Any, create_model("ObjectivesConfig", __base__=Record, **_SECTIONS))
 
@@ -37,6 +47,7 @@ ObjectivesConfig: Any = cast(Any, create_model("ObjectivesConfig", __base__=Reco
 class Case(StrEnum):
     """What a command may bring, for which a recipe can have other values under `when:`."""
 
+    NEW_MODEL = "new_model"
     INIT = "init"
     PUBLIC_PARENT = "public_parent"
     PUBLIC_ENCODER = "public_encoder"
@@ -44,6 +55,9 @@ class Case(StrEnum):
 
 
 class TrainConfig(PlanConfig):
+    minutes: PositiveFloat | None = Field(
+        None, description="How long the run takes, start-up included. `steps` then follows from the machine's speed."
+    )
     micro_batch_tokens: PositiveInt = 16384
     activation_checkpointing: bool = False
     compile: bool | Literal["auto"] = "auto"  # on GPUs
@@ -82,6 +96,10 @@ class TrainConfig(PlanConfig):
     @classmethod
     def _split_at_commas(cls, parts: Any) -> Any:
         return [part.strip() for part in parts.split(",")] if isinstance(parts, str) else parts
+
+    @property
+    def seconds(self) -> float:
+        return 60 * (self.minutes or math.inf)
 
     def lr_at(self, step: int) -> float:
         """Linear warm-up, a plateau, then linear decay toward zero. Steps count from 1."""
@@ -139,7 +157,8 @@ def most_steps(values: Mapping[str, Any]) -> int | None:
 def config_from(values: dict[str, Any], auto: Mapping[str, Any] | None = None) -> Config:
     """`values` are by dotted key. `auto` is what that word stands for in a few settings, once the data is known."""
     known = Config().flat()
-    values = values | {key: (auto or known)[key] for key in _MAY_BE_AUTO if values.get(key) == "auto"}
+    meanings = {**known, **_UNTIL_SETTLED, **(auto or {})}
+    values = values | {key: meanings[key] for key in MAY_BE_AUTO if values.get(key) == "auto"}
     if steps := most_steps(values):
         values["train.steps"] = steps
     for key in values:

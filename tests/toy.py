@@ -20,6 +20,7 @@ _CLASSIC = {"norm": "layer", "norm_first": False, "gated": False, "bias": True}
 BLOCKS = {
     "default": {},
     "pruned": {"heads": 3, "head_width": 8},
+    "hybrid": {"positions": "hybrid"},
     "classic": _CLASSIC | {"activation": "relu", "positions": "sinusoidal"},
     "bert": _CLASSIC
     | {"activation": "gelu", "positions": "learned", "scale_embeddings": False}

@@ -24,7 +24,7 @@ _MAPPED = {
     *("width", "heads", "head_width", "ffn_width", "encoder_layers", "decoder_layers", "max_length"),
     *("norm=layer", "norm_first", "norm_eps", "gated", "bias", "scale_embeddings", "embedding_norm", "segments"),
     *("rotary_base", "relative_buckets", "relative_distance", "tied_output", "output_bias"),
-    *(f"positions={name}" for name in ("sinusoidal", "learned", "marian", "fairseq", "relative")),
+    *(f"positions={name}" for name in ("hybrid", "sinusoidal", "learned", "marian", "fairseq", "relative")),
     *(f"activation={name}" for name in _ACTIVATIONS),
     *("dropout", "mlm_transform", *HEAD_SETTINGS),  # which play no part in translating
 }
@@ -51,13 +51,18 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
         "layernorm_embedding": config.embedding_norm,
         "activation": specs.Activation[_ACTIVATIONS[config.activation]],
         "ffn_glu": config.gated,
-        "rotary_dim": 0 if config.positions == "rotary" else None,  # 0 is the whole head
-        "rotary_base": config.rotary_base,
         "relative_attention_bias": config.positions == "relative",
     }
+
+    def stack(kind: Any, layers: int) -> Any:
+        """A `rotary_dim` of 0 is the whole head."""
+        plain, rotating = kind(layers, **block), kind(layers, **block, rotary_dim=0, rotary_base=config.rotary_base)
+        plain.layer = [(rotating if config.rotates(index) else plain).layer[index] for index in range(layers)]
+        return rotating if config.rotates(0) else plain
+
     spec = specs.TransformerSpec(
-        specs.TransformerEncoderSpec(config.encoder_layers, **block),
-        specs.TransformerDecoderSpec(config.decoder_layers, **block),
+        stack(specs.TransformerEncoderSpec, config.encoder_layers),
+        stack(specs.TransformerDecoderSpec, config.decoder_layers),
     )
     _fill_stack(spec.encoder, transformer.encoder)
     _fill_stack(spec.decoder, transformer.decoder)

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from mlpt.support.storage import Record
 
 LabelUnit = Literal["sentences", "pairs", "words"]
-Positions = Literal["rotary", "sinusoidal", "learned", "marian", "fairseq", "relative"]
+Positions = Literal["rotary", "hybrid", "sinusoidal", "learned", "marian", "fairseq", "relative"]
 
 HEAD_SETTINGS = "labels", "label_unit", "label_pooling", "label_transform"
 
@@ -60,6 +60,17 @@ class ModelConfig(Record):
         return self.heads * self.head_width if self.head_width else self.width
 
     @property
+    def has_rotary_layers(self) -> bool:
+        return self.positions in ("rotary", "hybrid")
+
+    def rotates(self, layer: int) -> bool:
+        """Hybrid positions are sinusoids, by which a decoder finds its place in the source, and rotations.
+
+        Their first layer has no rotation, since only then does CTranslate2 add the sinusoids.
+        """
+        return self.has_rotary_layers and (layer > 0 or self.positions == "rotary")
+
+    @property
     def translated_length(self) -> int:
         """The most tokens of a sentence. An encoder that reads whole documents has not learned to translate them."""
         return min(self.max_length, 1024)
@@ -96,7 +107,7 @@ class ModelConfig(Record):
     def _check_heads(self) -> Self:
         if self.attention_width % self.heads:
             raise ValueError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})")
-        if self.positions == "rotary" and self.attention_width // self.heads % 2:
+        if self.has_rotary_layers and self.attention_width // self.heads % 2:
             raise ValueError("rotary positions need an even head width: change model.width or model.heads")
         return self
 

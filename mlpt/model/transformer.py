@@ -71,7 +71,8 @@ class Stack(nn.Module):
                 states[index] = hidden_TD
             if index == max(wanted):
                 break
-            context = Context(attend_self, rotations_T1K[index in self.local_layers], attend_source, source_SD)
+            rotation_T1K = rotations_T1K[index in self.local_layers] if config.rotates(index) else None
+            context = Context(attend_self, rotation_T1K, attend_source, source_SD)
             if self.recompute_activations and torch.is_grad_enabled():
                 hidden_TD = checkpoint(_run_layer, hidden_TD, layer, context, use_reentrant=False)
             else:
@@ -86,9 +87,10 @@ class Stack(nn.Module):
         if self.position_embedding is not None:
             # Only a joined pair can outgrow the table.
             return self.position_embedding(positions_T % config.max_length), None, None
-        if config.positions == "rotary":
+        if config.has_rotary_layers:
             turn = partial(rotations, positions_T, config.attention_width // config.heads)
-            return None, turn(config.rotary_base), turn(config.local_rotary_base) if self.local_layers else None
+            added_TD = sinusoids(positions_T, config.width) if config.positions == "hybrid" else None
+            return added_TD, turn(config.rotary_base), turn(config.local_rotary_base) if self.local_layers else None
         is_relative = self.relative_bias is not None
         return None if is_relative else sinusoids(positions_T, config.width, config.positions), None, None
 

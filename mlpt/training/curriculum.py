@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from copy import copy
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -36,14 +37,14 @@ class Curriculum:
         self.objectives = self._choose_objectives(setup)
         kinds = {MONO, PAIRS, *needs_of(self.objectives, self.objectives).kinds}
         self.streams = {kind: setup.streams(kind) for kind in sorted(kinds)}
-        self.steps_by_kind = Counter[Kind]()
-        for stage in self.stages:
-            if not self.weights(stage.start):
-                remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
-                raise UserError(" ".join([f"No objective is on at step {stage.start}.", *self.notes, remedy]))
-            self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
+        # The shares of the run at which a stage starts or ends.
+        self.edges = {
+            0,
+            1,
+            *(edge for each in self.objectives.values() for edge in (each.config.start, each.config.stop)),
+        }
+        self.set_length(config.train.steps)
         self._check_own_text_is_read()
-        self.planner = Planner(self.streams, self.steps_by_kind, config.sampling, config.train, config.model.max_length)
         if config.model.labels and not self.has_sound_head(config.train.steps):
             self.notes.append(
                 "The encoder trains without the task head, so this model will not have it. "
@@ -84,12 +85,18 @@ class Curriculum:
                 raise UserError(message)
             self.notes.append(message)
 
-    @cached_property
-    def stages(self) -> list[range]:
-        """The runs of steps in which the same objectives are on."""
-        steps, configs = self.config.train.steps, [objective.config for objective in self.objectives.values()]
-        edges = {1, steps + 1, *(round(edge * steps) + 1 for each in configs for edge in (each.start, each.stop))}
-        return [range(*span) for span in pairwise(sorted(edges))]
+    def set_length(self, steps: int) -> None:
+        """Lay out the stages, which are the runs of steps in which the same objectives are on."""
+        train = self.config.train.model_copy(update={"steps": steps})
+        self.config = config = self.config.model_copy(update={"train": train})
+        self.stages = [range(*span) for span in pairwise(sorted({round(edge * steps) + 1 for edge in self.edges}))]
+        self.steps_by_kind = Counter[Kind]()
+        for stage in self.stages:
+            if not self.weights(stage.start):
+                remedy = "Give one a weight and a span that covers it, as in objectives.mlm.weight=1."
+                raise UserError(" ".join([f"No objective is on at step {stage.start}.", *self.notes, remedy]))
+            self.steps_by_kind.update(dict.fromkeys(self.needs(stage.start).kinds, len(stage)))
+        self.planner = Planner(self.streams, self.steps_by_kind, config.sampling, train, config.model.max_length)
 
     def weights(self, step: int) -> dict[str, float]:
         return weights_at(self.objectives, step, self.config.train.steps)
@@ -145,14 +152,14 @@ class Curriculum:
 
     def updates(self, first_step: int, cursors: Cursors, world: World) -> Iterator[tuple[int, Update, Cursors]]:
         """Each step's update with the cursors after it. The next one is planned and read while this one trains."""
-        train, read = self.config.train, partial(self.update, world=world)
         with ThreadPoolExecutor(1, initializer=partial(work_on, world.device)) as background:
-            for step in range(first_step, train.steps + 1):
+            # From a copy, since the run's length may change meanwhile, and all ranks must plan alike.
+            upcoming, step = background.submit(copy(self).update, first_step, cursors, world), first_step
+            while step <= self.config.train.steps:
                 began = time.monotonic()
-                if step == first_step:
-                    upcoming = background.submit(read, step, cursors)
                 update, cursors = upcoming.result()
-                if step < train.steps:
-                    upcoming = background.submit(read, step + 1, cursors)
+                if step < self.config.train.steps:
+                    upcoming = background.submit(copy(self).update, step + 1, cursors, world)
                 update.waited_seconds = time.monotonic() - began
                 yield step, update, cursors
+                step += 1

@@ -11,10 +11,11 @@ from mlpt.hardware import hardware_of
 from mlpt.model.trained_on import TrainedOn
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
+from mlpt.training.clock import Clock
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World, join_world
 from mlpt.training.loop import Loop, is_finished
-from mlpt.training.monitoring.comparison import compare
+from mlpt.training.monitoring.comparison import compare, comparison_work
 from mlpt.training.monitoring.monitor import Monitor
 from mlpt.training.monitoring.profiling import profiling
 from mlpt.training.planning.rehearsal import fitted_zero_config
@@ -95,10 +96,14 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     if not len(trained_on):
         trained_on = record_of(curriculum, opened.parent, world, stopping.alive)
         trained_on = trained_on.with_parent(parent_to_pass_on(opened.description))
-    validator = Validator(curriculum, world, stopping.alive)
+    validator, compares = Validator(curriculum, world, stopping.alive), opened.parent and not opened.job.is_inner
     with Monitor(out, curriculum, world, zero.dtype, progress.step) as monitor:
         lineage = inherited, origin, trained_on
-        loop = Loop(out, curriculum, *lineage, engine, checkpoints, validator, monitor, stopping, world, progress)
+        closing = comparison_work(validator, curriculum, world) if compares and config.train.minutes else 0
+        clock = Clock(curriculum, opened.job.began - progress.seconds, closing)
+        loop = Loop(
+            out, curriculum, *lineage, engine, checkpoints, validator, monitor, stopping, clock, world, progress
+        )
         trace = out / "profile" / f"rank{world.rank}.json"
         with profiling(trace, config.train.profile, config.train.steps - progress.step) as mark_update:
             stopped_by = loop.run(mark_update)
@@ -111,7 +116,7 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
         )
     elif not opened.job.is_inner:
-        if opened.parent:
+        if compares:
             compare(out, opened.reopen_parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {progress.best_step} is in {out / 'model'}.")
     return stopped_by

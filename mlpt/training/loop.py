@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 import torch
 
+from mlpt.data.batching.plan import Cursors
 from mlpt.model.stored import Model, transformer_from
 from mlpt.model.trained_on import TrainedOn
 from mlpt.objectives.mixture import Update
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.origin import Origin
+from mlpt.training.clock import Clock
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World
 from mlpt.training.monitoring.monitor import Monitor
 from mlpt.training.run.best_model import publish_best, set_best_aside
 from mlpt.training.run.checkpoints import Checkpoints, Progress
+from mlpt.training.run.folder import store_config
 from mlpt.training.stopping import Stopping
 from mlpt.training.validation import Validator
 
@@ -38,43 +41,54 @@ class Loop:
     validator: Validator
     monitor: Monitor
     stopping: Stopping
+    clock: Clock
     world: World
     progress: Progress
 
     def run(self, mark_update: Callable[[], None]) -> int:
         """Train until the run is finished (0) or a signal stops it (the signal's number)."""
-        config, world = self.curriculum.config, self.world
-        train, stage_ends = config.train, {stage[-1] for stage in self.curriculum.stages}
-        cursors = self.curriculum.planner.first_cursors()
+        curriculum, world = self.curriculum, self.world
+        cursors = curriculum.planner.first_cursors()
         if self.progress.step:
             cursors = {kind: np.array(self.progress.cursors[kind.name], np.int64) for kind in cursors}
         else:
             self._validate()
         saved_at = began = time.monotonic()
-        for step, update, after in self.curriculum.updates(self.progress.step + 1, cursors, world):
-            update.prepare(self.curriculum.objectives, self._working_model)
+        for step, update, after in curriculum.updates(self.progress.step + 1, cursors, world):
+            train = curriculum.config.train
+            update.prepare(curriculum.objectives, self._working_model)
             applied = self.engine.train(update, train.lr_at(step))
-            self._advance(step, update, applied, time.monotonic() - began)
+            self._advance(step, update, applied, seconds := time.monotonic() - began)
             mark_update()
             if step % train.log_every == 0 or step == train.steps:
                 self.monitor.log_update(step, update, self._figures())
-            if step % config.valid.every == 0 or step in stage_ends:
+            if step % curriculum.config.valid.every == 0 or any(step == stage[-1] for stage in curriculum.stages):
                 self._validate()
 
-            signal, is_due = world.highest(self.stopping.signal, time.monotonic() - saved_at > train.save_minutes * 60)
-            finished = is_finished(self.progress, self.curriculum)
+            steps = self.clock.length(step, seconds, self.progress.validation_seconds) if world.is_main else 0
+            is_late = time.monotonic() - saved_at > train.save_minutes * 60
+            signal, is_due, steps = world.highest(self.stopping.signal, is_late, steps)
+            if steps != train.steps:
+                curriculum.set_length(steps)
+            finished = is_finished(self.progress, curriculum)
             # While updates fail, the newest checkpoints are the way back, and must not be pushed out.
             is_routine = applied and (is_due or step % train.save_every == 0)
             if finished or signal or is_routine or self.progress.best_step == step:
-                self._change(cursors={kind.name: counts.tolist() for kind, counts in after.items()})
-                self.checkpoints.save(self.engine, self.progress)
-                world.on_main(lambda: publish_best(self.folder, self.progress.best_step))
+                self._save(after)
                 saved_at = time.monotonic()
             if finished or signal:
                 return 0 if finished else signal
             self.stopping.alive()
             began = time.monotonic()
         return 0
+
+    def _save(self, cursors: Cursors) -> None:
+        self._change(cursors={kind.name: counts.tolist() for kind, counts in cursors.items()})
+        if (config := self.curriculum.config).train.minutes:
+            self._change(seconds=self.clock.seconds)
+            self.world.on_main(lambda: store_config(self.folder, config))
+        self.checkpoints.save(self.engine, self.progress)
+        self.world.on_main(lambda: publish_best(self.folder, self.progress.best_step))
 
     def _advance(self, step: int, update: Update, applied: bool, seconds: float) -> None:
         self._change(
@@ -106,7 +120,7 @@ class Loop:
         }
 
     def _validate(self) -> None:
-        step, steps = self.progress.step, self.curriculum.config.train.steps
+        step, train, began = self.progress.step, self.curriculum.config.train, time.monotonic()
         model = self._working_model()
         validation = self.validator.run(model, step)
         is_best = step > 0 and self._is_best(validation.criterion) and _is_finite(model)
@@ -123,7 +137,9 @@ class Loop:
         elif step:
             self._change(validations_since_best=self.progress.validations_since_best + 1)
         self.monitor.log_validation(step, validation, is_best)
-        if self.world.is_main and step < steps and is_finished(self.progress, self.curriculum):
+        if train.minutes:
+            self._change(validation_seconds=time.monotonic() - began)
+        if self.world.is_main and step < train.steps and is_finished(self.progress, self.curriculum):
             say(f"Stopping early: no better model in {self.progress.validations_since_best} validations.")
 
     def _is_best(self, criterion: float | None) -> bool:

@@ -16,6 +16,7 @@ from mlpt.training.planning.stand_in import with_stand_ins
 from mlpt.training.run.folder import check_continues
 from mlpt.training.setup.opening import open_job
 from mlpt.training.setup.request import Job
+from mlpt.training.setup.speed import Speed
 from mlpt.workflows.apart import apart
 
 _ASSUMED_LANGUAGES = 100
@@ -39,7 +40,7 @@ def forecast_of(job: Job, card: Hardware, gpus: int, in_process: bool, corpus: C
     if gpus < 1:
         raise UserError("--gpus must be at least 1.")
     with torch.random.fork_rng(devices=[]):
-        opened = open_job(job)
+        opened = open_job(replace(job, speed=Speed.of_cards(card, gpus)))
     notes = [*opened.notes, *check_continues(job.out, opened.description)]
     cost, curriculum = estimate(opened.curriculum), opened.curriculum
     gpu_hours = cost.flops / (SHARE_OF_PEAK * card.peak_flops) / 3600

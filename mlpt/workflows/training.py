@@ -1,5 +1,6 @@
 """Pretraining and fine-tuning: the same job with different defaults."""
 
+import time
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -60,6 +61,7 @@ def train(
     dry_run: bool = False,
     gpus: int = 8,
     in_process: bool = False,
+    began: float | None = None,
     verbose: bool = False,
     **inputs: Unpack[RawInputs],
 ) -> Run:
@@ -70,7 +72,7 @@ def train(
     Args:
         data: A folder from `prepare`. Or give that function's raw inputs here, such as `parallel=["a.en", "a.de"]`.
         init: The model, run or `hf:NAME` to start from.
-        recipe: tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover or a YAML file.
+        recipe: auto, tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover or a YAML file.
         settings: What to change in the recipe: `{"train.steps": 2000}` or `["train.steps=2000"]`.
         vocab_size: For raw inputs, without `init`.
         trim_vocab: Drop the pieces of `init` that the raw inputs do not need.
@@ -85,9 +87,10 @@ def train(
         card: Take this GPU's precision and DeepSpeed settings, like `--as`.
         dry_run: Only check the job and rehearse it for `gpus` H100s, or `card`. The result has the `forecast`.
         in_process: Train in this process, and keep it for that, as each rank under a launcher does. Main thread only.
+        began: The `time.time()` from which `train.minutes` counts. By default, that of this call.
         verbose: Show progress on standard error.
     """
-    raw = inputs_from(inputs)
+    began, raw = began or time.time(), inputs_from(inputs)
     if (raw and data) or not (raw or data or (task and init)):
         raise UserError("Give either --data, or raw inputs such as --parallel train.en train.de.")
     if not raw and (vocab_size or trim_vocab):
@@ -118,6 +121,7 @@ def train(
         replay=tuple(map(Path, listed(replay))),
         teacher=str(teacher) if teacher else None,
         task=TaskData.read(listed(task), listed(task_valid), listed(task_columns)) if task else None,
+        began=began,
     )
     with no_empty_folders_on_failure(job.out):
         if dry_run:

@@ -30,7 +30,11 @@ ENCODERS = {
     "pruned bert": {"block": "bert", "heads": 3, "head_width": 8},
     "bare bert": {"block": "bert", "bias": False, "segments": 0, "positions": "sinusoidal", "scale_embeddings": True},
 }
-TRANSLATORS = ENCODERS | {"classic": {"block": "classic"}, "mixed": {"norm_first": False, "embedding_norm": True}}
+TRANSLATORS = ENCODERS | {
+    "hybrid": {"block": "hybrid"},
+    "classic": {"block": "classic"},
+    "mixed": {"norm_first": False, "embedding_norm": True},
+}
 OUTSIDER = """
 import json, pathlib, sys
 sys.modules["mlpt"] = None

@@ -70,7 +70,7 @@ class Padded:
         hidden = self.weights["embedding"][ids] * (math.sqrt(config.width) if config.scale_embeddings else 1)
         if config.positions == "learned":
             hidden = hidden + self.weights[f"{stack}.position_embedding.weight"][:length]
-        if config.positions == "sinusoidal":
+        if config.positions in ("sinusoidal", "hybrid"):
             phases = _phases(length, config.width)
             hidden = hidden + _interleave(phases.sin(), phases.cos())
         if config.positions in ("marian", "fairseq"):
@@ -96,7 +96,7 @@ class Padded:
             for part, states in (("query", hidden), ("key", seen), ("value", seen))
         )
         config, (stack, _, layer, _) = self.config, name.split(".")
-        if config.positions == "rotary" and source is None:
+        if source is None and (config.positions == "rotary" or (config.positions == "hybrid" and int(layer))):
             is_local = stack == "encoder" and int(layer) in config.local_layers
             query, key = (
                 _rotate(x, config.local_rotary_base if is_local else config.rotary_base) for x in (query, key)

@@ -16,7 +16,7 @@ from mlpt.support.errors import UserError
 from mlpt.training.distributed.slurm import adopt_slurm_ranks, report_outcome
 from mlpt.workflows.training import Stopped, train
 
-_RECIPES = "tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover"
+_RECIPES = "auto, tiny, tiny-mt, base, large, 100lang, finetune, task, long, recover"
 
 
 def add_arguments(parser: ArgumentParser, command: str) -> None:
@@ -47,9 +47,10 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    began = time.time()  # before torch is imported
     adopt_slurm_ranks()
     try:
-        forecast = train(**keywords(arguments, "local_rank", "deepspeed"), in_process=True).forecast
+        forecast = train(**keywords(arguments, "local_rank", "deepspeed"), in_process=True, began=began).forecast
     except Stopped as stopped:
         report_outcome("requeue" if stopped.args[0] == signal.SIGUSR1 else "stopped")
         raise

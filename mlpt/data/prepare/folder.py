@@ -16,6 +16,7 @@ from mlpt.support.errors import UserError
 from mlpt.support.outputs import finish_publishing, hidden, is_taken, publish
 from mlpt.support.storage import locked, remove
 from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE
 
 
 def prepare(
@@ -26,6 +27,7 @@ def prepare(
     vocabulary: Tokenizer | None = None,
     extend: bool = False,
     trim: bool = False,
+    most_pieces: int = MOST_FOR_ONE_LANGUAGE,
 ) -> Store:
     """Write `out`, or open it if it already holds this request. Processes that call this at once share the work.
 
@@ -37,7 +39,7 @@ def prepare(
         raise UserError("--trim-vocab needs a model's vocabulary to trim. Name the model, or leave it out.")
     extend = extend and vocabulary is not None
     corpora = inputs.corpora(vocabulary.appended_languages if vocabulary else ())
-    job = Job(corpora, inputs.one_way, inputs.keep_overlap, vocab_size, vocabulary, extend, trim)
+    job = Job(corpora, inputs.one_way, inputs.keep_overlap, vocab_size, vocabulary, extend, trim, most_pieces)
     if not _is_prepared(out):
         _build(job, out.resolve())
     store = Store(out)

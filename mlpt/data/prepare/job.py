@@ -9,6 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from mlpt.data.sources import Corpus
 from mlpt.text.tokenizer import Tokenizer
+from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE
 
 LARGE_BYTES = 32_000_000
 
@@ -22,6 +23,7 @@ class Job:
     vocabulary: Tokenizer | None  # to use instead of learning one
     extend: bool = False
     trim: bool = False
+    most_pieces: int = MOST_FOR_ONE_LANGUAGE  # limits the default size. A run that resumes may give another
 
     @property
     def paths(self) -> list[Path]:

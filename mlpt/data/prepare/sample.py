@@ -40,7 +40,8 @@ def make_vocabulary(
     characters: Counter[str] = Counter()
     for staged in training:
         characters.update(staged.characters)
-    size = default_size(characters.total(), len(languages)) if job.vocab_size is None else job.vocab_size
+    usual = default_size(characters.total(), len(languages), job.most_pieces)
+    size = usual if job.vocab_size is None else job.vocab_size
     if given and job.trim:
         size = len(given)
     budget = min(max(size * _CHARACTERS_PER_PIECE, _FEWEST_CHARACTERS), _MOST_CHARACTERS)

@@ -12,11 +12,12 @@ from mlpt.text.vocabulary import MASK, WORD_START, Vocabulary
 
 _RESERVED_PIECES = 256 + 5  # bytes and control symbols
 _FEWEST_LEARNED_PIECES = 16
+MOST_FOR_ONE_LANGUAGE = 32_000
 
 
-def default_size(characters: int, language_count: int) -> int:
+def default_size(characters: int, language_count: int, most_for_one: int = MOST_FOR_ONE_LANGUAGE) -> int:
     """4,000 for 4 million characters in two languages; for web-sized text, 32,000 in one to 250,000 in a hundred."""
-    size = min(1.7 * characters**0.5 * language_count**0.25, 32_000 * language_count**0.45, 250_000)
+    size = min(1.7 * characters**0.5 * language_count**0.25, most_for_one * language_count**0.45, 250_000)
     return 1000 * max(1 + language_count // 200, round(size / 1000))
 
 

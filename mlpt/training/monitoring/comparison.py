@@ -79,6 +79,13 @@ def compare(
     say_verdicts(standings)
 
 
+def comparison_work(own: Validator, curriculum: Curriculum, world: World) -> float:
+    """What `compare` does, as a multiple of one of the run's validations. Two models translate the replayed data."""
+    replayed = Validator(curriculum, world, lambda: None, replayed=True)
+    own_tokens, replayed_tokens = (sum(part.tokens.sum() for part in each.plan.values()) for each in (own, replayed))
+    return 1 + 2 * replayed_tokens / max(1, own_tokens)
+
+
 def say_verdicts(standings: dict[str, Standing]) -> None:
     lines: dict[str, list[str]] = {}
     for name, standing in standings.items():

@@ -12,6 +12,8 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.layers import Cost
 from mlpt.model.transformer import outline
 
+_MASKED_SHARE = 0.15
+
 
 def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
     """Forward and backward products on real tokens; no padding, recomputation, generation, teacher or optimiser."""
@@ -31,6 +33,15 @@ def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
             predictions += target.sum()
         products += batch.parts[view.kind].weight * (own + predictions * model.width * vocab_size)
     return 6 * products
+
+
+def token_flops(model: ModelConfig, vocab_size: int) -> float:
+    """Roughly, for a token of short pairs. Without a decoder, for a token of masked text."""
+    encoder, logits = _cost(model, "encoder").token, model.width * vocab_size
+    if not model.decoder_layers:
+        return 6 * (encoder + _MASKED_SHARE * logits)
+    decoder = _cost(model, "decoder")
+    return 3 * (encoder + decoder.source_token + decoder.token + logits)
 
 
 @cache

@@ -29,7 +29,7 @@ _TIMED_UPDATES, _TIMED_SECONDS = 20, 20  # whichever comes first
 class Monitor:
     def __init__(self, run: Path, curriculum: Curriculum, world: World, dtype: torch.dtype, resumed_step: int) -> None:
         self._run, self._curriculum, self._world, self._resumed_step = run, curriculum, world, resumed_step
-        self._steps, self._estimate = curriculum.config.train.steps, estimate(curriculum)
+        self._estimate, is_timed = estimate(curriculum), curriculum.config.train.minutes
         self._ceiling = sum(world.gather(matmul_ceiling(world.device, dtype)))
         self._bar = Progress(
             BarColumn(),
@@ -42,9 +42,14 @@ class Monitor:
             speed_estimate_period=600,
         )
         self._task = self._bar.add_task("", total=self._steps, completed=resumed_step)
-        self._timed: list[tuple[float, float]] | None = [] if world.is_main else None  # FLOPs and seconds
+        # FLOPs and seconds
+        self._timed: list[tuple[float, float]] | None = [] if world.is_main and not is_timed else None
         self._board: SummaryWriter | None = None
         self._tokens = self._flops = self._seconds = self._waited = 0.0
+
+    @property
+    def _steps(self) -> int:
+        return self._curriculum.config.train.steps
 
     def __enter__(self) -> Self:
         self._world.on_main(self._open_logs)
@@ -78,7 +83,7 @@ class Monitor:
         self._forecast(flops * self._world.size, seconds)
         self._seconds += seconds
         self._waited += update.waited_seconds
-        self._bar.advance(self._task)
+        self._bar.update(self._task, advance=1, total=self._steps)
         return tokens
 
     def _forecast(self, flops: float, seconds: float) -> None:

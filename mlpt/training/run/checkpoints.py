@@ -30,6 +30,8 @@ class Progress(Record):
     best_criterion: float | None = None
     best_objectives: tuple[str, ...] = ()  # of its stage, which a new train.steps may move; version 1 has none
     validations_since_best: int = 0
+    seconds: float = 0.0  # of train.minutes that are spent
+    validation_seconds: float = 0.0  # that the latest one took, if the run has train.minutes
 
 
 class CheckpointDescription(Description):

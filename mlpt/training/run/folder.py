@@ -34,7 +34,7 @@ _FREE_SETTINGS = {
     "valid.patience",
 }
 # A longer run and a lower rate are how users go on from a finished or a diverged run.
-_ADJUSTABLE_SETTINGS = {"train.steps", "train.lr", "train.clip_norm"}
+_ADJUSTABLE_SETTINGS = {"train.steps", "train.minutes", "train.lr", "train.clip_norm"}
 
 
 class RunDescription(Description):
@@ -139,6 +139,10 @@ def check_continues(folder: Path, wanted: RunDescription) -> list[str]:
     if not stored_checkpoints(folder / "checkpoints") and last_logged_step(folder) < wanted.config.train.steps:
         raise UserError(f"{folder} has a model, but no checkpoint to go on from. {NEW_RUN}")
     return [f"{change}." for key, change in changes.items() if key in _ADJUSTABLE_SETTINGS]
+
+
+def store_config(folder: Path, config: Config) -> None:
+    RunDescription.read(folder).model_copy(update={"config": config}).write(folder)
 
 
 def last_logged_step(folder: Path) -> int:

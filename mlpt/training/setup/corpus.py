@@ -3,6 +3,7 @@
 from itertools import compress
 from pathlib import Path
 
+from mlpt.config import Values
 from mlpt.data.dropped import cleaning_summary
 from mlpt.data.inputs import Inputs
 from mlpt.data.prepare.folder import prepare
@@ -12,6 +13,7 @@ from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.run.folder import RunDescription
+from mlpt.training.setup.new_model import most_pieces
 from mlpt.training.setup.replay import named_replay, parents_data, parents_translations, planned_replay
 from mlpt.training.setup.request import Job, asked_values, is_public
 from mlpt.training.setup.resolving import suited_config
@@ -21,7 +23,7 @@ def gather_stores(
     job: Job, parent: Model | None, teacher: Model | None, stored: RunDescription | None, replays: bool
 ) -> tuple[list[Store], list[str]]:
     """The job's own comes first, prepared here if it is raw. With notes for the user."""
-    own = _own_data(job, model := parent or teacher)
+    own = _own_data(job, model := parent or teacher, values := asked_values(job, parent, teacher, stored))
     stores, notes = [own] if own else [], []
     if own and isinstance(job.data, Inputs):
         notes += cleaning_summary(own.manifest.outcomes, own.manifest.dropped.values(), own.folder)
@@ -29,7 +31,7 @@ def gather_stores(
     if own and stored:
         stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
     elif own and parent and replays:
-        stores += _replay(job, parent, teacher, own, notes)
+        stores += _replay(job, parent, values, own, notes)
     if job.task:
         stores.append(job.task.store(job.out / "task", (own or model).vocabulary))  # type: ignore[union-attr]
     return stores, notes
@@ -47,11 +49,18 @@ def joint_vocabulary(stores: list[Store], parent: Model | None, stored: RunDescr
     return pieces.with_tags(known).with_languages(languages).with_sources(read)
 
 
-def _own_data(job: Job, model: Model | None) -> Store | None:
+def _own_data(job: Job, model: Model | None, values: Values) -> Store | None:
     if isinstance(job.data, Inputs):
         pieces, extend = model.vocabulary if model else None, not job.teacher
-        folder, size = job.out / "data", job.vocab_size
-        return prepare(job.data, folder, vocab_size=size, vocabulary=pieces, extend=extend, trim=job.trim_vocab)
+        return prepare(
+            job.data,
+            job.out / "data",
+            vocab_size=job.vocab_size,
+            vocabulary=pieces,
+            extend=extend,
+            trim=job.trim_vocab,
+            most_pieces=most_pieces(values, job.speed),
+        )
     store = Store(job.data) if job.data else None
     if store and model:
         ours, theirs = ({*compress(each.pieces, ~each.is_byte)} for each in (store.vocabulary, model.vocabulary))
@@ -64,7 +73,7 @@ def _own_data(job: Job, model: Model | None) -> Store | None:
     return store
 
 
-def _replay(job: Job, parent: Model, teacher: Model | None, own: Store, notes: list[str]) -> list[Store]:
+def _replay(job: Job, parent: Model, values: Values, own: Store, notes: list[str]) -> list[Store]:
     assert job.init is not None
     stores = named_replay(job.replay, own.vocabulary)
     if not stores and not is_imported(job.init):
@@ -73,7 +82,7 @@ def _replay(job: Job, parent: Model, teacher: Model | None, own: Store, notes: l
         stores = [store for store in stores if store.fingerprint != own.fingerprint]
         notes += [f"Replaying {store.folder.resolve()}, so that the model keeps what it learned." for store in stores]
     elif not job.trim_vocab:
-        config = suited_config(asked_values(job, parent, teacher, None), own, parent)
+        config = suited_config(values, own, parent, job.speed)
         tokens = config.train.steps * config.train.batch_tokens * config.sampling.replay_share
         stores = parents_translations(parent, own, job.out / "replay", tokens if is_public(parent) else None, notes)
     return stores

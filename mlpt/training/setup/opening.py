@@ -31,6 +31,7 @@ from mlpt.training.setup.lexicon import start_from_translations
 from mlpt.training.setup.rates import Scale, new_rows, rate_scales
 from mlpt.training.setup.request import Job, asked_values
 from mlpt.training.setup.resolving import resolve
+from mlpt.training.setup.speed import Speed
 from mlpt.training.used_pieces import ROWS, UsedPiecesTransformer, trained_ids
 
 
@@ -103,13 +104,17 @@ def open_job(job: Job) -> Opened:
         raise UserError("train.lora_rank adapts a trained model. Name one with --init.")
     resolve_zero_config(job.deepspeed_config, draft.train, hardware_of(torch.device("cpu")), ranks=1)
     check_is_free(job.out)
+    is_to_be_timed = draft.train.minutes and not stored and not job.planned
+    job = replace(
+        job, speed=(job.speed or Speed.measured(draft.train, job.deepspeed_config)) if is_to_be_timed else None
+    )
 
     replays = values.get("sampling.replay_share") == "auto" or draft.sampling.replay_share > 0
     stores, notes = gather_stores(job, parent, teacher, stored, replays and not job.is_outline)
     vocabulary, store = joint_vocabulary(stores, parent, stored), reduce(add, stores)
     is_new_V = new_rows(parent.vocabulary, vocabulary) if parent else np.ones(len(vocabulary), bool)
     parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))
-    curriculum = resolve(values, store, vocabulary, teacher, parent)
+    curriculum = resolve(values, store, vocabulary, teacher, parent, job.speed)
     if parent and (share := curriculum.config.train.translated_start) and is_new_V.any() and not job.is_outline:
         start_from_translations(parent.transformer, store, int(is_new_V.argmax()), share)
     description = RunDescription(

@@ -1,6 +1,8 @@
 """What the user asked for, and the settings that this comes to before any data is read."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.training.run.folder import NEW_RUN, RunDescription
+from mlpt.training.setup.speed import Speed
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Job:
     is_outline: bool = False  # only the shapes of its models are read, which is enough to rehearse it
     is_recipe_named: bool = True  # or else it is the command's default, which says nothing about a run that has begun
     planned: Config | None = None  # once it is resolved; then neither the recipe nor the settings are read again
+    speed: Speed | None = None  # of the machine that train.minutes is planned for; by default, this one's is measured
+    began: float = field(default_factory=time.time)
 
 
 def is_public(parent: Model | None) -> bool:
@@ -47,7 +52,7 @@ def asked_values(
     if job.planned:
         return job.planned.flat()
     task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
-    values = task | setting_values(job.settings)
+    values = task | _with_one_length(setting_values(job.settings))
     if not stored:
         asked = _recipe_values(job, parent, teacher) | _shape(job, parent)
         return asked | (_head(config_from(asked | values).model) if job.task else {}) | values
@@ -55,7 +60,19 @@ def asked_values(
         raise UserError(f"{job.out} follows the plan that it began with, from --recipe {stored.recipe}. {NEW_RUN}")
     planned = stored.config.flat()
     values |= {"train.steps": stored.config.train.steps} if most_steps(values) else {}
-    return config_from(planned | values, planned).flat()
+    config = config_from(planned | values, planned)
+    if config.train.minutes and (before := stored.config.train.minutes):  # more time reopens a finished run
+        return config.flat() | {"train.steps": ceil(config.train.steps * max(1, config.train.minutes / before))}
+    return config.flat()
+
+
+def _with_one_length(settings: dict[str, Any]) -> dict[str, Any]:
+    """Either length replaces the recipe's. A run that is given a time uses it, and does not stop early."""
+    if settings.get("train.minutes") is None:
+        return settings | ({"train.minutes": None} if "train.steps" in settings else {})
+    if "train.steps" in settings:
+        raise UserError("train.steps and train.minutes both say how long to train. Give one of them.")
+    return {"valid.patience": 0} | settings
 
 
 def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:
@@ -67,6 +84,7 @@ def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dic
         "sampling.replay_share": job.replay and "auto",
     }
     cases = {
+        Case.NEW_MODEL: not parent,
         Case.INIT: parent,
         Case.PUBLIC_PARENT: is_public(parent),
         Case.PUBLIC_ENCODER: parent and parent.origin and not was_a_translator(parent),

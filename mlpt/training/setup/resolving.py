@@ -1,40 +1,65 @@
 """Settles what a recipe leaves to the data: `auto`, and the length of a run of `up to` so many steps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import log2
-from typing import Any
 
 import torch
 
-from mlpt.config import Config, config_from, most_steps
+from mlpt.config import MAY_BE_AUTO, Config, Values, config_from, most_steps
 from mlpt.data.store import Role, Store
 from mlpt.model.stored import Model
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.curriculum import Curriculum
+from mlpt.training.setup import new_model
 from mlpt.training.setup.passes import steps_within_limit
 from mlpt.training.setup.request import is_public
+from mlpt.training.setup.speed import Speed
 
 _PAIR_WEIGHT = 5  # pairs are worth more passes than text that is translated anew each time
 _USUAL_STEPS, _BATCH_TOKENS = 2000, (512, 8192)
 _VALIDATIONS, _FEWEST_TOKENS_BETWEEN_VALIDATIONS = 10, 250_000
+_NEW_MODELS_VALIDATIONS = 4  # its last is nearly always its best
 
 
 def resolve(
-    values: dict[str, Any], store: Store, vocabulary: Tokenizer, teacher: Model | None, parent: Model | None = None
+    values: Values,
+    store: Store,
+    vocabulary: Tokenizer,
+    teacher: Model | None,
+    parent: Model | None = None,
+    speed: Speed | None = None,
 ) -> Curriculum:
-    """Its `config` is the run's plan. Nothing changes that afterwards."""
+    """Its `config` is the run's plan. Only the clock of `train.minutes` changes that afterwards, and only its length.
 
-    def curriculum_of(values: dict[str, Any]) -> Curriculum:
-        config = suited_config(values, store, parent)
+    With a `speed`, the length follows from that and `train.minutes`.
+    """
+
+    def curriculum_of(values: Values) -> Curriculum:
+        config = suited_config(values, store, parent, speed)
         torch.manual_seed(config.train.seed)  # the objectives' heads are drawn here, and the model next
         return Curriculum(config, store, vocabulary, teacher)
 
     curriculum = curriculum_of(values)
-    if (most := most_steps(values)) and (steps := steps_within_limit(curriculum)) < most:
+    if not speed and (most := most_steps(values)) and (steps := steps_within_limit(curriculum)) < most:
         curriculum = curriculum_of(values | {"train.steps": steps})
         note = f"This data is enough for {steps:,} updates of the recipe's {most:,}. train.steps=N overrules that."
         curriculum.notes.insert(0, note)
+    if speed or values.get("model.width") == "auto":
+        curriculum.notes[:0] = _choices(values, curriculum, speed)
     return curriculum
+
+
+def _choices(values: Values, curriculum: Curriculum, speed: Speed | None) -> Iterator[str]:
+    train, plan = curriculum.config.train, curriculum.config.flat()
+    if speed:
+        yield (
+            f"At {speed.ceiling / 1e9:,.0f} GFLOP/s, train.minutes={train.minutes:g} is enough for about "
+            f"{train.steps:,} updates. The run corrects that as it goes."
+        )
+    chosen = [f"{key}={plan[key]}" for key in MAY_BE_AUTO if values.get(key) == "auto" and key != "train.steps"]
+    if chosen:
+        yield f"With {len(curriculum.vocabulary):,} pieces, mlpt chose {' '.join(chosen)}."
 
 
 @dataclass
@@ -62,10 +87,10 @@ class _Amounts:
         return found
 
 
-def suited_config(values: dict[str, Any], store: Store, parent: Model | None) -> Config:
+def suited_config(values: Values, store: Store, parent: Model | None, speed: Speed | None = None) -> Config:
     """With a value for each `auto`. Later ones follow from earlier ones, whether those were `auto` or given."""
-    amounts, draft, public = _Amounts.of(store), config_from(values), is_public(parent)
-    auto: dict[str, float] = {}
+    amounts, public, auto = _Amounts.of(store), is_public(parent), new_model.design(values, store, speed)
+    draft, pieces = config_from(values, auto), len(store.vocabulary)
 
     def settle(key: str, value: float) -> float:
         auto[key] = value
@@ -73,11 +98,16 @@ def suited_config(values: dict[str, Any], store: Store, parent: Model | None) ->
 
     # A public parent has less to learn, and less of its run goes to replay.
     tokens = (5_000 if public else 10_000) * max(amounts.own, _PAIR_WEIGHT * amounts.paired, 1) ** 0.5
+    tokens = speed.tokens(draft, pieces) if speed else tokens
     fewest, most = _BATCH_TOKENS
-    batch = settle("train.batch_tokens", min(most, max(fewest, 2 ** round(log2(tokens / _USUAL_STEPS)))))
+    usual_batch = min(most, max(fewest, 2 ** round(log2(tokens / _USUAL_STEPS))))
+    new_batch = new_model.batch_tokens(new_model.tokens_read(values, draft, pieces, speed))
+    batch = settle("train.batch_tokens", usual_batch if parent else new_batch)
     steps = settle("train.steps", max(100, 100 * round(tokens / 100 / batch)))
+    if speed:
+        values = values | {"train.steps": (steps := speed.steps(config_from(values, auto), pieces))}
     between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
-    settle("valid.every", int(max(steps / _VALIDATIONS, between / batch, 1)))
+    settle("valid.every", int(max(steps / (_VALIDATIONS if parent else _NEW_MODELS_VALIDATIONS), between / batch, 1)))
 
     def dropout(tokens: int) -> float:
         return min(0.3, max(0.0, 0.1 * log2(steps * batch / max(1, 4 * tokens))))
@@ -86,8 +116,9 @@ def suited_config(values: dict[str, Any], store: Store, parent: Model | None) ->
     mixed = (dropout(amounts.supervised_lessons or amounts.own) + 2 * dropout(amounts.lessons)) / 3
     settle("model.dropout", round(mixed, 2))
     width = draft.model.width
-    relative_lr = min(0.01, 0.75 / width)
-    settle("train.lr", round(relative_lr if draft.train.relative_lr else min(0.5 / width, 128 / width**2), 5))
+    tuning_lr = min(0.01, 0.75 / width) if draft.train.relative_lr else min(0.5 / width, 128 / width**2)
+    settle("train.lr", round(tuning_lr if parent else new_model.rate(width, steps), 5))
+    settle("train.muon_lr_factor", new_model.muon_factor(width))
     # Back-translation takes a third of an update for the new language. Without it, the pairs need that room.
     settle("sampling.replay_share", ((0.67, 0.8), (0.45, 0.6))[public][amounts.has_unpaired])
     return config_from(values, auto)

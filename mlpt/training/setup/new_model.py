@@ -1,0 +1,109 @@
+"""What `auto` means for a model with no parent. docs/results.md has the runs that these rules were fitted to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import gcd
+
+from mlpt.config import Config, Values, config_from
+from mlpt.data.store import Store
+from mlpt.model.transformer import outline
+from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE
+from mlpt.training.setup.speed import Speed
+
+_WIDTHS = 64, 96, 128, 192, 256, 384, 512, 768, 1024
+_FEWEST_TOKENS_PER_PARAMETER = 4.0  # that the run reads
+_MOST_PARAMETERS_PER_TOKEN = 4.0  # of the data
+_PIECES_PER_WIDTH = 24  # for one language. With more, the logits would take most of a narrow model's time
+_BATCH_PER_ROOT = 1.3  # of the run's tokens
+_USUAL_WIDTH, _USUAL_STEPS, _USUAL_LR, _USUAL_MUON_FACTOR = 128, 1300, 0.01, 2.0
+
+
+@dataclass(frozen=True)
+class Corpus:
+    tokens: int
+    has_pairs: bool
+    has_unpaired_language: bool
+    has_untrained_direction: bool  # between two languages that have pairs
+
+    @classmethod
+    def of(cls, store: Store) -> "Corpus":
+        shards = store.split("train").values()
+        directions = {(shard.languages[a], shard.languages[b]) for shard in shards for a, b in shard.directions}
+        sources, targets = ({each[side] for each in directions} for side in (0, 1))
+        return cls(
+            tokens=sum(column.tokens for shard in shards for column in shard.columns),
+            has_pairs=bool(directions),
+            has_unpaired_language=any({*shard.languages} - sources - targets for shard in shards),
+            has_untrained_direction=any(a != b and (a, b) not in directions for a in sources for b in targets),
+        )
+
+
+def design(values: Values, store: Store, speed: Speed | None) -> Values:
+    """The shape and the objectives."""
+    corpus = Corpus.of(store)
+    reads_text = not corpus.has_pairs or corpus.has_unpaired_language
+    aligns = corpus.has_pairs and (corpus.has_untrained_direction or corpus.has_unpaired_language)
+    weights = {"mlm": reads_text * (0.15 if corpus.has_pairs else 1), "contrastive": 0.5 * aligns}
+    weights["adversarial"] = 0.02 * aligns
+    shape = _largest_shape(values, corpus, lambda _: len(store.vocabulary), speed)
+    return shape | {f"objectives.{name}.weight": weight for name, weight in weights.items()}
+
+
+def most_pieces(values: Values, speed: Speed | None) -> int:
+    """For a vocabulary of one language, by the widest model that there is time for. No data is read yet."""
+    if values.get("model.width") != "auto":
+        return MOST_FOR_ONE_LANGUAGE
+    plenty = Corpus(2**60, has_pairs=True, has_unpaired_language=False, has_untrained_direction=False)
+    shape = _largest_shape(values, plenty, lambda width: _PIECES_PER_WIDTH * width, speed)
+    return _PIECES_PER_WIDTH * shape["model.width"]
+
+
+def tokens_read(values: Values, draft: Config, pieces: int, speed: Speed | None) -> float:
+    if speed:
+        return speed.tokens(draft, pieces)
+    train = draft.train
+    is_batch_open = values.get("train.batch_tokens") == "auto"
+    return (_BATCH_PER_ROOT * train.steps) ** 2 if is_batch_open else train.steps * train.batch_tokens
+
+
+def batch_tokens(tokens: float) -> int:
+    """The longer a run, the larger the updates that it can use without waste."""
+    return 512 * max(2, round(_BATCH_PER_ROOT * tokens**0.5 / 512))
+
+
+def rate(width: int, steps: float) -> float:
+    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * min(1.4, (_USUAL_STEPS / steps) ** 0.35)
+
+
+def muon_factor(width: int) -> float:
+    """With it, Muon's own rate does not depend on the width."""
+    return round(_USUAL_MUON_FACTOR * (width / _USUAL_WIDTH) ** 0.5, 2)
+
+
+def _largest_shape(values: Values, corpus: Corpus, pieces: Callable[[int], int], speed: Speed | None) -> Values:
+    draft = config_from(values).model
+    if values.get("model.width") != "auto":
+        return _shape(draft.width, corpus)
+    first, *others = [width for width in _WIDTHS if width % (2 * draft.heads) == 0] or [draft.width]
+    chosen = _shape(first, corpus)
+    for width in others:
+        config = config_from(values, shape := _shape(width, corpus))
+        parameters = sum(each.numel() for each in outline(config.model, pieces(width)).parameters())
+        tokens = tokens_read(values, config, pieces(width), speed)
+        if parameters > min(tokens / _FEWEST_TOKENS_PER_PARAMETER, _MOST_PARAMETERS_PER_TOKEN * corpus.tokens):
+            break
+        chosen = shape
+    return chosen
+
+
+def _shape(width: int, corpus: Corpus) -> Values:
+    layers = max(3, width // 64)
+    shape = {
+        "width": width,
+        "heads": gcd(width // 2, max(4, width // 64)),
+        "ffn_width": 2 * width if width <= 256 else width // 24 * 64,
+        "encoder_layers": layers,
+        "decoder_layers": max(2, layers // 2) * corpus.has_pairs,
+        "positions": "hybrid" if corpus.has_pairs else "rotary",
+    }
+    return {f"model.{key}": value for key, value in shape.items()}

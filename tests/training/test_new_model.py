@@ -1,0 +1,91 @@
+"""What `--recipe auto` chooses from the data and the machine."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlpt.config import config_from, recipe_values, setting_values
+from mlpt.data.inputs import Inputs
+from mlpt.data.store import Store
+from mlpt.hardware import CARDS
+from mlpt.text.vocabulary.training import default_size
+from mlpt.training.setup.new_model import most_pieces
+from mlpt.training.setup.opening import Job, open_job
+from mlpt.training.setup.resolving import suited_config
+from mlpt.training.setup.speed import Speed
+from tests.training.jobs import write_numbers
+from tests.training.test_clock import CORE, DIGITS
+
+AUTO = recipe_values("auto", ["new_model"])
+
+
+def of_size(tokens):
+    """The digits, as if each shard had this many tokens on a side."""
+    store = Store(DIGITS)
+    store.shards = tuple(
+        shard.model_copy(
+            update={"columns": tuple(each.model_copy(update={"tokens": tokens}) for each in shard.columns)}
+        )
+        for shard in store.shards
+    )
+    return store
+
+
+def chosen(tokens, minutes, speed=CORE, *settings):
+    return suited_config(AUTO | {"train.minutes": minutes} | setting_values(settings), of_size(tokens), None, speed)
+
+
+@pytest.mark.parametrize(
+    "pairs, mono, objectives",
+    [
+        (["en de"], "", "translation"),
+        (["en de"], "de", "translation backtranslation"),
+        (["en de", "en sw"], "", "translation backtranslation adversarial contrastive"),
+        (["en de sw"], "", "translation"),
+        (["en de"], "sw", "mlm translation adversarial contrastive"),
+        ([], "en sw", "mlm"),
+    ],
+)
+def test_the_objectives_follow_the_data(tmp_path, pairs, mono, objectives):
+    files = [write_numbers(tmp_path, f"pairs{at}", each.split(), 40, at) for at, each in enumerate(pairs)]
+    texts = write_numbers(tmp_path, "text", mono.split(), 40, 9)
+    inputs = Inputs(parallel=[[*map(str, each)] for each in files], mono=[*map(str, texts)])
+    opened = open_job(Job(tmp_path / "run", inputs, "auto", speed=CORE))
+    model = opened.description.config.model
+    assert [*opened.curriculum.objectives] == objectives.split()
+    assert (model.positions, bool(model.decoder_layers)) == (("hybrid", True) if pairs else ("rotary", False))
+
+
+def test_what_it_says_it_chose_gives_the_same_plan_as_settings(tmp_path):
+    opened = open_job(job := Job(tmp_path, DIGITS, "auto", speed=CORE))
+    (said,) = (note.partition("mlpt chose ")[2][:-1].split() for note in opened.notes if "mlpt chose" in note)
+    steps = f"train.steps={opened.description.config.train.steps}"
+    again = open_job(replace(job, settings=(*said, steps))).description.config.flat()
+    assert len(said) > 10 and again == opened.description.config.flat() | {"train.minutes": None}
+
+
+def test_the_model_grows_with_the_time_the_machine_and_the_data():
+    node = Speed.of_cards(CARDS["h100"], 8)
+    cases = (10**6, 1), (10**6, 60), (10**10, 6000), (10**10, 600, node)
+    widths = [chosen(*case).model.width for case in cases]
+    assert widths == sorted({*widths}) and widths[-1] == 1024
+    little = chosen(10**4, 600, node).model
+    assert little.width <= 96 and little.dropout == 0.3
+
+
+def test_a_short_run_gets_a_small_vocabulary_however_much_text_there_is():
+    sizes = [default_size(10**10, 2, most_pieces(AUTO | {"train.minutes": minutes}, CORE)) for minutes in (5, 500)]
+    assert sizes[0] <= 4000 < sizes[1] < default_size(10**10, 2, most_pieces(recipe_values("tiny"), CORE))
+
+
+@given(
+    st.sampled_from([10**2, 10**5, 10**9]),
+    st.sampled_from([0.001, 3, 10**4]),
+    st.sampled_from(["model.width=100", "model.width=320", "model.heads=6", "model.heads=16", "train.lr=0.5"]),
+)
+def test_a_setting_that_is_given_stays_and_the_others_suit_it(tokens, minutes, setting):
+    config, (key, value) = chosen(tokens, minutes, CORE, setting), setting.split("=")
+    assert str(config.flat()[key]) == value and config_from(config.flat()) == config
+    assert config.train.steps >= 50 and config.train.batch_tokens >= 1024
