@@ -34,7 +34,7 @@ MAY_BE_AUTO = (
     "model.dropout",
     *(f"objectives.{name}.weight" for name in ("mlm", "contrastive", "adversarial")),
     "sampling.replay_share",
-    *(f"train.{key}" for key in ("steps", "batch_tokens", "lr", "muon_lr_factor")),
+    *(f"train.{key}" for key in ("steps", "batch_tokens", "lr", "muon_lr_factor", "weight_decay")),
     "valid.every",
 )
 _UNTIL_SETTLED = {"model.width": 768, "model.heads": 1}  # each suits whatever the other is likely to be

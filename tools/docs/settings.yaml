@@ -19,7 +19,7 @@ model.gated: Whether the feed-forward network multiplies its units by a second p
 model.bias: Whether the layers have biases.
 model.positions: >-
   How the model is told the order of the tokens. `marian` and `fairseq` are those libraries' sinusoids, the second as in
-  NLLB. `relative` is T5's learned bias on attention scores.
+  NLLB. `relative` is T5's learned bias on attention scores. `hybrid` adds sinusoids, and rotates in all layers but the first.
 model.rotary_base: The base of the rotary positions' wavelengths.
 model.relative_buckets: With relative positions, how many classes of distance have a bias of their own.
 model.relative_distance: With relative positions, the distance from which all tokens share one bias.

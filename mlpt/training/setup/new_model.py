@@ -11,11 +11,12 @@ from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE
 from mlpt.training.setup.speed import Speed
 
 _WIDTHS = 64, 96, 128, 192, 256, 384, 512, 768, 1024
-_FEWEST_TOKENS_PER_PARAMETER = 4.0  # that the run reads
-_MOST_PARAMETERS_PER_TOKEN = 4.0  # of the data
+_MOST_PARAMETERS_PER_TOKEN = 8  # of the data
+_COST_OF_ALIGNING = 1.5  # it encodes the targets too, and back-translates
 _PIECES_PER_WIDTH = 24  # for one language. With more, the logits would take most of a narrow model's time
 _BATCH_PER_ROOT = 1.3  # of the run's tokens
-_USUAL_WIDTH, _USUAL_STEPS, _USUAL_LR, _USUAL_MUON_FACTOR = 128, 1300, 0.01, 2.0
+_USUAL_WIDTH, _USUAL_STEPS, _USUAL_LR, _USUAL_MUON_FACTOR = 128, 1300, 0.016, 1.8
+_REMEMBERED_PASSES, _WEIGHT_DECAYS = 1.3, (0.05, 0.4)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Corpus:
     has_pairs: bool
     has_unpaired_language: bool
     has_untrained_direction: bool  # between two languages that have pairs
+
+    @property
+    def needs_aligning(self) -> bool:
+        return self.has_pairs and (self.has_untrained_direction or self.has_unpaired_language)
 
     @classmethod
     def of(cls, store: Store) -> "Corpus":
@@ -42,9 +47,11 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
     """The shape and the objectives."""
     corpus = Corpus.of(store)
     reads_text = not corpus.has_pairs or corpus.has_unpaired_language
-    aligns = corpus.has_pairs and (corpus.has_untrained_direction or corpus.has_unpaired_language)
-    weights = {"mlm": reads_text * (0.15 if corpus.has_pairs else 1), "contrastive": 0.5 * aligns}
-    weights["adversarial"] = 0.02 * aligns
+    weights = {
+        "mlm": reads_text * (0.15 if corpus.has_pairs else 1),
+        "contrastive": 0.5 * corpus.needs_aligning,
+        "adversarial": 0.02 * corpus.needs_aligning,
+    }
     shape = _largest_shape(values, corpus, lambda _: len(store.vocabulary), speed)
     return shape | {f"objectives.{name}.weight": weight for name, weight in weights.items()}
 
@@ -72,12 +79,23 @@ def batch_tokens(tokens: float) -> int:
 
 
 def rate(width: int, steps: float) -> float:
-    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * min(1.4, (_USUAL_STEPS / steps) ** 0.35)
+    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * min(1.4, (_USUAL_STEPS / steps) ** 0.4)
 
 
 def muon_factor(width: int) -> float:
     """With it, Muon's own rate does not depend on the width."""
     return round(_USUAL_MUON_FACTOR * (width / _USUAL_WIDTH) ** 0.5, 2)
+
+
+def weight_decay(muon_rate: float, steps_per_pass: float) -> float:
+    """The weights then forget an update in a little more than one pass over the data (Wang and Aitchison, 2024)."""
+    least, most = _WEIGHT_DECAYS
+    return round(min(most, max(least, 1 / (muon_rate * steps_per_pass * _REMEMBERED_PASSES))), 2)
+
+
+def _fewest_tokens(parameters: int) -> float:
+    """With fewer, a narrower model would be the better one. It is 2 for each of 1.5 million, and 20 for a billion."""
+    return 2 * parameters * (parameters / 1.5e6) ** 0.35
 
 
 def _largest_shape(values: Values, corpus: Corpus, pieces: Callable[[int], int], speed: Speed | None) -> Values:
@@ -89,8 +107,8 @@ def _largest_shape(values: Values, corpus: Corpus, pieces: Callable[[int], int],
     for width in others:
         config = config_from(values, shape := _shape(width, corpus))
         parameters = sum(each.numel() for each in outline(config.model, pieces(width)).parameters())
-        tokens = tokens_read(values, config, pieces(width), speed)
-        if parameters > min(tokens / _FEWEST_TOKENS_PER_PARAMETER, _MOST_PARAMETERS_PER_TOKEN * corpus.tokens):
+        tokens = tokens_read(values, config, pieces(width), speed) / (_COST_OF_ALIGNING if corpus.needs_aligning else 1)
+        if parameters > _MOST_PARAMETERS_PER_TOKEN * corpus.tokens or tokens < _fewest_tokens(parameters):
             break
         chosen = shape
     return chosen

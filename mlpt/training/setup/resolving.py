@@ -117,8 +117,9 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     settle("model.dropout", round(mixed, 2))
     width = draft.model.width
     tuning_lr = min(0.01, 0.75 / width) if draft.train.relative_lr else min(0.5 / width, 128 / width**2)
-    settle("train.lr", round(tuning_lr if parent else new_model.rate(width, steps), 5))
-    settle("train.muon_lr_factor", new_model.muon_factor(width))
+    lr = settle("train.lr", round(tuning_lr if parent else new_model.rate(width, steps), 5))
+    muon_rate = lr * settle("train.muon_lr_factor", new_model.muon_factor(width))
+    settle("train.weight_decay", new_model.weight_decay(muon_rate, max(1, amounts.lessons) / batch))
     # Back-translation takes a third of an update for the new language. Without it, the pairs need that room.
     settle("sampling.replay_share", ((0.67, 0.8), (0.45, 0.6))[public][amounts.has_unpaired])
     return config_from(values, auto)
