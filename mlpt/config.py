@@ -148,6 +148,15 @@ def setting_values(settings: Sequence[str]) -> dict[str, Any]:
     return {key: parse_yaml(text, f"{key}={text}") for key, _, text in parts}
 
 
+def with_one_length(values: Values) -> Values:
+    """Either length replaces the one before. A run that is given a time uses it, and does not stop early."""
+    if values.get("train.minutes") is None:
+        return values | ({"train.minutes": None} if "train.steps" in values else {})
+    if "train.steps" in values:
+        raise UserError("train.steps and train.minutes both say how long to train. Give one of them.")
+    return {"valid.patience": 0} | values
+
+
 def most_steps(values: Mapping[str, Any]) -> int | None:
     """The N of `train.steps: up to N`, a length that little data may shorten."""
     found = re.fullmatch(r"up to (\d{1,18})", str(values.get("train.steps")))
@@ -188,13 +197,13 @@ def _read_recipe(name: str, folder: Path, cases: Collection[Case], ancestors: tu
     if not isinstance(by_case, dict) or not all(isinstance(sections, dict) for sections in by_case.values()):
         raise UserError(f"`when` in {path} must hold cases with sections, as in `init: {{train: {{lr: auto}}}}`.")
     values = _read_recipe(str(parent), path.parent, cases, (*ancestors, path)) if parent else {}
-    values |= _flatten(tree, str(path))
+    values |= with_one_length(_flatten(tree, str(path)))
     for case, sections in by_case.items():
         if case not in list(Case):
             raise UserError(f"`when` in {path} has no case {case}. {suggest(str(case), Case)}")
         case_values = _flatten(sections, f"`when: {case}` in {path}")
         if case in cases:
-            values |= case_values
+            values |= with_one_length(case_values)
     return values
 
 

@@ -168,6 +168,19 @@ def work_on(device: "torch.device") -> None:
         torch.cuda.set_device(device)
 
 
+@contextmanager
+def without_subnormals() -> Iterator[None]:
+    """A CPU is very slow on the tiny probabilities of a trained softmax.
+
+    This changes all of the thread's arithmetic, Python's own too, and that of the threads that it starts.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 def seed_device(device: "torch.device", seed: int) -> None:
     generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
     generator.manual_seed(seed)

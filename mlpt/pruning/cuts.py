@@ -33,8 +33,9 @@ def cut(transformer: Transformer, shape: ModelConfig, importance: Importance) ->
             readers = [name for name in scores if name.startswith(stack) and name.endswith(".self_attention")]
             scores |= dict.fromkeys(readers, torch.stack([scores[name] for name in readers]).sum(0))
             weights[table] = weights[table][:, _best(scores[readers[0]], shape.heads)]
-    if not shape.first_norm:  # no other layer can do without its norm
-        scores["encoder"] = F.pad(scores["encoder"][1:], (1, 0), value=torch.inf)
+        # No other layer can do without its norm, or without rotations.
+        if stack in scores and (shape.positions == "hybrid" or (stack == "encoder" and not shape.first_norm)):
+            scores[stack] = F.pad(scores[stack][1:], (1, 0), value=torch.inf)
     for name, sublayer in outline(as_deep).sublayers().items():
         if (count := getattr(shape, sublayer.size)) < len(scores[name]):
             kept = _best(scores[name], count)

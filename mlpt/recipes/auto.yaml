@@ -1,7 +1,6 @@
 # The best model for train.minutes on this machine. With --init, it is the recipe finetune.
 extends: finetune
 train: {minutes: 10}
-valid: {patience: 0}
 when:
   new_model:
     model: {width: auto, heads: auto, ffn_width: auto, encoder_layers: auto, decoder_layers: auto, positions: auto}

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from mlpt.hardware import hardware_of
+from mlpt.hardware import hardware_of, without_subnormals
 from mlpt.model.trained_on import TrainedOn
 from mlpt.support.console import say
 from mlpt.support.errors import UserError
@@ -129,8 +129,5 @@ def tuned_process() -> Iterator[None]:
     libc = ctypes.CDLL(None)
     libc.mallopt(trim_threshold, 2**31 - 1)
     libc.mallopt(mmap_max, 0)
-    torch.set_flush_denormal(True)  # a CPU is very slow on the tiny probabilities of a trained softmax
-    try:
+    with without_subnormals():
         yield
-    finally:
-        torch.set_flush_denormal(False)  # it changes all of the thread's arithmetic, Python's own too

@@ -16,7 +16,7 @@ from mlpt.training.run.folder import METRICS, VALIDATION, read_records
 from mlpt.training.setup.request import Job
 from mlpt.workflows.apart import apart
 from mlpt.workflows.calls import Files, Location, RawInputs, Settings, Words, Written, as_typed, listed, workflow
-from mlpt.workflows.planning import Forecast, forecast_of
+from mlpt.workflows.planning import Forecast, dry_run_of
 from mlpt.workflows.preparing import inputs_from
 
 
@@ -125,7 +125,7 @@ def train(
     )
     with no_empty_folders_on_failure(job.out):
         if dry_run:
-            return Run(job.out, forecast_of(job, CARDS[card or "h100"], gpus, in_process))
+            return Run(job.out, dry_run_of(job, CARDS[card or "h100"], gpus, in_process))
         carry_out(job, in_process, card)
     return Run(job.out)
 

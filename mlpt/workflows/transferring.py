@@ -1,5 +1,6 @@
 """Cross-lingual transfer as papers measure it: fine-tune on one language and test on all, over several seeds."""
 
+import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -86,7 +87,8 @@ def transfer(
         for seed in range(1, seeds + 1):
             say(f"Seed {seed} of {seeds}: training on {task.name} in {task.trained_on}.")
             run = out / f"{_RUN}{seed}"
-            carry_out(replace(job, out=run, settings=(*job.settings, f"train.seed={seed}")), in_process=False)
+            seeded = replace(job, out=run, settings=(*job.settings, f"train.seed={seed}"), began=time.time())
+            carry_out(seeded, in_process=False)
             subject, facts = _test(run, f"{model}, fine-tuned", task, runs, findings)
     findings.results.models.append(facts)
     add_labelling(subject, task, runs, findings, "head", task.trained_on)

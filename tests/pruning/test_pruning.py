@@ -76,6 +76,16 @@ def test_layers_keep_their_windows_and_the_first_stays():
     _same_states(smaller, transformer, model)
 
 
+def test_the_layers_without_rotations_stay_first():
+    transformer = (model := _model("hybrid")).transformer
+    importance = Importance(transformer, _probes(model)[:1])
+    importance.scores["encoder"][0] = importance.scores["decoder"][0] = 0
+    smaller = cut(transformer, reshaped(transformer.config, encoder_layers=1, decoder_layers=1), importance)
+    for stack in ("encoder", "decoder"):
+        name = f"{stack}.layers.0.ffn.up.weight"
+        assert torch.equal(smaller.get_parameter(name), transformer.get_parameter(name))
+
+
 @pytest.mark.parametrize("block", ["nllb", "mbart", "marian", "t5", "modernbert"])
 def test_each_public_family_is_pruned_to_a_model_that_can_be_stored(block, tmp_path):
     model = _model(block, translates=block != "modernbert")

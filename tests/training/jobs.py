@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from mlpt.training.run.checkpoints import stored_checkpoints
+from mlpt.training.run.checkpoints import CheckpointDescription, stored_checkpoints
 from mlpt.training.run.folder import read_records
 
 ROOT = Path(__file__).parents[2]
@@ -119,6 +119,10 @@ def state(run, index=-1):
     folder = stored_checkpoints(run / "checkpoints")[index]
     files = sorted(folder.glob("*.safetensors"))
     return {(file.stem, name): tensor for file in files for name, tensor in load_file(file).items()}
+
+
+def progress(run, index=-1):
+    return CheckpointDescription.read(stored_checkpoints(run / "checkpoints")[index]).progress
 
 
 def logged(run, key, log="metrics.jsonl"):

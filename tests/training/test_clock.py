@@ -14,11 +14,10 @@ from mlpt.data.store import Store
 from mlpt.support.errors import UserError
 from mlpt.training.clock import Clock
 from mlpt.training.curriculum import Curriculum
-from mlpt.training.run.checkpoints import CheckpointDescription
-from mlpt.training.run.folder import RunDescription, stored_checkpoints
+from mlpt.training.run.folder import RunDescription
 from mlpt.training.setup.opening import Job, open_job
 from mlpt.training.setup.speed import Speed
-from tests.training.jobs import DIGITS_RUN, SMALL, launch, logged
+from tests.training.jobs import DIGITS_RUN, SMALL, launch, logged, progress
 from tests.training.test_stored_plan import begin, resume
 
 DIGITS = DIGITS_RUN.parent / "data"
@@ -87,8 +86,17 @@ def test_resuming_keeps_the_choices_on_a_faster_machine_and_more_time_lengthens(
     assert (counted.config.train.steps, counted.config.train.minutes) == (77, None)
 
 
-def progress(run, index=-1):
-    return CheckpointDescription.read(stored_checkpoints(run / "checkpoints")[index]).progress
+def test_a_recipe_file_gives_its_length_as_the_command_line_does(tmp_path):
+    (counted := tmp_path / "counted.yaml").write_text("extends: auto\ntrain: {steps: 500}")
+    (timed := tmp_path / "timed.yaml").write_text("extends: finetune\ntrain: {minutes: 5}")
+    assert (load_config(str(counted)).train.steps, load_config(str(counted)).train.minutes) == (500, None)
+    assert (load_config(str(timed)).valid.patience, load_config("finetune").valid.patience) == (0, 5)
+
+
+def test_a_time_reopens_a_run_that_had_none(tmp_path):
+    begin(job := Job(tmp_path, DIGITS, "tiny", ("train.steps=20",)))
+    train = resume(replace(job, settings=("train.minutes=5",)))[0].config.train
+    assert train.steps > 20 and train.minutes == 5
 
 
 @pytest.mark.slow

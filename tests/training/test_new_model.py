@@ -11,10 +11,12 @@ from mlpt.data.inputs import Inputs
 from mlpt.data.store import Store
 from mlpt.hardware import CARDS
 from mlpt.text.vocabulary.training import default_size
+from mlpt.training.planning.stand_in import with_stand_ins
 from mlpt.training.setup.new_model import most_pieces
 from mlpt.training.setup.opening import Job, open_job
 from mlpt.training.setup.resolving import suited_config
 from mlpt.training.setup.speed import Speed
+from mlpt.workflows import train
 from tests.training.jobs import write_numbers
 from tests.training.test_clock import CORE, DIGITS
 
@@ -89,3 +91,21 @@ def test_a_setting_that_is_given_stays_and_the_others_suit_it(tokens, minutes, s
     config, (key, value) = chosen(tokens, minutes, CORE, setting), setting.split("=")
     assert str(config.flat()[key]) == value and config_from(config.flat()) == config
     assert config.train.steps >= 50 and config.train.batch_tokens >= 1024
+
+
+def test_a_given_width_limits_the_vocabulary_as_a_chosen_one_does():
+    assert most_pieces(AUTO | {"model.width": 128}, CORE) == most_pieces(AUTO, CORE) == 3072
+
+
+def test_made_up_data_does_not_limit_a_model_that_is_planned_ahead(tmp_path):
+    job = Job(tmp_path, None, "auto", ("train.minutes=6000",), speed=Speed.of_cards(CARDS["h100"], 8))
+    with with_stand_ins(job, 2) as job:
+        opened = open_job(job)
+    assert opened.description.config.model.width == 1024 and len(opened.curriculum.vocabulary) > 30_000
+
+
+@pytest.mark.slow
+def test_a_dry_run_for_gpus_leaves_no_vocabulary_for_another_machine(tmp_path):
+    pairs = write_numbers(tmp_path, "pairs", ["en", "de"], 40, 0)
+    run = train(tmp_path / "run", parallel=pairs, recipe="auto", dry_run=True, gpus=1)
+    assert run.forecast.rehearsal.fits and not (tmp_path / "run/data").exists()

@@ -12,7 +12,7 @@ from mlpt.data.labelled.examples import read_tagged
 from mlpt.training.run.folder import VALIDATION, read_records
 from mlpt.workflows import transfer
 from tests.data.helpers import write
-from tests.training.jobs import DIGITS_RUN, NUMBERS
+from tests.training.jobs import DIGITS_RUN, NUMBERS, progress
 
 
 @pytest.fixture
@@ -52,6 +52,13 @@ def test_each_seeds_score_is_seqevals_for_the_model_with_the_best_f1(names, tmp_
     logs = [read_records(out / f"seed-{seed}" / VALIDATION) for seed in (1, 2)]
     assert max(record["f1/task"] for record in logs[0]) == pytest.approx(f1(1, "en", "dev"))
     assert row["languages"]["en"]["mean"] > 60 and logs[0][-1]["loss"] != logs[1][-1]["loss"]
+
+
+@pytest.mark.slow
+def test_each_seed_has_the_whole_time(names, tmp_path):
+    transfer(DIGITS_RUN, tmp_path / "out", tagging=names, seeds=2, settings=["train.minutes=0.3"])
+    for seed in (1, 2):
+        assert progress(tmp_path / f"out/seed-{seed}").seconds == pytest.approx(18, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,16 @@ monolingual() {
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en de-en --only translation retrieval probe --beam 1
 }
 
+# timed NAME RECIPE MINUTES SET LANG [SETTING ...], from English. SET is multi30k, or mafand.
+timed() {
+    local set=$MLPT_DATA/$4/en-$5 valid=dev test=test
+    if [[ $4 == multi30k ]]; then set=$M valid=val test=test_2016_flickr; fi
+    time mlpt pretrain --recipe "$2" "train.minutes=$3" --one-way --out "$1" --parallel "$set"/train.{en,"$5"}.gz \
+        --valid "$set/$valid".{en,"$5"}.gz --test "$set/$test".{en,"$5"}.gz "${@:6}"
+    mlpt translate "$1" --from en --to "$5" "$set/$test.en.gz" --out "$1.txt"
+    mlpt score --lang "$5" "$1.txt" "$set/$test.$5.gz" --source "$set/$test.en.gz"
+}
+
 tatoeba() {
     local inputs=()
     for folder in "$MLPT_DATA"/tatoeba-challenge/*-*/; do inputs+=(--parallel "$folder$TATOEBA".???.gz); done

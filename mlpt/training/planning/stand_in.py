@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from mlpt.config import load_config
+from mlpt.config import config_from
 from mlpt.data.store import Manifest, ShardWriter
 from mlpt.interop.loading import load_model
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.text.vocabulary.pieces import with_pieces
-from mlpt.text.vocabulary.training import default_size, learn_vocabulary
-from mlpt.training.setup.request import Job
+from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE, default_size, learn_vocabulary
+from mlpt.training.setup.new_model import most_pieces, tokens_read
+from mlpt.training.setup.request import Job, asked_values
 
 _ROWS = 64
 _TEXT_PIECES, _PAIR_PIECES = (16, 256), (8, 56)  # the shortest and the longest: paragraphs, and sentences
@@ -41,8 +42,10 @@ def _vocabulary(job: Job, languages: int, size: int | None) -> Tokenizer:
     if job.init:
         own = load_model(job.init).tokenizer()
         return own if len(own.languages) > 1 else own.with_languages(codes[:2])
-    train = load_config(job.recipe, job.settings).train
-    size = size or default_size(train.steps * train.batch_tokens * _CHARACTERS_PER_TOKEN, languages)
+    draft = config_from(values := asked_values(job, None, None, None))
+    speed = job.speed if draft.train.minutes else None
+    characters = round(tokens_read(values, draft, MOST_FOR_ONE_LANGUAGE, speed) * _CHARACTERS_PER_TOKEN)
+    size = size or default_size(characters, languages, most_pieces(values, speed))
     small = learn_vocabulary([" ".join(codes)], codes, 300 + len(codes))
     return with_pieces(small, {f"#{number}": -1e6 for number in range(size - len(small))})
 

@@ -1,7 +1,7 @@
 """What `auto` means for a model with no parent. docs/results.md has the runs that these rules were fitted to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import gcd
 
 from mlpt.config import Config, Values, config_from
@@ -43,9 +43,19 @@ class Corpus:
         )
 
 
+_PLENTY = Corpus(2**60, has_pairs=True, has_unpaired_language=False, has_untrained_direction=False)
+
+
+def is_designed(values: Values) -> bool:
+    """Whether any of the model's shape is left to these rules."""
+    return any(values.get(key) == "auto" for key in _shape(_USUAL_WIDTH, _PLENTY))
+
+
 def design(values: Values, store: Store, speed: Speed | None) -> Values:
     """The shape and the objectives."""
     corpus = Corpus.of(store)
+    if config_from(values).sampling.max_passes is None:  # then no amount of data limits a run
+        corpus = replace(corpus, tokens=_PLENTY.tokens)
     reads_text = not corpus.has_pairs or corpus.has_unpaired_language
     weights = {
         "mlm": reads_text * (0.15 if corpus.has_pairs else 1),
@@ -58,11 +68,10 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
 
 def most_pieces(values: Values, speed: Speed | None) -> int:
     """For a vocabulary of one language, by the widest model that there is time for. No data is read yet."""
-    if values.get("model.width") != "auto":
+    if not is_designed(values):
         return MOST_FOR_ONE_LANGUAGE
-    plenty = Corpus(2**60, has_pairs=True, has_unpaired_language=False, has_untrained_direction=False)
-    shape = _largest_shape(values, plenty, lambda width: _PIECES_PER_WIDTH * width, speed)
-    return _PIECES_PER_WIDTH * shape["model.width"]
+    shape = _largest_shape(values, _PLENTY, lambda width: _PIECES_PER_WIDTH * width, speed)
+    return min(MOST_FOR_ONE_LANGUAGE, _PIECES_PER_WIDTH * shape["model.width"])
 
 
 def tokens_read(values: Values, draft: Config, pieces: int, speed: Speed | None) -> float:
@@ -75,7 +84,7 @@ def tokens_read(values: Values, draft: Config, pieces: int, speed: Speed | None)
 
 def batch_tokens(tokens: float) -> int:
     """The longer a run, the larger the updates that it can use without waste."""
-    return 512 * max(2, round(_BATCH_PER_ROOT * tokens**0.5 / 512))
+    return 512 * min(2048, max(2, round(_BATCH_PER_ROOT * tokens**0.5 / 512)))
 
 
 def rate(width: int, steps: float) -> float:

@@ -6,7 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from mlpt.config import Case, Config, config_from, most_steps, recipe_values, setting_values
+from mlpt.config import Case, Config, config_from, most_steps, recipe_values, setting_values, with_one_length
 from mlpt.data.inputs import Inputs
 from mlpt.data.labelled.encoding import TaskData
 from mlpt.interop.families import was_a_translator
@@ -15,7 +15,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.support.errors import UserError
 from mlpt.training.run.folder import NEW_RUN, RunDescription
-from mlpt.training.setup.speed import Speed
+from mlpt.training.setup.speed import FEWEST_STEPS, Speed
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def asked_values(
     if job.planned:
         return job.planned.flat()
     task = {"model.labels": job.task.labels, "model.label_unit": job.task.unit} if job.task else {}
-    values = task | _with_one_length(setting_values(job.settings))
+    values = task | with_one_length(setting_values(job.settings))
     if not stored:
         asked = _recipe_values(job, parent, teacher) | _shape(job, parent)
         return asked | (_head(config_from(asked | values).model) if job.task else {}) | values
@@ -60,19 +60,11 @@ def asked_values(
         raise UserError(f"{job.out} follows the plan that it began with, from --recipe {stored.recipe}. {NEW_RUN}")
     planned = stored.config.flat()
     values |= {"train.steps": stored.config.train.steps} if most_steps(values) else {}
-    config = config_from(planned | values, planned)
-    if config.train.minutes and (before := stored.config.train.minutes):  # more time reopens a finished run
-        return config.flat() | {"train.steps": ceil(config.train.steps * max(1, config.train.minutes / before))}
+    config, before = config_from(planned | values, planned), stored.config.train
+    if (minutes := config.train.minutes) and minutes > (before.minutes or 0):  # more time reopens a finished run
+        steps = ceil(before.steps * minutes / before.minutes) if before.minutes else before.steps + FEWEST_STEPS
+        return config.flat() | {"train.steps": steps}
     return config.flat()
-
-
-def _with_one_length(settings: dict[str, Any]) -> dict[str, Any]:
-    """Either length replaces the recipe's. A run that is given a time uses it, and does not stop early."""
-    if settings.get("train.minutes") is None:
-        return settings | ({"train.minutes": None} if "train.steps" in settings else {})
-    if "train.steps" in settings:
-        raise UserError("train.steps and train.minutes both say how long to train. Give one of them.")
-    return {"valid.patience": 0} | settings
 
 
 def _recipe_values(job: Job, parent: Model | None, teacher: Model | None) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def resolve(
         curriculum = curriculum_of(values | {"train.steps": steps})
         note = f"This data is enough for {steps:,} updates of the recipe's {most:,}. train.steps=N overrules that."
         curriculum.notes.insert(0, note)
-    if speed or values.get("model.width") == "auto":
+    if speed or new_model.is_designed(values):
         curriculum.notes[:0] = _choices(values, curriculum, speed)
     return curriculum
 
@@ -117,7 +117,8 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     settle("model.dropout", round(mixed, 2))
     width = draft.model.width
     tuning_lr = min(0.01, 0.75 / width) if draft.train.relative_lr else min(0.5 / width, 128 / width**2)
-    lr = settle("train.lr", round(tuning_lr if parent else new_model.rate(width, steps), 5))
+    is_fitted = not parent and draft.train.optimizer == "muon" and not draft.train.relative_lr
+    lr = settle("train.lr", round(new_model.rate(width, steps) if is_fitted else tuning_lr, 5))
     muon_rate = lr * settle("train.muon_lr_factor", new_model.muon_factor(width))
     settle("train.weight_decay", new_model.weight_decay(muon_rate, max(1, amounts.lessons) / batch))
     # Back-translation takes a third of an update for the new language. Without it, the pairs need that room.

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from mlpt.config import Config, TrainConfig
-from mlpt.hardware import Hardware, hardware_of
+from mlpt.hardware import Hardware, hardware_of, without_subnormals
 from mlpt.training.distributed.world import join_world
 from mlpt.training.distributed.zero_config import resolve_zero_config
 from mlpt.training.monitoring.cost import matmul_ceiling, token_flops
@@ -15,7 +15,7 @@ from mlpt.training.monitoring.cost import matmul_ceiling, token_flops
 _GPU_HALF_WIDTH, _CPU_HALF_WIDTHS = 1250, {torch.bfloat16: 300, torch.float32: 70}
 _SECONDS_PER_UPDATE = 0.04  # however few its tokens
 _SHARE_OF_MAKERS_PEAK = 0.78
-_FEWEST_STEPS = 50  # so that each stage has a few, by which to judge the pace
+FEWEST_STEPS = 50  # so that each stage has a few, by which to judge the pace
 _MOST_USED_PIECES = 16_000  # a guess for train.pieces=used, which is counted only later
 
 
@@ -27,7 +27,7 @@ class Speed:
     @classmethod
     def measured(cls, train: TrainConfig, deepspeed_config: Path | None) -> "Speed":
         """All ranks must call this, and get the same."""
-        with join_world(train.timeout_minutes) as world:
+        with without_subnormals(), join_world(train.timeout_minutes) as world:
             hardware = hardware_of(world.device)
             dtype = resolve_zero_config(deepspeed_config, train, hardware, world.size).dtype
             ceiling = world.size * min(world.gather(matmul_ceiling(world.device, dtype)))
@@ -46,4 +46,4 @@ class Speed:
 
     def steps(self, config: Config, vocab_size: int) -> int:
         share = config.train.batch_tokens / self.tokens(config, vocab_size)
-        return max(_FEWEST_STEPS, round(1 / (share + _SECONDS_PER_UPDATE / config.train.seconds)))
+        return max(FEWEST_STEPS, round(1 / (share + _SECONDS_PER_UPDATE / config.train.seconds)))
