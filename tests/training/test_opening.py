@@ -16,6 +16,7 @@ from mlpt.support.errors import UserError
 from mlpt.training.job import tuned_process
 from mlpt.training.run.folder import check_continues
 from mlpt.training.setup.opening import Job, open_job
+from mlpt.training.setup.speed import Speed
 from tests.toy import toy_transformer
 from tests.training.jobs import DIGITS_RUN, write_numbers
 
@@ -116,7 +117,7 @@ def settled(tmp_path, recipe, **options):
     if "\n" in recipe:
         (tmp_path / "mine.yaml").write_text(recipe)
         recipe = str(tmp_path / "mine.yaml")
-    return open_job(Job(tmp_path / "run", PARENTS_DATA, recipe, **options)).description.config
+    return open_job(Job(tmp_path / "run", PARENTS_DATA, recipe, speed=Speed(80e9, 70), **options)).description.config
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))

@@ -15,7 +15,8 @@ _MOST_PARAMETERS_PER_TOKEN = 8  # of the data
 _COST_OF_ALIGNING = 1.5  # it encodes the targets too, and back-translates
 _PIECES_PER_WIDTH = 24  # for one language. With more, the logits would take most of a narrow model's time
 _BATCH_PER_ROOT = 1.3  # of the run's tokens
-_USUAL_WIDTH, _USUAL_STEPS, _USUAL_LR, _USUAL_MUON_FACTOR = 128, 1300, 0.016, 1.8
+_USUAL_WIDTH, _USUAL_STEPS, _USUAL_EXAMPLES = 128, 1300, 80
+_USUAL_LR, _USUAL_MUON_FACTOR = 0.016, 1.8
 _REMEMBERED_PASSES, _WEIGHT_DECAYS = 1.3, (0.05, 0.4)
 
 
@@ -87,8 +88,10 @@ def batch_tokens(tokens: float) -> int:
     return 512 * min(2048, max(2, round(_BATCH_PER_ROOT * tokens**0.5 / 512)))
 
 
-def rate(width: int, steps: float) -> float:
-    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * min(1.4, (_USUAL_STEPS / steps) ** 0.4)
+def rate(width: int, steps: float, examples: float) -> float:
+    """An update with few `examples`, as of long sentences, is noisy, however many its tokens."""
+    shorter, fewer = min(1.4, (_USUAL_STEPS / steps) ** 0.4), min(1.0, max(0.5, (examples / _USUAL_EXAMPLES) ** 0.6))
+    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * shorter * fewer
 
 
 def muon_factor(width: int) -> float:

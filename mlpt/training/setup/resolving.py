@@ -67,6 +67,7 @@ class _Amounts:
     """Tokens of training text. Lessons count a pair once for each side that is a target."""
 
     own: int = 0
+    examples: int = 0  # of the own data: texts or pairs
     paired: int = 0
     lessons: int = 0
     supervised_lessons: int = 0
@@ -80,6 +81,7 @@ class _Amounts:
             found.lessons += (lessons := tokens * (2 if len(shard.directions) > 1 else 1))
             if role is not Role.REPLAY:
                 found.own += tokens
+                found.examples += shard.rows * max(1, len(shard.columns) // 2)
                 found.supervised_lessons += lessons * (len(shard.columns) > 1)
             if role is Role.OWN:
                 found.paired += tokens * (len(shard.columns) > 1)
@@ -117,8 +119,9 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     settle("model.dropout", round(mixed, 2))
     width = draft.model.width
     tuning_lr = min(0.01, 0.75 / width) if draft.train.relative_lr else min(0.5 / width, 128 / width**2)
+    new_lr = new_model.rate(width, steps, examples=batch * amounts.examples / max(1, amounts.own))
     is_fitted = not parent and draft.train.optimizer == "muon" and not draft.train.relative_lr
-    lr = settle("train.lr", round(new_model.rate(width, steps) if is_fitted else tuning_lr, 5))
+    lr = settle("train.lr", round(new_lr if is_fitted else tuning_lr, 5))
     muon_rate = lr * settle("train.muon_lr_factor", new_model.muon_factor(width))
     settle("train.weight_decay", new_model.weight_decay(muon_rate, max(1, amounts.lessons) / batch))
     # Back-translation takes a third of an update for the new language. Without it, the pairs need that room.
