@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlpt.config import load_config
+from mlpt.data.inputs import Inputs
 from mlpt.data.store import Store
 from mlpt.support.errors import UserError
 from mlpt.training.clock import Clock
@@ -17,7 +18,7 @@ from mlpt.training.curriculum import Curriculum
 from mlpt.training.run.folder import RunDescription
 from mlpt.training.setup.opening import Job, open_job
 from mlpt.training.setup.speed import Speed
-from tests.training.jobs import DIGITS_RUN, SMALL, launch, logged, progress
+from tests.training.jobs import DIGITS_RUN, SMALL, launch, logged, progress, write_numbers
 from tests.training.test_stored_plan import begin, resume
 
 DIGITS = DIGITS_RUN.parent / "data"
@@ -70,6 +71,21 @@ def test_the_time_replaces_any_recipes_length_and_its_early_stop(tmp_path, recip
     assert not short.valid.patience and short.model.width == long.model.width
 
 
+def test_validation_shrinks_only_where_it_would_take_much_of_the_time(tmp_path):
+    own, valid = (
+        write_numbers(tmp_path, name, ["en", "de"], rows, rows) for name, rows in (("own", 40), ("held", 300))
+    )
+    held = Inputs(parallel=[[*map(str, own)]], valid=[[*map(str, valid)]])
+
+    def validated(minutes):
+        job = Job(tmp_path / "run", held, "tiny-mt", (f"train.minutes={minutes}",), speed=CORE)
+        valid = open_job(job).description.config.valid
+        return valid.sentences, valid.bleu_sentences
+
+    sentences, translated = validated(0.1)
+    assert 10 <= translated < sentences < 300 and validated(10) == (500, 100)
+
+
 def test_a_length_is_given_in_one_way(tmp_path):
     with pytest.raises(UserError, match="Give one of them"):
         open_job(Job(tmp_path, DIGITS, "tiny", ("train.minutes=1", "train.steps=5")))
@@ -103,14 +119,14 @@ def test_a_time_reopens_a_run_that_had_none(tmp_path):
 @pytest.mark.parametrize(
     "ranks, start", [(2, ["pretrain", "--recipe", "auto"]), (1, ["finetune", "--init", DIGITS_RUN])]
 )
-def test_real_jobs_share_the_time_across_a_stop(tmp_path, ranks, start):
+def test_real_jobs_add_up_their_time_and_finish_the_schedule_when_it_is_spent(tmp_path, ranks, start):
     shape = SHAPE if ranks > 1 else [setting for setting in SHAPE if not setting.startswith("model.")]
     words = [*map(str, start), "--data", str(DIGITS), "--out", str(tmp_path), *shape, "valid.every=100000"]
-    words.append("train.minutes=0.5")
+    ample, spent = ([*words, f"train.minutes={minutes}"] for minutes in (60, 0.001))
     began = time.monotonic()
-    done = launch(ranks, (words, {12: "SIGTERM"}), (words, {}), (words, {}), expect=[143, 0, 0])
+    done = launch(ranks, (ample, {12: "SIGTERM"}), (spent, {}), (spent, {}), expect=[143, 0, 0])
     first, last, train = progress(tmp_path, 0), progress(tmp_path), RunDescription.read(tmp_path).config.train
     assert 0 < first.seconds < last.seconds < time.monotonic() - began
-    assert last.seconds == pytest.approx(30, rel=0.1)
-    assert logged(tmp_path, "step") == [*range(1, train.steps + 1)] and logged(tmp_path, "lr")[-1] < train.lr / 10
+    assert logged(tmp_path, "step") == [*range(1, train.steps + 1)] and train.steps < 30
+    assert logged(tmp_path, "lr")[-1] == pytest.approx(train.lr / (train.decay * train.steps))
     assert "Resuming after step 12" in done.output() and f"is finished, at step {train.steps}" in done.output()

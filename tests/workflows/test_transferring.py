@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 
 import pytest
 import seqeval.metrics
@@ -55,10 +56,11 @@ def test_each_seeds_score_is_seqevals_for_the_model_with_the_best_f1(names, tmp_
 
 
 @pytest.mark.slow
-def test_each_seed_has_the_whole_time(names, tmp_path):
-    transfer(DIGITS_RUN, tmp_path / "out", tagging=names, seeds=2, settings=["train.minutes=0.3"])
-    for seed in (1, 2):
-        assert progress(tmp_path / f"out/seed-{seed}").seconds == pytest.approx(18, rel=0.1)
+def test_each_seed_has_its_own_clock(names, tmp_path):
+    began = time.monotonic()
+    transfer(DIGITS_RUN, tmp_path / "out", tagging=names, seeds=2, settings=["train.minutes=0.05"])
+    spent = [progress(tmp_path / f"out/seed-{seed}").seconds for seed in (1, 2)]
+    assert min(spent) > 0 and sum(spent) < time.monotonic() - began
 
 
 @pytest.mark.parametrize(

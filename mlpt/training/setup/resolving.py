@@ -1,12 +1,13 @@
 """Settles what a recipe leaves to the data: `auto`, and the length of a run of `up to` so many steps."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import log2
 
 import torch
 
-from mlpt.config import MAY_BE_AUTO, Config, Values, config_from, most_steps
+from mlpt.config import MAY_BE_AUTO, Config, ValidConfig, Values, config_from, most_steps
 from mlpt.data.store import Role, Store
 from mlpt.model.stored import Model
 from mlpt.text.tokenizer import Tokenizer
@@ -20,6 +21,7 @@ _PAIR_WEIGHT = 5  # pairs are worth more passes than text that is translated ane
 _USUAL_STEPS, _BATCH_TOKENS = 2000, (512, 8192)
 _VALIDATIONS, _FEWEST_TOKENS_BETWEEN_VALIDATIONS = 10, 250_000
 _NEW_MODELS_VALIDATIONS = 4  # its last is nearly always its best
+_VALIDATED_SHARE, _FEWEST_VALIDATED = 0.015, 10
 
 
 def resolve(
@@ -57,7 +59,10 @@ def _choices(values: Values, curriculum: Curriculum, speed: Speed | None) -> Ite
             f"At {speed.ceiling / 1e9:,.0f} GFLOP/s, train.minutes={train.minutes:g} is enough for about "
             f"{train.steps:,} updates. The run corrects that as it goes."
         )
-    chosen = [f"{key}={plan[key]}" for key in MAY_BE_AUTO if values.get(key) == "auto" and key != "train.steps"]
+    asked = config_from(values).flat()
+    keys = [key for key in MAY_BE_AUTO if values.get(key) == "auto" and key != "train.steps"]
+    keys += [key for key in ("valid.sentences", "valid.bleu_sentences") if plan[key] != asked[key]]
+    chosen = [f"{key}={plan[key]}" for key in keys]
     if chosen:
         yield f"With {len(curriculum.vocabulary):,} pieces, mlpt chose {' '.join(chosen)}."
 
@@ -89,6 +94,29 @@ class _Amounts:
         return found
 
 
+def _quick_validation(store: Store, valid: ValidConfig, tokens: float) -> Values:
+    """The clock may learn only at the end what translating and labelling cost, so they must be a small part of a run.
+
+    Translating takes about as long as training on the same tokens, and a loss a third of that.
+    """
+    shards = store.split("valid").values()
+    uses = [len(shard.directions) or 1 for shard in shards]
+    sizes = [sum(column.tokens for column in shard.columns[:2]) / shard.rows for shard in shards]
+    measured = min(1, valid.directions / max(1, sum(uses)))
+
+    def cost(sentences: int) -> float:
+        each = zip(shards, uses, sizes, strict=True)
+        return measured * sum(min(sentences, shard.rows) * count * size for shard, count, size in each)
+
+    def fitted(asked: int, room: float) -> int:
+        return min(asked, max(_FEWEST_VALIDATED, bisect_right(range(1, asked + 1), room, key=cost)))
+
+    return {
+        "valid.sentences": fitted(valid.sentences, 3 * tokens),
+        "valid.bleu_sentences": fitted(valid.bleu_sentences, tokens),
+    }
+
+
 def suited_config(values: Values, store: Store, parent: Model | None, speed: Speed | None = None) -> Config:
     """With a value for each `auto`. Later ones follow from earlier ones, whether those were `auto` or given."""
     amounts, public, auto = _Amounts.of(store), is_public(parent), new_model.design(values, store, speed)
@@ -108,6 +136,7 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     steps = settle("train.steps", max(100, 100 * round(tokens / 100 / batch)))
     if speed:
         values = values | {"train.steps": (steps := speed.steps(config_from(values, auto), pieces))}
+        values |= _quick_validation(store, draft.valid, _VALIDATED_SHARE * steps * batch)
     between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
     settle("valid.every", int(max(steps / (_VALIDATIONS if parent else _NEW_MODELS_VALIDATIONS), between / batch, 1)))
 
