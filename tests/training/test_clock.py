@@ -82,7 +82,7 @@ def test_validation_shrinks_only_where_it_would_take_much_of_the_time(tmp_path):
         valid = open_job(job).description.config.valid
         return valid.sentences, valid.bleu_sentences
 
-    sentences, translated = validated(0.1)
+    sentences, translated = validated(0.03)
     assert 10 <= translated < sentences < 300 and validated(10) == (500, 100)
 
 

@@ -136,7 +136,7 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     steps = settle("train.steps", max(100, 100 * round(tokens / 100 / batch)))
     if speed:
         values = values | {"train.steps": (steps := speed.steps(config_from(values, auto), pieces))}
-        values |= _quick_validation(store, draft.valid, _VALIDATED_SHARE * steps * batch)
+        values |= _quick_validation(store, draft.valid, _VALIDATED_SHARE * tokens)
     between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
     settle("valid.every", int(max(steps / (_VALIDATIONS if parent else _NEW_MODELS_VALIDATIONS), between / batch, 1)))
 
