@@ -100,7 +100,7 @@ def muon_factor(width: int) -> float:
 
 
 def weight_decay(muon_rate: float, steps_per_pass: float) -> float:
-    """The weights then forget an update in a little more than one pass over the data (Wang and Aitchison, 2024)."""
+    """The weights then forget an update in a little more than one pass over the data."""
     least, most = _WEIGHT_DECAYS
     return round(min(most, max(least, 1 / (muon_rate * steps_per_pass * _REMEMBERED_PASSES))), 2)
 
