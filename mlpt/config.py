@@ -32,9 +32,11 @@ RECIPES = Path(__file__).parent / "recipes"
 MAY_BE_AUTO = (
     *(f"model.{key}" for key in ("width", "heads", "ffn_width", "encoder_layers", "decoder_layers", "positions")),
     "model.dropout",
-    *(f"objectives.{name}.weight" for name in ("mlm", "contrastive", "adversarial")),
+    *(f"objectives.{name}.weight" for name in ("mlm", "contrastive", "adversarial", "word_by_word", "backtranslation")),
+    "objectives.backtranslation.start",
     "sampling.replay_share",
-    *(f"train.{key}" for key in ("steps", "batch_tokens", "lr", "muon_lr_factor", "weight_decay")),
+    "sampling.unpaired_share",
+    *(f"train.{key}" for key in ("steps", "batch_tokens", "lr", "muon_lr_factor", "weight_decay", "linked_pieces")),
     "valid.every",
 )
 _UNTIL_SETTLED = {"model.width": 768, "model.heads": 1}  # each suits whatever the other is likely to be
@@ -65,6 +67,9 @@ class TrainConfig(PlanConfig):
 
     optimizer: Literal["muon", "adamw", "adafactor"] = "muon"
     pieces: Literal["all", "used"] = "all"  # whose embeddings train
+    linked_pieces: bool = Field(
+        False, description="A new model's pieces learn from their translations, and from the halves that spell them."
+    )
     lr: PositiveFloat = 0.002
     relative_lr: bool = Field(False, description="Multiply each tensor's rate by the size (RMS) of its first values.")
     new_lr_factor: PositiveFloat = Field(
@@ -96,6 +101,12 @@ class TrainConfig(PlanConfig):
     @classmethod
     def _split_at_commas(cls, parts: Any) -> Any:
         return [part.strip() for part in parts.split(",")] if isinstance(parts, str) else parts
+
+    @model_validator(mode="after")
+    def _check_pieces(self) -> Self:
+        if self.linked_pieces and self.pieces == "used":
+            raise ValueError("pieces=used does not go with linked_pieces=true, under which all pieces learn")
+        return self
 
     @property
     def seconds(self) -> float:

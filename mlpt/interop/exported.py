@@ -29,13 +29,14 @@ _CUBLAS = "libcublas.so.12"
 class ExportDescription(Description):
     FILE = "mlpt.json"  # both libraries have a config.json of their own
     format: str = "mlpt export"
-    version: int = 4
+    version: int = 5
     library: Library
     precision: Literal["float32", "int8"]
     model: ModelConfig
     languages: tuple[str, ...]  # in the order of their tags
     target_languages: tuple[str, ...]
     origin: Origin | None = None
+    has_shortlist: bool = False
     checksums: dict[str, str] = {}  # of the weights and the tokeniser; version 1 has none
 
 
@@ -72,7 +73,7 @@ class ExportedTranslator:
         verify_files(folder, description.checksums)
         self.config, self.target_languages = description.model, description.target_languages
         self.vocabulary = load_tokenizer(folder, description.languages)
-        self._names = self.vocabulary.names
+        self._names, self._has_shortlist = self.vocabulary.names, description.has_shortlist
         self._ids = {name: index for index, name in enumerate(self._names)}
         kind, _, number = _usable_device(device).partition(":")
         # By itself it would take four threads, whatever the cores that this process may use.
@@ -84,7 +85,8 @@ class ExportedTranslator:
         except (RuntimeError, ValueError, IndexError, MemoryError) as error:
             raise UserError(f"CTranslate2 cannot load {folder} ({error}). Export the model again.") from None
         self._adds_start = json.loads((folder / "config.json").read_bytes())["decoder_start_token"] is not None
-        self.batch_tokens = 4096 if self._translator.device == "cpu" else 65536
+        on_a_cpu = 1024 if self._has_shortlist else 4096  # a batch scores the shortlists of all its sources
+        self.batch_tokens = on_a_cpu if self._translator.device == "cpu" else 65536
 
     def __call__(
         self,
@@ -99,6 +101,7 @@ class ExportedTranslator:
             *self._spelled(sources, starts),
             beam_size=beam,
             num_hypotheses=beam,
+            use_vmap=self._has_shortlist,
             return_scores=True,
             no_repeat_ngram_size=unique_grams,
             length_penalty=0,  # with any other, it stops once `beam` hypotheses have ended, before the best one has

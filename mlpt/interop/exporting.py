@@ -1,7 +1,9 @@
 """Writes a model as a folder that another library loads, with its tokeniser, model card and format version."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from mlpt.data.lexicons.shortlist import Shortlist
 from mlpt.interop.exported import ExportDescription, Library
 from mlpt.interop.model_card import TOKENIZER_FOLDER, model_card
 from mlpt.interop.to_ctranslate2 import write_ctranslate2
@@ -11,23 +13,28 @@ from mlpt.support.console import say
 from mlpt.support.errors import UserError
 from mlpt.support.outputs import new_output
 from mlpt.support.storage import file_checksum
+from mlpt.text.languages import tag_among
 
 _BINARY = ".bin", ".model", ".safetensors"  # the library's other files are text, which users may edit
 
 
-def export(model: Model, out: Path, library: Library | None = None, int8: bool = False) -> ExportDescription:
+def export(
+    model: Model, out: Path, library: Library | None = None, int8: bool = False, shortlist: Shortlist | None = None
+) -> ExportDescription:
     """By default a translator goes to CTranslate2, and any other model to transformers."""
     config, has_head = model.transformer.config, False
     library = library or ("ctranslate2" if model.target_languages else "transformers")
     if library == "ctranslate2" and not model.target_languages:
         raise UserError("This model has not learned to translate. Export it with --format transformers.")
-    if library == "transformers" and int8:
-        raise UserError("--int8 is for translators in CTranslate2's format. Leave it out for --format transformers.")
+    if library == "transformers" and (flag := "--int8" if int8 else shortlist and "--shortlist"):
+        raise UserError(f"{flag} is for translators in CTranslate2's format. Leave it out for --format transformers.")
+    if shortlist:
+        model = replace(model, target_languages=_shortlisted_languages(model, shortlist))
     tokens, translates = model.vocabulary.files(), library == "ctranslate2" or leaves_as_translator(model)
     with new_output(out) as draft:
         draft.mkdir()
         if library == "ctranslate2":
-            write_ctranslate2(model, draft, int8)
+            write_ctranslate2(model, draft, int8, shortlist)
             if config.labels:
                 say("A CTranslate2 export only translates. For the head that gives labels, use --format transformers.")
             if model.vocabulary.IS_IMPORTED:  # for the code in its card
@@ -42,6 +49,7 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
             languages=model.vocabulary.languages,
             target_languages=model.target_languages if translates else (),
             origin=model.origin,
+            has_shortlist=bool(shortlist),
             checksums={path.name: file_checksum(path) for path in checked},
         )
         (draft / "README.md").write_text(model_card(description, model.vocabulary, translates), encoding="utf-8")
@@ -50,3 +58,17 @@ def export(model: Model, out: Path, library: Library | None = None, int8: bool =
         model.trained_on.save(draft)
         description.write(draft)
     return description
+
+
+def _shortlisted_languages(model: Model, shortlist: Shortlist) -> tuple[str, ...]:
+    """The others would lack their words."""
+    if not shortlist.pieces <= {*model.vocabulary.pieces}:
+        raise UserError(
+            "The --shortlist data has pieces that this model lacks. Prepare it with --vocab MODEL --fixed-vocab."
+        )
+    listed = {tag_among(code, model.target_languages) for code in shortlist.languages}
+    if not (kept := tuple(code for code in model.target_languages if code in listed)):
+        raise UserError(f"The --shortlist data has no pairs into {' or '.join(model.target_languages[:5])}.")
+    if kept != model.target_languages:
+        say(f"The export writes only {' '.join(kept)}, which the --shortlist data has pairs into.")
+    return kept

@@ -32,7 +32,7 @@ def translate(folder, sentences, language, beam=4):
     texts = [unicodedata.normalize("NFC", " ".join(sentence.split())) for sentence in sentences]
     tags = [[f"<2{{language}}>"]] * len(texts)
     # With a length penalty of its own, CTranslate2 may stop before the best hypothesis has ended.
-    search = dict(beam_size=beam, num_hypotheses=beam, return_scores=True, length_penalty=0)
+    search = dict(beam_size=beam, num_hypotheses=beam, return_scores=True, length_penalty=0, use_vmap=True)
     translations = []
     for result in translator.translate_batch(tokenizer.encode(texts, out_type=str), tags, **search):
         _, best = max((score / (len(pieces) + 1), pieces) for score, pieces in zip(result.scores, result.hypotheses))
@@ -69,7 +69,7 @@ _GENERATING = """\
     return tokenizer.batch_decode(found[:, {start}:], skip_special_tokens=True)"""
 _SEARCHING = """\
     # With a length penalty of its own, CTranslate2 may stop before the best hypothesis has ended.
-    search = dict(beam_size=beam, num_hypotheses=beam, return_scores=True, length_penalty=0)
+    search = dict(beam_size=beam, num_hypotheses=beam, return_scores=True, length_penalty=0, use_vmap=True)
     limits = dict(min_decoding_length={shortest}, max_decoding_length={longest})
     translations = []
     for result in ctranslate2.Translator(folder).translate_batch(pieces{forced}, **search, **limits):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mlpt.data.lexicons.shortlist import Shortlist
 from mlpt.interop.exported import adds_marks
 from mlpt.model.config import HEAD_SETTINGS, ModelConfig
 from mlpt.model.hypotheses import unwritable_ids
@@ -18,6 +19,7 @@ from mlpt.model.transformer import Stack
 from mlpt.support.errors import UserError
 from mlpt.support.extras import import_extra
 from mlpt.text.framing import TAG_PLACES
+from mlpt.text.tokenizer import Tokenizer
 
 _ACTIVATIONS = {"silu": "SWISH", "gelu": "GELU", "gelu_tanh": "GELUTanh", "relu": "RELU"}
 _MAPPED = {
@@ -36,7 +38,7 @@ def inexpressible(config: ModelConfig) -> list[str]:
     return config.unmapped(_MAPPED - {"segments"} if config.positions == "relative" else _MAPPED)
 
 
-def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
+def write_ctranslate2(model: Model, folder: Path, int8: bool, shortlist: Shortlist | None = None) -> None:
     specs, transformer, vocabulary = import_extra("ctranslate2").specs, model.transformer, model.vocabulary
     config, names = transformer.config, vocabulary.names
     if unmapped := inexpressible(config):
@@ -66,12 +68,16 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     )
     _fill_stack(spec.encoder, transformer.encoder)
     _fill_stack(spec.decoder, transformer.decoder)
-    embedding, (weight_VD, bias_V) = _array(transformer.embedding), transformer.decoder_output
+    # CTranslate2 4.9 remembers where a mark stood in its first batch's shortlist. Marks that come first never move.
+    first = _marks(vocabulary) if shortlist else []
+    order = np.argsort(~np.isin(np.arange(len(names)), first), kind="stable")
+    embedding, (weight_VD, bias_V) = _array(transformer.embedding)[order], transformer.decoder_output
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
-    spec.decoder.projection.weight = embedding if config.tied_output else _array(weight_VD)
-    spec.decoder.projection.bias = np.zeros(len(names), np.float32) if bias_V is None else _array(bias_V)
+    spec.decoder.projection.weight = embedding if config.tied_output else _array(weight_VD)[order]
+    bias = np.zeros(len(names), np.float32) if bias_V is None else _array(bias_V)
     # In the weights, so that whoever runs the export need not know which tokens to suppress.
-    spec.decoder.projection.bias[unwritable_ids(vocabulary)] = _NEVER
+    bias[unwritable_ids(vocabulary)] = _NEVER
+    spec.decoder.projection.bias = bias[order]
 
     spec.config.layer_norm_epsilon = config.norm_eps
     spec.config.bos_token = names[vocabulary.id_of("<s>") if adds_marks(vocabulary) else vocabulary.eos]
@@ -81,12 +87,28 @@ def write_ctranslate2(model: Model, folder: Path, int8: bool) -> None:
     # As CTranslate2's own converters have it. A tag differs from call to call, so it leads the caller's prefix.
     start = vocabulary.target_frame.before[0]
     spec.config.decoder_start_token = None if start in TAG_PLACES.values() else names[start]
-    spec.register_source_vocabulary(names)
-    spec.register_target_vocabulary(names)
+    spec.register_source_vocabulary([names[index] for index in order])
+    spec.register_target_vocabulary([names[index] for index in order])
     spec.validate()
     spec.optimize("int8" if int8 else "float32")
     spec.save(str(folder))
     vocabulary.save(folder)
+    if shortlist:
+        _write_map(shortlist, vocabulary, folder / "vmap.txt")
+
+
+def _marks(vocabulary: Tokenizer) -> list[int]:
+    """All that may stand before or after a translation."""
+    framed = (vocabulary.target_frame.around((), tag, tag) for tag in vocabulary.tag_ids.tolist())
+    return sorted({vocabulary.unknown, vocabulary.eos}.union(*framed))
+
+
+def _write_map(shortlist: Shortlist, vocabulary: Tokenizer, path: Path) -> None:
+    """A line has a source's piece, or none for all sources, and what the decoder may then write. It may always copy."""
+    names = vocabulary.names
+    always = [*(names[index] for index in _marks(vocabulary)), *shortlist.common]
+    rules = {"": always} | {name: [name, *shortlist.translations.get(name, ())] for name in names}
+    path.write_text("".join(f"{key}\t{' '.join(allowed)}\n" for key, allowed in rules.items()), encoding="utf-8")
 
 
 def _fill_stack(spec: Any, stack: Stack) -> None:

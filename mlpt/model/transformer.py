@@ -148,9 +148,14 @@ class Transformer(nn.Module):
         return self.embedding.device
 
     @property
+    def piece_embedding(self) -> Tensor:
+        """The vector [V, D] that stands for each piece."""
+        return self.embedding
+
+    @property
     def decoder_output(self) -> tuple[Tensor, Tensor | None]:
         """The weight [V, D] and the bias [V] that turn the decoder's states into logits."""
-        return self.embedding if self.output_embedding is None else self.output_embedding, self.output_bias
+        return self.piece_embedding if self.output_embedding is None else self.output_embedding, self.output_bias
 
     @property
     def uses_flash_attention(self) -> bool:
@@ -162,7 +167,7 @@ class Transformer(nn.Module):
         return {name: module for name, module in self.named_modules() if isinstance(module, Sublayer)}
 
     def embed(self, ids_T: Tensor) -> Tensor:
-        return F.embedding(ids_T, self.embedding)
+        return F.embedding(ids_T, self.piece_embedding)
 
     def encode(self, source: Sequences) -> Tensor:
         return self.encode_layers(source, [-1])[0]
@@ -195,7 +200,7 @@ class Transformer(nn.Module):
         self, hidden_TD: Tensor, targets_T: Tensor, masked: bool = False, **options: Any
     ) -> tuple[Tensor, Tensor]:
         """`chunked_cross_entropy` of the decoder's states, or of the masked-language head's."""
-        weight_VD, bias_V = (self.embedding, self.mlm_bias) if masked else self.decoder_output
+        weight_VD, bias_V = (self.piece_embedding, self.mlm_bias) if masked else self.decoder_output
         return chunked_cross_entropy(hidden_TD, weight_VD, targets_T, bias_V, **options)
 
     def _rounded(self, sequences: Sequences) -> Sequences:

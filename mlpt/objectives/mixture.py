@@ -22,6 +22,7 @@ from mlpt.objectives.mlm import Mlm
 from mlpt.objectives.task import Task
 from mlpt.objectives.tlm import Tlm
 from mlpt.objectives.translation import Translation
+from mlpt.objectives.word_by_word import WordByWord
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "mlm": Mlm,
@@ -29,6 +30,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "tlm": Tlm,
     "translation": Translation,
     "denoising": Denoising,
+    "word_by_word": WordByWord,
     "backtranslation": Backtranslation,
     "adversarial": Adversarial,
     "contrastive": Contrastive,

@@ -8,7 +8,8 @@ when:
       mlm: {weight: auto}
       contrastive: {weight: auto}
       adversarial: {weight: auto}
-      backtranslation: {weight: 0.5, start: 0.8, zero_shot: true}
-    sampling: {copy_share: 0.03, mono_share: 0.125, unpaired_share: 0.25, replay_share: 0}
-    train: {batch_tokens: auto, muon_lr_factor: auto, muon_momentum: 0.9, weight_decay: auto, save_every: 2000}
+      word_by_word: {weight: auto, stop: 0.5}
+      backtranslation: {weight: auto, start: auto, zero_shot: true}
+    sampling: {copy_share: 0.03, mono_share: 0.125, unpaired_share: auto, replay_share: 0}
+    train: {linked_pieces: auto, batch_tokens: auto, muon_lr_factor: auto, muon_momentum: 0.9, weight_decay: auto, save_every: 2000}
     valid: {every: auto, metric: loss, sentences: 300, directions: 48, bleu_sentences: 100}

@@ -26,6 +26,11 @@ def words_and_signs(text: str) -> list[str]:
     return _WORDS_AND_SIGNS.findall(text)
 
 
+def whole_words_and_signs(text: str) -> list[str]:
+    """Words keep their apostrophes."""
+    return _WHOLE_WORDS_AND_SIGNS.findall(text)
+
+
 def word_spans(text: str, split_at_spaces: bool = False) -> list[tuple[int, int]]:
     """Where each word and sign starts and ends. Words keep their apostrophes."""
     return [found.span() for found in (_BETWEEN_SPACES if split_at_spaces else _WHOLE_WORDS_AND_SIGNS).finditer(text)]

@@ -12,6 +12,7 @@ from mlpt.config import TrainConfig
 from mlpt.model.config import HEAD_SETTINGS, ModelConfig
 from mlpt.model.transformer import LabelHead, Transformer
 from mlpt.support.errors import UserError, suggest
+from mlpt.training.linked_pieces import LinkedTransformer
 from mlpt.training.used_pieces import UsedPiecesTransformer
 
 _DOWN, _UP = "lora_down", "lora_up"
@@ -54,6 +55,8 @@ def merged(weights: dict[str, Tensor], transformer: Transformer) -> dict[str, Te
         plain[f"{prefix}weight"] = plain[f"{prefix}weight"].addmm(weights[prefix + _UP], weights[prefix + _DOWN])
     if isinstance(transformer, UsedPiecesTransformer):
         transformer.merge_rows(plain)
+    if isinstance(transformer, LinkedTransformer):
+        transformer.merge_links(plain)
     return plain
 
 

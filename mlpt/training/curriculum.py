@@ -21,6 +21,7 @@ from mlpt.model.config import ModelConfig
 from mlpt.model.stored import Model
 from mlpt.objectives.base import Setup, UnsuitedError
 from mlpt.objectives.mixture import OBJECTIVES, Objectives, Update, needs_of, weights_at
+from mlpt.objectives.word_by_word import ROUGH
 from mlpt.support.errors import UserError
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.distributed.world import World
@@ -109,9 +110,9 @@ class Curriculum:
 
     def target_languages(self, step: int) -> set[str]:
         """The languages that the decoder has been taught to write by this step."""
-        if not any(view.kind == PAIRS for view in needs_of(self.objectives, self._trained_by(step)).decoded):
-            return set()
-        return {self.vocabulary.languages[index] for index in self.streams[PAIRS].languages[:, 1]}
+        decoded = needs_of(self.objectives, self._trained_by(step)).decoded
+        kinds = {view.kind for view in decoded} & {PAIRS, ROUGH}
+        return {self.vocabulary.languages[index] for kind in kinds for index in self.streams[kind].languages[:, 1]}
 
     def model_config(self, step: int) -> ModelConfig:
         """Of the model after this step, whose context is as long as it has been taught."""

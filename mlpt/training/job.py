@@ -14,6 +14,7 @@ from mlpt.support.errors import UserError
 from mlpt.training.clock import Clock
 from mlpt.training.distributed.engine import Engine
 from mlpt.training.distributed.world import World, join_world
+from mlpt.training.linked_pieces import links_of
 from mlpt.training.loop import Loop, is_finished
 from mlpt.training.monitoring.comparison import compare, comparison_work
 from mlpt.training.monitoring.monitor import Monitor
@@ -71,6 +72,9 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
     scales = opened.rate_scales(mixture)
     if newest:
         checkpoints.restore_weights(mixture, newest[0])
+    elif config.train.linked_pieces:
+        links = world.on_main(lambda: links_of(curriculum.store, curriculum.vocabulary))
+        mixture.model.load_state_dict(links, strict=False)
     opened.release_parent()
     inherited, origin = (opened.parent.target_languages, opened.parent.origin) if opened.parent else ((), None)
     if inherited and not any(curriculum.needs(stage.start).decoded for stage in curriculum.stages):
@@ -116,7 +120,7 @@ def _train(opened: Opened, world: World, stopping: Stopping) -> int:
             f"No validation loss was finite, so there is no model. Train anew with train.lr below {config.train.lr}."
         )
     elif not opened.job.is_inner:
-        if compares:
+        if opened.parent:
             compare(out, opened.reopen_parent, curriculum, world, stopping.alive)
         tell(f"Finished. The model of step {progress.best_step} is in {out / 'model'}.")
     return stopped_by

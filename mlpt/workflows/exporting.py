@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlpt.data.lexicons.shortlist import Shortlist
+from mlpt.data.store import Store
 from mlpt.interop.exported import Library, is_export
 from mlpt.interop.exporting import export as write_export
 from mlpt.interop.loading import load_model
@@ -20,7 +22,13 @@ class Exported(Written):
 
 @workflow
 def export(
-    model: Location, out: Location, *, format: Library | None = None, int8: bool = False, verbose: bool = False
+    model: Location,
+    out: Location,
+    *,
+    format: Library | None = None,
+    int8: bool = False,
+    shortlist: Location | None = None,
+    verbose: bool = False,
 ) -> Exported:
     """Write a model, run or `hf:NAME` to the new or empty folder `out`, for another library to load.
 
@@ -28,11 +36,14 @@ def export(
         format: "ctranslate2", the default if the model translates, or "transformers". That takes a public
             translator back into its own class, and of any other model the encoder and its head for labels.
         int8: 8-bit weights, for CTranslate2.
+        shortlist: Prepared data with pairs, for CTranslate2. The export then scores only the pieces that these
+            pairs make likely for its input, which is faster, and writes only their languages.
         verbose: Show notes on standard error.
     """
     check_is_new(out := Path(out))  # before a download
     if is_export(Path(model)):
         raise UserError(f"{model} is an export already. Name the model that it was made from.")
-    description = write_export(load_model(model).whole(), out, format, int8)
+    likely = None if shortlist is None else Shortlist.of(Store(Path(shortlist)))
+    description = write_export(load_model(model).whole(), out, format, int8, likely)
     size = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
     return Exported(out, description.library, description.precision, size)

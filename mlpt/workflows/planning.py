@@ -44,7 +44,8 @@ def forecast_of(job: Job, card: Hardware, gpus: int, in_process: bool, corpus: C
         opened = open_job(replace(job, speed=_speed(card, gpus)))
     notes = [*opened.notes, *check_continues(job.out, opened.description)]
     cost, curriculum = estimate(opened.curriculum), opened.curriculum
-    gpu_hours = cost.flops / (SHARE_OF_PEAK * card.peak_flops) / 3600
+    minutes = curriculum.config.train.minutes
+    gpu_hours = gpus * minutes / 60 if minutes else cost.flops / (SHARE_OF_PEAK * card.peak_flops) / 3600
     # One more checkpoint stands while the newest is written.
     run_bytes = (curriculum.config.train.keep_checkpoints + 1) * cost.checkpoint_bytes + 4 * cost.parameters
     # A rehearsal imports the main module anew, which a user's script may not be written for.

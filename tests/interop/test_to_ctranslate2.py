@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from mlpt.data.lexicons.shortlist import Shortlist
 from mlpt.interop.exported import ExportedTranslator
 from mlpt.interop.exporting import export
 from mlpt.model.hypotheses import unwritable_ids
@@ -54,6 +55,41 @@ def test_the_export_writes_and_scores_the_same_pieces(family, tmp_path):
         assert logits.argmax(1).tolist()[:-1] == target[1 + forced : -1]
     # A forced tag is one that the model may never write, which must not count against a hypothesis.
     assert min(each.score for found in exported(sources, starts, [20] * 4, 3) for each in found) > -10
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_with_a_shortlist_each_call_writes_the_best_of_the_pieces_that_its_source_allows(family, tmp_path):
+    """CTranslate2 gets every call but the first wrong, unless the marks lead the vocabulary."""
+    model = _model(*FAMILIES[family])
+    vocabulary, names = model.vocabulary, model.vocabulary.pieces
+    common, *others = ([names[index] for index in ids] for ids in random_sentences([3] * (1 + len(names)), seed=1))
+    shortlist = Shortlist(frozenset({"fr", "it"}), common, {names[index]: others[index] for index in vocabulary.text_ids})
+    assert export(model, tmp_path / "export", shortlist=shortlist).target_languages == ("fr",)
+    exported, tags = ExportedTranslator(tmp_path / "export"), (vocabulary.tag("en"), vocabulary.tag("fr"))
+    for text in random_sentences([2, 20, 6]):
+        source, start = vocabulary.source_frame.around(text, *tags), vocabulary.target_frame.around([], *tags)[:-1]
+        ((found,),) = exported([source], [start], [8], 1)
+        listed = {*common, *(name for index in text for name in others[index])}
+        allowed = sorted({*map(names.index, listed), *text})
+        logits = Padded(model.transformer).translation_logits([source], [[*start, *found.ids]])[len(start) - 1 : -1]
+        assert found.ids and [allowed[at] for at in logits[:, allowed].argmax(1)] == found.ids
+        assert exported.log_probs([source], [[*start, *found.ids, vocabulary.eos]])[0].max() < 0
+
+
+@pytest.mark.parametrize(
+    "languages, piece, library, message",
+    [
+        ("it", "a", None, "no pairs into de or fr"),
+        ("de", "▁zz", None, "--vocab"),
+        ("de", "a", "transformers", "Leave it"),
+    ],
+)
+def test_a_shortlist_that_does_not_suit_is_refused(tmp_path, languages, piece, library, message):
+    with pytest.raises(UserError, match=message):
+        export(
+            _model({}, Framing()), tmp_path / "out", library, shortlist=Shortlist(frozenset({languages}), [piece], {})
+        )
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_fixed_start_is_left_to_ctranslate2_as_in_its_own_conversions(tmp_path):

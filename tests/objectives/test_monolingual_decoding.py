@@ -65,3 +65,16 @@ def test_zero_shot_back_translation_serves_just_the_directions_without_pairs(tmp
 
     assert directions(False) == ["en-sw"]
     assert directions(True) == ["de-sw", "de-sw", "en-sw", "sw-de"]
+
+
+def test_a_source_for_an_untrained_direction_is_written_from_the_side_that_was_trained_into_it(tmp_path):
+    store, kind = toy_store(tmp_path, random_table("en de", 50), random_table("fr en", 50)), unpaired(zero_shot=True)
+    bench = Bench(store, kinds=[kind], tokens=200, objectives={"backtranslation": {"zero_shot": True}})
+    (batch,) = bench.update({"backtranslation": 1}).batches
+    examples, tags = batch.parts[kind].examples, store.vocabulary.tag_ids
+    rows = zip(examples.shards, examples.rows, strict=True)
+    english = [store.cell(shard, 2 * row + shard).tolist() for shard, row in rows]
+    limits = [3 * len(text) // 2 + 5 for text in english]
+    expected = Translator(bench.teacher, beam=1).translate_ids(english, tags[examples.languages[:, 0]].tolist(), limits)
+    assert {*examples.shards} == {0, 1}
+    assert [ids[1:-1] for ids in unpack(batch.views[bench.objectives["backtranslation"].source])] == expected

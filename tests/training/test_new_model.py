@@ -17,7 +17,7 @@ from mlpt.training.setup.opening import Job, open_job
 from mlpt.training.setup.resolving import suited_config
 from mlpt.training.setup.speed import Speed
 from mlpt.workflows import train
-from tests.training.jobs import write_numbers
+from tests.training.jobs import NUMBERS, write_numbers
 from tests.training.test_clock import CORE, DIGITS
 
 AUTO = recipe_values("auto", ["new_model"])
@@ -46,17 +46,22 @@ def chosen(tokens, minutes, speed=CORE, *settings):
         (["en de"], "de", "translation backtranslation"),
         (["en de", "en sw"], "", "translation backtranslation adversarial contrastive"),
         (["en de sw"], "", "translation"),
-        (["en de"], "sw", "mlm translation adversarial contrastive"),
+        (["en de"], "sw", "translation word_by_word backtranslation adversarial contrastive"),
+        (["en de"], "sw fr it nl pl", "mlm translation adversarial contrastive"),
         ([], "en sw", "mlm"),
     ],
 )
 def test_the_objectives_follow_the_data(tmp_path, pairs, mono, objectives):
     files = [write_numbers(tmp_path, f"pairs{at}", each.split(), 40, at) for at, each in enumerate(pairs)]
-    texts = write_numbers(tmp_path, "text", mono.split(), 40, 9)
+    spelled = [(code, code if code in NUMBERS else "sw") for code in mono.split()]
+    texts = [
+        write_numbers(tmp_path, code, [like], 40, 9)[0].rename(tmp_path / f"text.{code}") for code, like in spelled
+    ]
     inputs = Inputs(parallel=[[*map(str, each)] for each in files], mono=[*map(str, texts)])
     opened = open_job(Job(tmp_path / "run", inputs, "auto", speed=CORE))
     model = opened.description.config.model
     assert [*opened.curriculum.objectives] == objectives.split()
+    assert opened.description.config.train.linked_pieces == bool(pairs)
     assert (model.positions, bool(model.decoder_layers)) == (("hybrid", True) if pairs else ("rotary", False))
 
 

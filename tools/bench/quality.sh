@@ -21,13 +21,20 @@ alignment() {
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --only translation retrieval probe --beam 1
 }
 
-# monolingual NAME [SETTING ...]: French has no pairs.
+# elsewhere NAME, after alignment: the everyday sentences that Tatoeba has in both German and French.
+elsewhere() {
+    by_english() { paste <(zcat "$1/$TATOEBA.eng.gz") <(zcat "$1/$TATOEBA.$2.gz") | LC_ALL=C sort -u -t$'\t' -k1,1; }
+    LC_ALL=C join -t$'\t' <(by_english "$MLPT_DATA/tatoeba-challenge/deu-eng" deu) \
+        <(by_english "$MLPT_DATA/tatoeba-challenge/eng-fra" fra) | sed '1i en\tde\tfr' > everyday.tsv
+    report "$1-everyday" "$1" --parallel everyday.tsv --directions de-fr fr-de --only translation --beam 1
+}
+
+# monolingual NAME [SETTING ...]: French has no pairs, and its captions are of other pictures.
 monolingual() {
-    excerpt "$M/train" "$1.odd" '1~2p' en de
-    excerpt "$M/train" "$1.even" '2~2p' fr
-    mlpt pretrain --recipe tiny --parallel "$1".odd.{en,de} --mono "$1.even.fr" --valid "$M"/val.{en,de}.gz \
-        train.steps=500 objectives.backtranslation.weight=0 sampling.mono_share=0.5 objectives.mlm.weight=1 objectives.contrastive.weight=0 --out "$@"
-    report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en de-en --only translation retrieval probe --beam 1
+    excerpt "$M/train" odd '1~2p' en de
+    excerpt "$M/train" even '2~2p' fr
+    mlpt pretrain --recipe auto train.minutes=4 --parallel odd.{en,de} --mono even.fr --valid "$M"/val.{en,de}.gz --out "$@"
+    report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --directions fr-en en-fr de-en fr-de --only translation --beam 1
 }
 
 # timed NAME RECIPE MINUTES SET LANG [SETTING ...], from English. SET is multi30k, or mafand.

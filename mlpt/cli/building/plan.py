@@ -52,7 +52,9 @@ def print_plan(plan: Forecast, as_json: bool = False) -> None:
         f"peak memory: {found.peak_bytes / 1e9:.1f} GB of {card.memory_bytes / 1e9:.1f} GB, so the job "
         + ("fits." if found.fits else "does not fit. Use more GPUs, or train.activation_checkpointing=true.")
     )
-    print(f"{_UNSEEN}\n\nGPU hours: {gpu_hours:,.2f}, at {SHARE_OF_PEAK:.0%} of the card's peak, without the network")
+    is_timed = plan.curriculum.config.train.minutes
+    basis = "as train.minutes gives" if is_timed else f"at {SHARE_OF_PEAK:.0%} of the card's peak, without the network"
+    print(f"{_UNSEEN}\n\nGPU hours: {gpu_hours:,.2f}, {basis}")
     print(f"disk for the run: {run_bytes / 1e9:,.1f} GB")
     if corpus:
         _print_corpus(corpus)

@@ -17,6 +17,12 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
         "--format", choices=["ctranslate2", "transformers"], help="default: ctranslate2 if the model translates"
     )
     parser.add_argument("--int8", action="store_true", help="8-bit weights, for ctranslate2")
+    parser.add_argument(
+        "--shortlist",
+        type=Path,
+        metavar="DATA",
+        help="prepared pairs; only the pieces that they make likely are scored, which is faster",
+    )
 
 
 def run(arguments: Namespace) -> None:

@@ -40,7 +40,8 @@ class Engine:
         self._hardware = hardware_of(world.device)
         self.optimizer = ShardedOptimizer(mixture, config, world, zero.precision)
         # In float32, and where they are now: on the host.
-        self._frozen = {name: each.detach() for name, each in mixture.named_parameters() if not each.requires_grad}
+        state = mixture.state_dict(keep_vars=True)
+        self._frozen = {name: each.detach() for name, each in state.items() if not each.requires_grad}
         self._backend = (
             Sharded(mixture, self.optimizer, zero, log)
             if zero.needs_deepspeed

@@ -11,8 +11,7 @@ from mlpt.hardware import hardware_of
 from mlpt.model.config import ModelConfig
 from mlpt.model.layers import Cost
 from mlpt.model.transformer import outline
-
-_MASKED_SHARE = 0.15
+from mlpt.objectives.mlm import MlmConfig
 
 
 def batch_flops(model: ModelConfig, vocab_size: int, batch: Batch) -> float:
@@ -39,7 +38,7 @@ def token_flops(model: ModelConfig, vocab_size: int) -> float:
     """Roughly, for a token of short pairs. Without a decoder, for a token of masked text."""
     encoder, logits = _cost(model, "encoder").token, model.width * vocab_size
     if not model.decoder_layers:
-        return 6 * (encoder + _MASKED_SHARE * logits)
+        return 6 * (encoder + MlmConfig().rate * logits)
     decoder = _cost(model, "decoder")
     return 3 * (encoder + decoder.source_token + decoder.token + logits)
 
@@ -50,13 +49,16 @@ def _cost(model: ModelConfig, stack: str) -> Cost:
     return Cost(*map(sum, zip(*costs, strict=True)))
 
 
+def native_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
+    """float32, where a CPU only emulates the precision."""
+    hardware = hardware_of(device)
+    return dtype if hardware.is_gpu or (dtype == torch.bfloat16 and hardware.has_bf16) else torch.float32
+
+
 def matmul_ceiling(device: torch.device, dtype: torch.dtype) -> float:
     """FLOP/s of this rank's best large matrix product."""
-    hardware = hardware_of(device)
-    size = 8192 if hardware.is_gpu else 768
-    if not hardware.is_gpu and not (dtype == torch.bfloat16 and hardware.has_bf16):
-        dtype = torch.float32  # it only emulates the other
-    matrix = torch.randn(size, size, device=device, dtype=dtype)
+    size = 8192 if hardware_of(device).is_gpu else 768
+    matrix = torch.randn(size, size, device=device, dtype=native_dtype(device, dtype))
     seconds = []
     for _ in range(5):
         start = time.perf_counter()

@@ -37,7 +37,7 @@ class Progress(Record):
 class CheckpointDescription(Description):
     FILE = "checkpoint.json"
     format: str = "mlpt checkpoint"
-    version: int = 4
+    version: int = 5
     progress: Progress
     loss_scaler: dict[str, int | float]
     crc32: dict[str, int]  # of each file

@@ -40,7 +40,7 @@ _ADJUSTABLE_SETTINGS = {"train.steps", "train.minutes", "train.lr", "train.clip_
 class RunDescription(Description):
     FILE = "run.json"
     format: str = "mlpt run"
-    version: int = 4
+    version: int = 5
     config: Config
     recipe: str | None = None  # as the command named it; version 1 does not say
     data: str

@@ -3,7 +3,7 @@
 from itertools import compress
 from pathlib import Path
 
-from mlpt.config import Values
+from mlpt.config import Values, config_from
 from mlpt.data.dropped import cleaning_summary
 from mlpt.data.inputs import Inputs
 from mlpt.data.prepare.folder import prepare
@@ -15,22 +15,23 @@ from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.run.folder import RunDescription
 from mlpt.training.setup.new_model import most_pieces
 from mlpt.training.setup.replay import named_replay, parents_data, parents_translations, planned_replay
-from mlpt.training.setup.request import Job, asked_values, is_public
+from mlpt.training.setup.request import Job, is_public
 from mlpt.training.setup.resolving import suited_config
 
 
 def gather_stores(
-    job: Job, parent: Model | None, teacher: Model | None, stored: RunDescription | None, replays: bool
+    job: Job, values: Values, parent: Model | None, teacher: Model | None, stored: RunDescription | None
 ) -> tuple[list[Store], list[str]]:
     """The job's own comes first, prepared here if it is raw. With notes for the user."""
-    own = _own_data(job, model := parent or teacher, values := asked_values(job, parent, teacher, stored))
+    own = _own_data(job, model := parent or teacher, values)
+    replays = values.get("sampling.replay_share") == "auto" or config_from(values).sampling.replay_share > 0
     stores, notes = [own] if own else [], []
     if own and isinstance(job.data, Inputs):
         notes += cleaning_summary(own.manifest.outcomes, own.manifest.dropped.values(), own.folder)
         notes += own.manifest.notes
     if own and stored:
         stores += planned_replay(job.out, stored, named_replay(job.replay, own.vocabulary), own)
-    elif own and parent and replays:
+    elif own and parent and replays and not job.is_outline:
         stores += _replay(job, parent, values, own, notes)
     if job.task:
         stores.append(job.task.store(job.out / "task", (own or model).vocabulary))  # type: ignore[union-attr]

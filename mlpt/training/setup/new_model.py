@@ -7,6 +7,7 @@ from math import gcd
 from mlpt.config import Config, Values, config_from
 from mlpt.data.store import Store
 from mlpt.model.transformer import outline
+from mlpt.objectives.word_by_word import bridged_directions
 from mlpt.text.vocabulary.training import MOST_FOR_ONE_LANGUAGE
 from mlpt.training.setup.speed import Speed
 
@@ -17,6 +18,7 @@ _PIECES_PER_WIDTH = 24  # for one language. With more, the logits would take mos
 _BATCH_PER_ROOT = 1.3  # of the run's tokens
 _USUAL_WIDTH, _USUAL_STEPS, _USUAL_EXAMPLES = 128, 1300, 80
 _USUAL_LR, _USUAL_MUON_FACTOR = 0.016, 1.8
+_MOST_BRIDGED_LANGUAGES = 4  # each takes seconds for its dictionary, and a share of every update
 _REMEMBERED_PASSES, _WEIGHT_DECAYS = 1.3, (0.05, 0.4)
 
 
@@ -24,12 +26,12 @@ _REMEMBERED_PASSES, _WEIGHT_DECAYS = 1.3, (0.05, 0.4)
 class Corpus:
     tokens: int
     has_pairs: bool
-    has_unpaired_language: bool
+    unpaired_languages: int
     has_untrained_direction: bool  # between two languages that have pairs
 
     @property
     def needs_aligning(self) -> bool:
-        return self.has_pairs and (self.has_untrained_direction or self.has_unpaired_language)
+        return self.has_pairs and (self.has_untrained_direction or self.unpaired_languages > 0)
 
     @classmethod
     def of(cls, store: Store) -> "Corpus":
@@ -39,12 +41,12 @@ class Corpus:
         return cls(
             tokens=sum(column.tokens for shard in shards for column in shard.columns),
             has_pairs=bool(directions),
-            has_unpaired_language=any({*shard.languages} - sources - targets for shard in shards),
+            unpaired_languages=len({code for shard in shards for code in shard.languages} - sources - targets),
             has_untrained_direction=any(a != b and (a, b) not in directions for a in sources for b in targets),
         )
 
 
-_PLENTY = Corpus(2**60, has_pairs=True, has_unpaired_language=False, has_untrained_direction=False)
+_PLENTY = Corpus(2**60, has_pairs=True, unpaired_languages=0, has_untrained_direction=False)
 
 
 def is_designed(values: Values) -> bool:
@@ -54,17 +56,25 @@ def is_designed(values: Values) -> bool:
 
 def design(values: Values, store: Store, speed: Speed | None) -> Values:
     """The shape and the objectives."""
-    corpus = Corpus.of(store)
-    if config_from(values).sampling.max_passes is None:  # then no amount of data limits a run
+    corpus, draft = Corpus.of(store), config_from(values)
+    if draft.sampling.max_passes is None:  # then no amount of data limits a run
         corpus = replace(corpus, tokens=_PLENTY.tokens)
-    reads_text = not corpus.has_pairs or corpus.has_unpaired_language
-    weights = {
-        "mlm": reads_text * (0.15 if corpus.has_pairs else 1),
-        "contrastive": 0.5 * corpus.needs_aligning,
-        "adversarial": 0.02 * corpus.needs_aligning,
+    bridges = bool(draft.objectives.word_by_word.weight and bridged_directions(store))
+    if values.get("objectives.word_by_word.weight") == "auto":
+        bridges = corpus.has_pairs and 0 < corpus.unpaired_languages <= _MOST_BRIDGED_LANGUAGES
+    reads_text = not bridges and (not corpus.has_pairs or corpus.unpaired_languages > 0)
+    lessons = {
+        "objectives.mlm.weight": reads_text * (0.15 if corpus.has_pairs else 1),
+        "objectives.contrastive.weight": 0.5 * corpus.needs_aligning,
+        "objectives.adversarial.weight": 0.02 * corpus.needs_aligning,
+        "objectives.word_by_word.weight": float(bridges),
+        "objectives.backtranslation.weight": 1 if bridges else 0.5,
+        "objectives.backtranslation.start": 0.5 if bridges else 0.8,
+        "sampling.unpaired_share": 0.5 if bridges else 0.25,
+        "train.linked_pieces": (corpus.has_pairs or bridges) and draft.train.pieces == "all",
     }
-    shape = _largest_shape(values, corpus, lambda _: len(store.vocabulary), speed)
-    return shape | {f"objectives.{name}.weight": weight for name, weight in weights.items()}
+    translated = replace(corpus, has_pairs=corpus.has_pairs or bridges)
+    return lessons | _largest_shape(values, translated, lambda _: len(store.vocabulary), speed)
 
 
 def most_pieces(values: Values, speed: Speed | None) -> int:

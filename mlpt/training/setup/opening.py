@@ -25,6 +25,7 @@ from mlpt.training.adaptation import adapt, built_around, check_grows_from, inhe
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.distributed.world import World
 from mlpt.training.distributed.zero_config import resolve_zero_config
+from mlpt.training.linked_pieces import LinkedTransformer
 from mlpt.training.run.folder import RunDescription, check_is_free, check_same_models, has_begun
 from mlpt.training.setup.corpus import gather_stores, joint_vocabulary
 from mlpt.training.setup.lexicon import start_from_translations
@@ -57,7 +58,8 @@ class Opened:
         config, inherited, pieces = self.description.config, self.inherited, self.trained_pieces
         if world.device.type == "meta":
             inherited = {name: tensor.to(world.device) for name, tensor in inherited.items()}
-        kind = Transformer if pieces is None else UsedPiecesTransformer
+        plain = LinkedTransformer if config.train.linked_pieces else Transformer
+        kind = plain if pieces is None else UsedPiecesTransformer
         transformer = built_around(kind, config.model, len(self.curriculum.vocabulary), inherited)
         for stack in filter(None, (transformer.encoder, transformer.decoder)):
             stack.recompute_activations = config.train.activation_checkpointing
@@ -98,6 +100,8 @@ def open_job(job: Job) -> Opened:
     draft = config_from(values := asked_values(job, parent, teacher, stored))
     if stored:
         check_same_models(job.out, stored, parent_fingerprint, teacher_fingerprint)
+    if parent and draft.train.linked_pieces:
+        raise UserError("train.linked_pieces is for a new model, and would undo what the --init model has learned.")
     if parent:
         check_grows_from(parent.transformer.config, draft.model)
     elif draft.train.lora_rank:
@@ -109,8 +113,7 @@ def open_job(job: Job) -> Opened:
         job, speed=(job.speed or Speed.measured(draft.train, job.deepspeed_config)) if is_to_be_timed else None
     )
 
-    replays = values.get("sampling.replay_share") == "auto" or draft.sampling.replay_share > 0
-    stores, notes = gather_stores(job, parent, teacher, stored, replays and not job.is_outline)
+    stores, notes = gather_stores(job, values, parent, teacher, stored)
     vocabulary, store = joint_vocabulary(stores, parent, stored), reduce(add, stores)
     is_new_V = new_rows(parent.vocabulary, vocabulary) if parent else np.ones(len(vocabulary), bool)
     parent, teacher = (model and change_vocabulary(model, vocabulary, job.like) for model in (parent, teacher))

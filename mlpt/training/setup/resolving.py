@@ -140,8 +140,11 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
     settle("valid.every", int(max(steps / (_VALIDATIONS if parent else _NEW_MODELS_VALIDATIONS), between / batch, 1)))
 
+    # A weight decay that is fitted to the passes does a part of dropout's work.
+    per_doubling, free_passes = (0.07, 6) if values.get("train.weight_decay") == "auto" else (0.1, 4)
+
     def dropout(tokens: int) -> float:
-        return min(0.3, max(0.0, 0.1 * log2(steps * batch / max(1, 4 * tokens))))
+        return min(0.3, max(0.0, per_doubling * log2(steps * batch / max(1, free_passes * tokens))))
 
     # Pairs and labels are what a model overfits first, but dropout to suit them alone underfits the rest.
     mixed = (dropout(amounts.supervised_lessons or amounts.own) + 2 * dropout(amounts.lessons)) / 3

@@ -9,7 +9,7 @@ from mlpt.config import Config, TrainConfig
 from mlpt.hardware import Hardware, hardware_of, without_subnormals
 from mlpt.training.distributed.world import join_world
 from mlpt.training.distributed.zero_config import resolve_zero_config
-from mlpt.training.monitoring.cost import matmul_ceiling, token_flops
+from mlpt.training.monitoring.cost import matmul_ceiling, native_dtype, token_flops
 
 # The width of a model that spends half of an update on matrix products. The faster they are, the wider it must be.
 _GPU_HALF_WIDTH, _CPU_HALF_WIDTHS = 1250, {torch.bfloat16: 300, torch.float32: 70}
@@ -31,8 +31,7 @@ class Speed:
             hardware = hardware_of(world.device)
             dtype = resolve_zero_config(deepspeed_config, train, hardware, world.size).dtype
             ceiling = world.size * min(world.gather(matmul_ceiling(world.device, dtype)))
-        own = dtype if dtype == torch.bfloat16 and hardware.has_bf16 else torch.float32
-        return cls(ceiling, _GPU_HALF_WIDTH if hardware.is_gpu else _CPU_HALF_WIDTHS[own])
+        return cls(ceiling, _GPU_HALF_WIDTH if hardware.is_gpu else _CPU_HALF_WIDTHS[native_dtype(world.device, dtype)])
 
     @classmethod
     def of_cards(cls, card: Hardware, count: int) -> "Speed":
