@@ -1,4 +1,4 @@
-"""Time to quality: `mlpt pretrain --recipe tiny-mt --one-way` beside Eole, start-up and vocabulary included.
+"""Time to quality: `mlpt pretrain --recipe auto --one-way` beside Eole, start-up and vocabulary included.
 
     taskset -c 0 python tools/bench/translation.py SCRATCH --eole PEERS/bin/eole \\
         --train train.en train.de --valid val.en val.de --test test.en test.de [key=value ...]
@@ -17,6 +17,7 @@ from measure import mlpt, spread, timed_mlpt
 
 from mlpt.data.readers.lines import read_lines
 
+LENGTH = "train.steps=900", "train.batch_tokens=2560"  # in place of a time, which would depend on the machine
 STEPS_BETWEEN_TURNS = 1000  # of Eole; the trainers alternate, so that a machine whose speed drifts slows both alike
 
 
@@ -51,8 +52,8 @@ def main() -> None:
 
     def train_mlpt(seed: int) -> None:
         out, output = scratch / f"mlpt-{seed}", scratch / f"mlpt-{seed}.txt"
-        job = "--recipe", "tiny-mt", "--one-way", "--parallel", *train, "--valid", *valid, "--out", out
-        times.append(timed_mlpt("pretrain", *job, f"train.seed={seed}", *arguments.settings))
+        job = "--recipe", "auto", "--one-way", "--parallel", *train, "--valid", *valid, "--out", out
+        times.append(timed_mlpt("pretrain", *job, f"train.seed={seed}", *LENGTH, *arguments.settings))
         output.write_text(mlpt("translate", out, "--from", source, "--to", target, "--beam", 1, test[0]), "utf-8")
         scores.append(bleu(output))
         print(f"mlpt, seed {seed}: {times[-1]:.0f} s, BLEU {scores[-1]:.1f}", flush=True)

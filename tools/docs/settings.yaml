@@ -47,6 +47,9 @@ objectives.tlm.rate: The share of the pieces that are predicted.
 objectives.denoising.rate: The share of the pieces that are hidden.
 objectives.denoising.span: The length of a gap.
 objectives.denoising.shuffle_words: How far a word may move.
+objectives.word_by_word.rate: The share of the rough translation's pieces that are hidden.
+objectives.word_by_word.span: The length of a gap.
+objectives.word_by_word.shuffle_words: How far a word may move.
 objectives.backtranslation.zero_shot: Whether to also back-translate the directions that no pairs train.
 objectives.adversarial.loss: Whether the encoder aims to make the discriminator unsure, or to make it wrong.
 objectives.adversarial.level: Whether the discriminator sees the mean of a sentence's states, or each token's state.
@@ -64,7 +67,7 @@ sampling.max_epochs: How often `unimax` may repeat one language.
 sampling.copy_share: The share of the training pairs that get the same random number on both sides, which teaches a model to copy.
 sampling.max_passes: The most passes over any one corpus. `null` lifts the limit, and `unimax` keeps a higher `max_epochs`.
 sampling.mono_share: The share of an update's tokens that is monolingual text, when it also holds pairs.
-sampling.unpaired_share: The share of an update's tokens that is text to back-translate.
+sampling.unpaired_share: The share of an update's tokens that is text to back-translate, or to restore from a translation word by word. It may be `auto`.
 sampling.labelled_share: The share of an update's tokens that is labelled text.
 sampling.long_share: The share of an update's tokens that is passages of documents.
 sampling.replay_share: The share of the pairs, and of the monolingual text, that rehearses the parent's languages. It may be `auto`.

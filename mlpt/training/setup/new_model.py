@@ -69,8 +69,8 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
         "objectives.adversarial.weight": 0.02 * corpus.needs_aligning,
         "objectives.word_by_word.weight": float(bridges),
         "objectives.backtranslation.weight": 1 if bridges else 0.5,
-        "objectives.backtranslation.start": 0.5 if bridges else 0.8,
-        "sampling.unpaired_share": 0.5 if bridges else 0.25,
+        "objectives.backtranslation.start": 0.5 if bridges else 0.7,
+        "sampling.unpaired_share": 0.5 if bridges else 0.33,
         "train.linked_pieces": (corpus.has_pairs or bridges) and draft.train.pieces == "all",
     }
     translated = replace(corpus, has_pairs=corpus.has_pairs or bridges)
@@ -116,8 +116,8 @@ def weight_decay(muon_rate: float, steps_per_pass: float) -> float:
 
 
 def _fewest_tokens(parameters: int) -> float:
-    """With fewer, a narrower model would be the better one. It is 2 for each of 1.5 million, and 20 for a billion."""
-    return 2 * parameters * (parameters / 1.5e6) ** 0.35
+    """With fewer, a narrower model would be the better one. It is 1.5 for each of 1.5 million, 20 for a billion."""
+    return 1.5 * parameters * (parameters / 1.5e6) ** 0.4
 
 
 def _largest_shape(values: Values, corpus: Corpus, pieces: Callable[[int], int], speed: Speed | None) -> Values:
