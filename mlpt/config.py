@@ -33,6 +33,7 @@ MAY_BE_AUTO = (
     *(f"model.{key}" for key in ("width", "heads", "ffn_width", "encoder_layers", "decoder_layers", "positions")),
     "model.dropout",
     *(f"objectives.{name}.weight" for name in ("mlm", "contrastive", "adversarial", "word_by_word", "backtranslation")),
+    "objectives.word_by_word.stop",
     "objectives.backtranslation.start",
     "sampling.replay_share",
     "sampling.unpaired_share",

@@ -61,14 +61,21 @@ def export(
 
 
 def _shortlisted_languages(model: Model, shortlist: Shortlist) -> tuple[str, ...]:
-    """The others would lack their words."""
+    """A direction with no pairs would lack its words, and a caller need not say which language it translates from."""
     if not shortlist.pieces <= {*model.vocabulary.pieces}:
         raise UserError(
             "The --shortlist data has pieces that this model lacks. Prepare it with --vocab MODEL --fixed-vocab."
         )
-    listed = {tag_among(code, model.target_languages) for code in shortlist.languages}
-    if not (kept := tuple(code for code in model.target_languages if code in listed)):
-        raise UserError(f"The --shortlist data has no pairs into {' or '.join(model.target_languages[:5])}.")
-    if kept != model.target_languages:
-        say(f"The export writes only {' '.join(kept)}, which the --shortlist data has pairs into.")
+    languages = model.vocabulary.languages
+    listed = {(tag_among(source, languages), tag_among(target, languages)) for source, target in shortlist.directions}
+    lacking = {
+        code: [other for other in languages if other != code and (other, code) not in listed]
+        for code in model.target_languages
+    }
+    kept = tuple(code for code, sources in lacking.items() if not sources)
+    if missing := [f"{sources[0]}-{code}" for code, sources in lacking.items() if sources]:
+        reason = f"--shortlist needs pairs from each of the model's other languages, and has none for {missing[0]}."
+        if not kept:
+            raise UserError(f"{reason} Add them, or first remove languages with `mlpt prune --languages`.")
+        say(f"The export writes only {' '.join(kept)}. {reason}")
     return kept

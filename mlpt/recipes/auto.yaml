@@ -8,7 +8,7 @@ when:
       mlm: {weight: auto}
       contrastive: {weight: auto}
       adversarial: {weight: auto}
-      word_by_word: {weight: auto, stop: 0.5}
+      word_by_word: {weight: auto, stop: auto}
       backtranslation: {weight: auto, start: auto, zero_shot: true}
     sampling: {copy_share: 0.03, mono_share: 0.125, unpaired_share: auto, replay_share: 0}
     train: {linked_pieces: auto, batch_tokens: auto, muon_lr_factor: auto, muon_momentum: 0.9, weight_decay: auto, save_every: 2000}

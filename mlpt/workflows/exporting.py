@@ -37,7 +37,7 @@ def export(
             translator back into its own class, and of any other model the encoder and its head for labels.
         int8: 8-bit weights, for CTranslate2.
         shortlist: Prepared data with pairs, for CTranslate2. The export then scores only the pieces that these
-            pairs make likely for its input, which is faster, and writes only their languages.
+            pairs make likely for its input, which is faster.
         verbose: Show notes on standard error.
     """
     check_is_new(out := Path(out))  # before a download

@@ -63,7 +63,11 @@ def test_with_a_shortlist_each_call_writes_the_best_of_the_pieces_that_its_sourc
     model = _model(*FAMILIES[family])
     vocabulary, names = model.vocabulary, model.vocabulary.pieces
     common, *others = ([names[index] for index in ids] for ids in random_sentences([3] * (1 + len(names)), seed=1))
-    shortlist = Shortlist(frozenset({"fr", "it"}), common, {names[index]: others[index] for index in vocabulary.text_ids})
+    shortlist = Shortlist(
+        frozenset({("en", "fr"), ("de", "fr"), ("en", "de")}),
+        common,
+        {names[index]: others[index] for index in vocabulary.text_ids},
+    )
     assert export(model, tmp_path / "export", shortlist=shortlist).target_languages == ("fr",)
     exported, tags = ExportedTranslator(tmp_path / "export"), (vocabulary.tag("en"), vocabulary.tag("fr"))
     for text in random_sentences([2, 20, 6]):
@@ -79,7 +83,7 @@ def test_with_a_shortlist_each_call_writes_the_best_of_the_pieces_that_its_sourc
 @pytest.mark.parametrize(
     "languages, piece, library, message",
     [
-        ("it", "a", None, "no pairs into de or fr"),
+        ("it", "a", None, "none for en-de"),
         ("de", "▁zz", None, "--vocab"),
         ("de", "a", "transformers", "Leave it"),
     ],
@@ -87,7 +91,10 @@ def test_with_a_shortlist_each_call_writes_the_best_of_the_pieces_that_its_sourc
 def test_a_shortlist_that_does_not_suit_is_refused(tmp_path, languages, piece, library, message):
     with pytest.raises(UserError, match=message):
         export(
-            _model({}, Framing()), tmp_path / "out", library, shortlist=Shortlist(frozenset({languages}), [piece], {})
+            _model({}, Framing()),
+            tmp_path / "out",
+            library,
+            shortlist=Shortlist(frozenset({("en", languages)}), [piece], {}),
         )
     assert not (tmp_path / "out").exists()
 

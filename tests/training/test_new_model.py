@@ -65,6 +65,32 @@ def test_the_objectives_follow_the_data(tmp_path, pairs, mono, objectives):
     assert (model.positions, bool(model.decoder_layers)) == (("hybrid", True) if pairs else ("rotary", False))
 
 
+@pytest.mark.parametrize(
+    "setting, first, last",
+    [
+        ("objectives.backtranslation.start=0.3", "word_by_word", "backtranslation"),
+        ("objectives.backtranslation.weight=0", "word_by_word", "word_by_word"),
+        ("objectives.word_by_word.weight=0", "mlm", "mlm"),
+        ("model.decoder_layers=0", "mlm", "mlm"),
+    ],
+)
+def test_text_without_pairs_is_learned_all_through_the_run(data, tmp_path, setting, first, last):
+    curriculum = open_job(Job(tmp_path, data, "auto", (setting,), speed=CORE)).curriculum
+    lessons = [{*curriculum.weights(stage.start)} & {first, last} for stage in curriculum.stages]
+    assert (lessons[0], lessons[-1]) == ({first}, {last}) and all(lessons)
+
+
+@pytest.mark.slow
+def test_two_texts_alone_give_a_translator_and_fine_tuning_rehearses_what_it_writes(tmp_path):
+    texts = [*write_numbers(tmp_path, "one", ["en"], 60, 0), *write_numbers(tmp_path, "other", ["sw"], 60, 1)]
+    settings = "objectives.word_by_word.weight=1", "train.steps=4", "model.width=16"
+    train(tmp_path / "run", mono=texts, recipe="auto", settings=settings, in_process=True)
+    inputs = Inputs(parallel=[[*map(str, write_numbers(tmp_path, "pairs", ["en", "de"], 40, 2))]])
+    opened = open_job(Job(tmp_path / "tuned", inputs, "finetune", init=tmp_path / "run"))
+    assert opened.parent.target_languages == ("en", "sw")
+    assert opened.curriculum.target_languages(1) == {"en", "de", "sw"}
+
+
 def test_what_it_says_it_chose_gives_the_same_plan_as_settings(tmp_path):
     opened = open_job(job := Job(tmp_path, DIGITS, "auto", speed=CORE))
     (said,) = (note.partition("mlpt chose ")[2][:-1].split() for note in opened.notes if "mlpt chose" in note)

@@ -19,7 +19,7 @@ from torch import Tensor
 from mlpt.data.lexicons.sample import sampled_columns
 from mlpt.data.store import Role, Store
 from mlpt.text.scripts import UNSPACED_LETTERS
-from mlpt.text.words import whole_words_and_signs
+from mlpt.text.words import WHOLE_WORD_OR_SIGN, whole_words_and_signs
 
 _MOST_TOKENS = 1_000_000  # of each language
 _MOST_WORDS, _FIRST_WORDS, _GROWTH = 2000, 50, 1.17
@@ -30,7 +30,8 @@ _FREQUENCY_WEIGHTS = 0.3, 0.03  # at the start, and once there are matches
 _SIDE_WEIGHT = 0.7  # of the words before and of those after, beside both together
 _CAPPED_SHARE = 0.01  # of the strongest associations, which a few names would otherwise decide
 _NEIGHBOURS = 10
-_NEEDLESS_SPACE = regex.compile(rf" (?=[.,:;!?)\]-])|(?<=[\[(-]) |(?<=[{UNSPACED_LETTERS}]) (?=[{UNSPACED_LETTERS}])")
+_WORD_OR_SIGN = regex.compile(WHOLE_WORD_OR_SIGN, regex.VERSION1)
+_UNSPACED = regex.compile(f"[{UNSPACED_LETTERS}]", regex.VERSION1)
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,14 @@ class _Words:
 
 
 def word_by_word(text: str, dictionary: dict[str, str]) -> str:
-    """A word that the dictionary lacks stays as it is, which is right for a name."""
-    written = " ".join(dictionary.get(word.lower(), word) for word in whole_words_and_signs(text))
-    return _NEEDLESS_SPACE.sub("", written[:1].upper() + written[1:] if text[:1].isupper() else written)
+    """A word that the dictionary lacks stays as it is, which is right for a name, a number or a sign."""
+
+    def translated(found: regex.Match[str]) -> str:
+        word = dictionary.get(found[0].lower(), found[0])
+        return f" {word} " if _UNSPACED.match(found[0]) and not _UNSPACED.match(word) else word
+
+    written = " ".join(_WORD_OR_SIGN.sub(translated, text).split())
+    return written[:1].upper() + written[1:] if text[:1].isupper() else written
 
 
 def dictionary_of(store: Store, source: str, target: str) -> dict[str, str]:
@@ -66,7 +72,7 @@ def _dictionaries(store: Store, *languages: str) -> tuple[dict[str, str], dict[s
 
 def _best(sources: _Words, targets: _Words, scores: Tensor) -> dict[str, str]:
     found = zip(sources.keys, scores.argmax(1).tolist(), strict=True)
-    return {key: targets.spellings[at] for key, at in found if not key.isdecimal()}
+    return {key: targets.spellings[at] for key, at in found if any(map(str.isalpha, key))}
 
 
 def _texts(store: Store, language: str) -> list[str]:

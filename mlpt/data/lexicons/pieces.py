@@ -20,20 +20,20 @@ class Links(NamedTuple):
     counts: np.ndarray
 
 
-def piece_links(store: Store) -> Links:
-    """In a corpus of many languages, those between its first and each other one."""
+def piece_links(store: Store, is_thorough: bool = False) -> Links:
+    """A quick count shares one sample among all corpora, and links a table's languages only with its first."""
     own = {index: shard for index, shard in store.split("train").items() if store.roles[index] is Role.OWN}
-    pairs = sorted(
-        {
-            (index, min(way), max(way))
-            for index, shard in own.items()
-            for way in shard.directions
-            if shard.pairs or 0 in way
-        }
+    ways = (
+        (index, way)
+        for index, shard in own.items()
+        for way in shard.directions
+        if is_thorough or shard.pairs or 0 in way
     )
-    share = _MOST_TOKENS / max(1, sum(own[index].columns[source].tokens for index, source, _ in pairs))
+    tokens = {(index, *sorted(way)): own[index].columns[min(way)].tokens for index, way in ways}
+    total = sum(tokens.values())
     size, keys, counts = store.vocabulary.piece_count, [np.empty(0, np.intp)], [np.empty(0)]
-    for index, *columns in pairs:
+    for (index, *columns), own_tokens in tokens.items():
+        share = _MOST_TOKENS / max(1, own_tokens if is_thorough else total)
         sources, targets = (Stems(*side, np.diff(side[1])) for side in sampled_columns(store, index, columns, share))
         for start, stop in batches(sources.lengths, _TOKENS_AT_ONCE) if len(sources) else ():
             left, right, found = _links_between(sources.cut(start, stop), targets.cut(start, stop))

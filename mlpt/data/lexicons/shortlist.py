@@ -17,7 +17,7 @@ _MOST_TOKENS = 500_000  # of each column
 class Shortlist:
     """By the pieces' names, which stay the same when a vocabulary is trimmed or grows."""
 
-    languages: frozenset[str]  # that the pairs lead into
+    directions: frozenset[tuple[str, str]]  # that the pairs train
     common: list[str]  # which any translation may use
     translations: dict[str, list[str]]  # which it may use if its source has that piece
 
@@ -40,10 +40,14 @@ class Shortlist:
         common = {
             piece for own in uses.values() for piece in np.argsort(-own, kind="stable")[:_COMMON_PIECES] if own[piece]
         }
-        links, is_written = piece_links(store), np.any([*uses.values()], 0)
+        links, is_written = piece_links(store, is_thorough=True), np.any([*uses.values()], 0)
         translations: dict[str, list[str]] = {}
         for at in np.argsort(-links.counts, kind="stable"):
             own = translations.setdefault(names[links.pieces[at]], [])
             if len(own) < _TRANSLATIONS * len(uses) and is_written[links.translations[at]]:
                 own.append(names[links.translations[at]])
-        return cls(frozenset(uses), [names[piece] for piece in sorted(common)], translations)
+        shards = store.split("train").values()
+        directions = frozenset(
+            (shard.languages[a], shard.languages[b]) for shard in shards for a, b in shard.directions
+        )
+        return cls(directions, [names[piece] for piece in sorted(common)], translations)

@@ -14,7 +14,13 @@ from mlpt.support.errors import UserError
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.run.folder import RunDescription
 from mlpt.training.setup.new_model import most_pieces
-from mlpt.training.setup.replay import named_replay, parents_data, parents_translations, planned_replay
+from mlpt.training.setup.replay import (
+    named_replay,
+    parents_data,
+    parents_translations,
+    planned_replay,
+    written_without_pairs,
+)
 from mlpt.training.setup.request import Job, is_public
 from mlpt.training.setup.resolving import suited_config
 
@@ -82,6 +88,8 @@ def _replay(job: Job, parent: Model, values: Values, own: Store, notes: list[str
     if stores:
         stores = [store for store in stores if store.fingerprint != own.fingerprint]
         notes += [f"Replaying {store.folder.resolve()}, so that the model keeps what it learned." for store in stores]
+        if stores and (unpaired := written_without_pairs(parent, stores)):
+            stores += parents_translations(parent, own, job.out / "replay", None, notes, only=unpaired)
     elif not job.trim_vocab:
         config = suited_config(values, own, parent, job.speed)
         tokens = config.train.steps * config.train.batch_tokens * config.sampling.replay_share

@@ -62,14 +62,20 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
     bridges = bool(draft.objectives.word_by_word.weight and bridged_directions(store))
     if values.get("objectives.word_by_word.weight") == "auto":
         bridges = corpus.has_pairs and 0 < corpus.unpaired_languages <= _MOST_BRIDGED_LANGUAGES
+    bridges &= values.get("model.decoder_layers") != 0
+    own_turn = (
+        0.5 if values.get("objectives.backtranslation.start") == "auto" else draft.objectives.backtranslation.start
+    )
+    hands_over = bridges and own_turn and values.get("objectives.backtranslation.weight")
     reads_text = not bridges and (not corpus.has_pairs or corpus.unpaired_languages > 0)
     lessons = {
         "objectives.mlm.weight": reads_text * (0.15 if corpus.has_pairs else 1),
         "objectives.contrastive.weight": 0.5 * corpus.needs_aligning,
         "objectives.adversarial.weight": 0.02 * corpus.needs_aligning,
         "objectives.word_by_word.weight": float(bridges),
+        "objectives.word_by_word.stop": own_turn if hands_over else 1,
         "objectives.backtranslation.weight": 1 if bridges else 0.5,
-        "objectives.backtranslation.start": 0.5 if bridges else 0.7,
+        "objectives.backtranslation.start": own_turn if bridges else 0.7,
         "sampling.unpaired_share": 0.5 if bridges else 0.33,
         "train.linked_pieces": (corpus.has_pairs or bridges) and draft.train.pieces == "all",
     }

@@ -1,7 +1,7 @@
 """What a fine-tuning run rehearses so as not to forget: the parent's data, or else the parent's own translations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import batched, cycle, islice
@@ -64,12 +64,23 @@ def _unchanged(folder: Path, fingerprint: str) -> Store | None:
     return None
 
 
+def written_without_pairs(parent: Model, stores: Sequence[Store]) -> set[str]:
+    """The languages that it has learned to write from text alone. Replaying that text does not rehearse them."""
+    shards = [shard for store in stores for shard in store.split("train").values()]
+    alone, paired = (
+        {code for shard in shards for code in shard.languages if (len(shard.columns) > 1) is wanted}
+        for wanted in (False, True)
+    )
+    return (alone - paired) & {*parent.target_languages}
+
+
 def parents_translations(
-    parent: Model, own: Store, folder: Path, tokens: float | None, notes: list[str]
+    parent: Model, own: Store, folder: Path, tokens: float | None, notes: list[str], only: Collection[str] = ()
 ) -> list[Store]:
     """The run's text in a language that the parent reads, translated by the parent into the others that it writes.
 
     `tokens` is how much a run from a public parent will replay, which bounds the time that translating takes.
+    `only` has the languages to write, if not all.
     """
     shards, languages = own.split("train").values(), parent.vocabulary.languages
     sentences, pieces = Counter[str](), Counter[str]()
@@ -84,7 +95,7 @@ def parents_translations(
     source = max(read, key=lambda code: (tokens is not None and code == "en", sentences[code]))
     taught = {shard.languages[b] for shard in shards for a, b in shard.directions if shard.languages[a] == source}
     covered = {tag_among(code, languages) for code in (source, *taught)}
-    if not (targets := sorted({*filter(is_language, parent.target_languages)} - covered)):
+    if not (targets := sorted({*filter(is_language, only or parent.target_languages)} - covered)):
         return []
     name = own.fingerprint[:16] + parent.fingerprint[:16]  # other inputs must not find these pairs
     each = max(_FEWEST_PER_LANGUAGE, _GENERATED_PAIRS // len(targets))
@@ -93,7 +104,11 @@ def parents_translations(
         each = ceil(min(wanted, _GENERATED_PAIRS) / len(targets))
         name += f"-{each}"
     complete([Task(folder / name, partial(_write_translations, parent, own, source, targets, each))])
-    better = " Its data would serve better: see --replay." * (tokens is None)
+    better = (
+        f" They keep up {' '.join(targets)}."
+        if only
+        else " Its data would serve better: see --replay." * (tokens is None)
+    )
     notes.append(f"Replaying the model's own translations of your text.{better}")
     return [Store(folder / name, Role.REPLAY)]
 

@@ -10,6 +10,7 @@ import torch
 from mlpt.config import MAY_BE_AUTO, Config, ValidConfig, Values, config_from, most_steps
 from mlpt.data.store import Role, Store
 from mlpt.model.stored import Model
+from mlpt.objectives.mixture import OBJECTIVES
 from mlpt.text.tokenizer import Tokenizer
 from mlpt.training.curriculum import Curriculum
 from mlpt.training.setup import new_model
@@ -61,6 +62,8 @@ def _choices(values: Values, curriculum: Curriculum, speed: Speed | None) -> Ite
         )
     asked = config_from(values).flat()
     keys = [key for key in MAY_BE_AUTO if values.get(key) == "auto" and key != "train.steps"]
+    unused = tuple(f"objectives.{name}." for name in OBJECTIVES if name not in curriculum.objectives)
+    keys = [key for key in keys if not key.startswith(unused)]
     keys += [key for key in ("valid.sentences", "valid.bleu_sentences") if plan[key] != asked[key]]
     chosen = [f"{key}={plan[key]}" for key in keys]
     if chosen:

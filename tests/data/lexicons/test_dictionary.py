@@ -40,7 +40,8 @@ def test_a_language_with_no_common_word_gets_an_empty_dictionary(tmp_path):
     "text, expected",
     [
         ("Un chien, Rex (3 ans), boit l'eau.", "A dog, Rex (3 ans), boit water."),
-        ("un 狗和猫", "a dog 和猫"),
+        ("狗狗和猫", "dog dog 和猫"),
+        ('un "chien" - 3.5 km', 'a "dog" - 3.5 km'),
         ("", ""),
     ],
 )

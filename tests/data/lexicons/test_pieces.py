@@ -41,6 +41,12 @@ def test_a_table_of_many_languages_links_each_with_the_first_and_may_have_empty_
     assert [[found[piece] for piece in own] for own in others] == [english.tolist()] * 2
 
 
+def test_a_shortlist_has_the_translations_of_every_direction_in_a_table(tmp_path):
+    table, spellings = cipher(0, "en de fr")
+    shortlist, names = Shortlist.of(toy_store(tmp_path, table)), np.array(toy_vocabulary().pieces)
+    assert all({*shortlist.translations[one][:2], one} == {*word} for word in names[spellings].T for one in word)
+
+
 def test_text_alone_has_no_links_and_no_shortlist(tmp_path):
     store = toy_store(tmp_path, random_table("en", 20))
     assert not len(piece_links(store).counts)
@@ -51,5 +57,5 @@ def test_text_alone_has_no_links_and_no_shortlist(tmp_path):
 def test_a_shortlist_has_only_what_the_pairs_lead_into(tmp_path):
     table, (english, german) = cipher(0, one_way=True)
     shortlist, names = Shortlist.of(toy_store(tmp_path, table)), np.array(toy_vocabulary().pieces)
-    assert shortlist.languages == {"de"} and shortlist.pieces == {*names[german]}
+    assert shortlist.directions == {("en", "de")} and shortlist.pieces == {*names[german]}
     assert [shortlist.translations[name][0] for name in names[english]] == names[german].tolist()
