@@ -1,6 +1,7 @@
 """Folders that earlier releases stored. They are never rewritten: a new format version gets a sample of its own.
 
 Each vN holds digits spelled out in English, German and Swahili, and a run that has learned to translate them.
+The run of v5 has linked pieces, and its export a shortlist.
 Each model-vN is a tiny untrained encoder, and each tokens-vN has NLLB's framing.
 Each public-vN has tiny untrained models of public families: one as a model folder, and one exported to transformers.
 """
@@ -38,6 +39,12 @@ def test_prepared_data_opens_whole(sample, capfd):
 def test_the_model_still_translates(sample):
     model = mlpt.load(sample / "run/model")
     assert model.translate(["one two three four"] * 2, ["de", "sw"]) == ["eins zwei drei vier", "moja mbili tatu nne"]
+
+
+def test_an_export_with_a_shortlist_still_translates_call_after_call():
+    model = mlpt.load(HERE / "v5/export")
+    texts = "eins zwei drei vier", "tisa nane saba"
+    assert [model.translate(text, "en") for text in texts] == ["one two three four", "nine eight seven"]
 
 
 def test_each_run_goes_on_from_its_checkpoint(tmp_path):

@@ -19,6 +19,8 @@ from measure import mlpt
 from mlpt import load
 from mlpt.data.readers.lines import read_lines
 from mlpt.evaluation.tasks.linear_head import train_head
+from mlpt.inference.translation.piece_translator import PieceTranslator
+from mlpt.model.stored import Model
 
 SCALED_DOWN = (
     *("model.width=64", "model.heads=2", "model.ffn_width=128", "model.encoder_layers=2", "model.decoder_layers=1"),
@@ -110,9 +112,13 @@ def scores(run: Path, corpora: Path, texts: dict[str, list[str]]) -> str:
     sources, references = zip(*(pair for _, held, _ in everyday(corpora, [*texts]) for pair in held), strict=True)
     written = model.translate(list(sources), "en", beam=1, raw=True)
     chrf, copied = (sacrebleu.corpus_chrf(each, [references]).score for each in (written, sources))
+    pieces = PieceTranslator(Model.load(run))
+    sides = (pieces.vocabulary.encode(list(side)) for side in (sources, references))
+    loss = -np.concatenate(pieces.log_probs(*sides, [pieces.tags(None, "en")] * len(sources))).mean()
     return (
         f"retrieval {(nearest == np.arange(len(english))).mean():.1%} (chance {1 / len(english):.1%}), "
-        f"topics {right:.1%} (majority {majority:.1%}), chrF {chrf:.1f} (copied {copied:.1f})"
+        f"topics {right:.1%} (majority {majority:.1%}), chrF {chrf:.1f} (copied {copied:.1f}), "
+        f"translation loss {loss:.2f} (an even guess {np.log(len(pieces.vocabulary)):.2f})"
     )
 
 

@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--eole", type=Path, help="its program")
     parser.add_argument("--bleu", type=float, default=35, help="where Eole's clock stops")
     parser.add_argument("--first-step", type=int, default=2000, help="of Eole's checkpoints to score")
+    parser.add_argument("--known-steps", type=int, help="that Eole took in an earlier run; only its pace is timed now")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     arguments = parser.parse_intermixed_args()
     scratch = arguments.scratch.resolve()
@@ -58,7 +59,19 @@ def main() -> None:
         scores.append(bleu(output))
         print(f"mlpt, seed {seed}: {times[-1]:.0f} s, BLEU {scores[-1]:.1f}", flush=True)
 
-    if arguments.eole:
+    if arguments.eole and arguments.known_steps:
+        marks = []
+        with closing(checkpoints(arguments.eole, scratch / "eole", train)) as peer:
+            for mark in peer:
+                marks.append(mark)
+                if not waiting:
+                    break
+                train_mlpt(waiting.pop(0))
+        (first_step, first_seconds), (step, seconds) = marks[0], marks[-1]
+        pace = (seconds - first_seconds) / (step - first_step)
+        peer_seconds = seconds + pace * (arguments.known_steps - step)
+        print(f"Eole, {step} updates: {seconds:.0f} s, so {peer_seconds:.0f} s for {arguments.known_steps}")
+    elif arguments.eole:
         with closing(checkpoints(arguments.eole, scratch / "eole", train)) as peer:
             for step, seconds in peer:
                 if waiting and step % STEPS_BETWEEN_TURNS == 0:
