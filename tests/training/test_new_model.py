@@ -12,6 +12,7 @@ from mlpt.data.store import Store
 from mlpt.hardware import CARDS
 from mlpt.text.vocabulary.training import default_size
 from mlpt.training.planning.stand_in import with_stand_ins
+from mlpt.training.setup import new_model
 from mlpt.training.setup.new_model import most_pieces
 from mlpt.training.setup.opening import Job, open_job
 from mlpt.training.setup.resolving import suited_config
@@ -21,6 +22,12 @@ from tests.training.jobs import NUMBERS, write_numbers
 from tests.training.test_clock import CORE, DIGITS
 
 AUTO = recipe_values("auto", ["new_model"])
+
+
+@pytest.fixture
+def dictionaries(monkeypatch):
+    """Ten digits are too few words to judge, so all but Italian's count as sound."""
+    monkeypatch.setattr(new_model, "has_sound_dictionary", lambda _, *languages: "it" not in languages)
 
 
 def of_size(tokens):
@@ -46,12 +53,13 @@ def chosen(tokens, minutes, speed=CORE, *settings):
         (["en de"], "de", "translation backtranslation"),
         (["en de", "en sw"], "", "translation backtranslation adversarial contrastive"),
         (["en de sw"], "", "translation"),
-        (["en de"], "sw", "translation word_by_word backtranslation adversarial contrastive"),
-        (["en de"], "sw fr it nl pl", "mlm translation adversarial contrastive"),
+        (["en de"], "sw", "translation word_by_word backtranslation contrastive"),
+        (["en de"], "sw it", "mlm translation adversarial contrastive"),
+        (["en de"], "sw fr es nl pl", "mlm translation adversarial contrastive"),
         ([], "en sw", "mlm"),
     ],
 )
-def test_the_objectives_follow_the_data(tmp_path, pairs, mono, objectives):
+def test_the_objectives_follow_the_data(tmp_path, dictionaries, pairs, mono, objectives):
     files = [write_numbers(tmp_path, f"pairs{at}", each.split(), 40, at) for at, each in enumerate(pairs)]
     spelled = [(code, code if code in NUMBERS else "sw") for code in mono.split()]
     texts = [
@@ -74,7 +82,7 @@ def test_the_objectives_follow_the_data(tmp_path, pairs, mono, objectives):
         ("model.decoder_layers=0", "mlm", "mlm"),
     ],
 )
-def test_text_without_pairs_is_learned_all_through_the_run(data, tmp_path, setting, first, last):
+def test_text_without_pairs_is_learned_all_through_the_run(data, tmp_path, dictionaries, setting, first, last):
     curriculum = open_job(Job(tmp_path, data, "auto", (setting,), speed=CORE)).curriculum
     lessons = [{*curriculum.weights(stage.start)} & {first, last} for stage in curriculum.stages]
     assert (lessons[0], lessons[-1]) == ({first}, {last}) and all(lessons)

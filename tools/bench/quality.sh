@@ -21,14 +21,6 @@ alignment() {
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --only translation retrieval probe --beam 1
 }
 
-# elsewhere NAME, after alignment: the everyday sentences that Tatoeba has in both German and French.
-elsewhere() {
-    by_english() { paste <(zcat "$1/$TATOEBA.eng.gz") <(zcat "$1/$TATOEBA.$2.gz") | LC_ALL=C sort -u -t$'\t' -k1,1; }
-    LC_ALL=C join -t$'\t' <(by_english "$MLPT_DATA/tatoeba-challenge/deu-eng" deu) \
-        <(by_english "$MLPT_DATA/tatoeba-challenge/eng-fra" fra) | sed '1i en\tde\tfr' > everyday.tsv
-    report "$1-everyday" "$1" --parallel everyday.tsv --directions de-fr fr-de --only translation --beam 1
-}
-
 # monolingual NAME [SETTING ...]: French has no pairs, and its captions are of other pictures.
 monolingual() {
     excerpt "$M/train" odd '1~2p' en de

@@ -30,6 +30,8 @@ _FREQUENCY_WEIGHTS = 0.3, 0.03  # at the start, and once there are matches
 _SIDE_WEIGHT = 0.7  # of the words before and of those after, beside both together
 _CAPPED_SHARE = 0.01  # of the strongest associations, which a few names would otherwise decide
 _NEIGHBOURS = 10
+# Matched words had a mean cosine of over 0.2 in usable dictionaries, and at most 0.1 in others. A few always agree.
+_LEAST_AGREEMENT, _FEWEST_MATCHES = 0.15, 300
 _WORD_OR_SIGN = regex.compile(WHOLE_WORD_OR_SIGN, regex.VERSION1)
 _UNSPACED = regex.compile(f"[{UNSPACED_LETTERS}]", regex.VERSION1)
 
@@ -42,6 +44,12 @@ class _Words:
     spellings: list[str]
     log_shares: Tensor
     company: Tensor  # [word, 3, other word]: how strongly they go together on either side, after and before
+
+
+@dataclass(frozen=True)
+class _Guess:
+    dictionaries: tuple[dict[str, str], dict[str, str]]  # there and back
+    is_sound: bool
 
 
 def word_by_word(text: str, dictionary: dict[str, str]) -> str:
@@ -57,17 +65,23 @@ def word_by_word(text: str, dictionary: dict[str, str]) -> str:
 
 def dictionary_of(store: Store, source: str, target: str) -> dict[str, str]:
     """From words in lower case to their translations."""
-    first, second = sorted((source, target))
-    return _dictionaries(store, first, second)[source == second]
+    return _guess(store, *sorted((source, target))).dictionaries[source > target]
+
+
+def has_sound_dictionary(store: Store, source: str, target: str) -> bool:
+    return _guess(store, *sorted((source, target))).is_sound
 
 
 @lru_cache(maxsize=256)
-def _dictionaries(store: Store, *languages: str) -> tuple[dict[str, str], dict[str, str]]:
+def _guess(store: Store, *languages: str) -> _Guess:
     first, second = (_words_of(_texts(store, code)) for code in languages)
     if not first.keys or not second.keys:
-        return {}, {}
+        return _Guess(({}, {}), is_sound=False)
     scores = _likeness(first, second)
-    return _best(first, second, scores), _best(second, first, scores.T)
+    ours, theirs = _mutual(scores)
+    left, right = _by_matches(first.company[ours], ours), _by_matches(second.company[theirs], theirs)
+    is_sound = len(ours) >= _FEWEST_MATCHES and float((left * right).sum(1).mean()) >= _LEAST_AGREEMENT
+    return _Guess((_best(first, second, scores), _best(second, first, scores.T)), is_sound)
 
 
 def _best(sources: _Words, targets: _Words, scores: Tensor) -> dict[str, str]:
@@ -118,13 +132,23 @@ def _likeness(first: _Words, second: _Words) -> Tensor:
     scores, known = spelling - _FREQUENCY_WEIGHTS[0] * apart, _FIRST_WORDS
     priors = _SPELLING_WEIGHT * spelling - _FREQUENCY_WEIGHTS[1] * apart
     while known < _GROWTH * _MOST_WORDS:
-        theirs, ours = scores[:known, :known].argmax(1), scores[:known, :known].argmax(0)
-        mutual = (ours[theirs] == torch.arange(len(theirs))).nonzero()[:, 0]
+        ours, theirs = _mutual(scores[:known, :known])
         known = round(_GROWTH * known)
-        sides = first.company[:known, :, mutual], second.company[:known, :, theirs[mutual]]
-        left, right = (F.normalize(side.flatten(1)) for side in sides)
+        left, right = _by_matches(first.company[:known], ours), _by_matches(second.company[:known], theirs)
         scores = _without_hubs(left @ right.T) + priors[:known, :known]
     return scores
+
+
+def _mutual(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows and the columns that are each other's best."""
+    columns = scores.argmax(1)
+    rows = (scores.argmax(0)[columns] == torch.arange(len(columns))).nonzero()[:, 0]
+    return rows, columns[rows]
+
+
+def _by_matches(company: Tensor, matched: Tensor) -> Tensor:
+    """Unit vectors that can be compared across the two languages."""
+    return F.normalize(company[:, :, matched].flatten(1))
 
 
 def _without_hubs(cosines: Tensor) -> Tensor:

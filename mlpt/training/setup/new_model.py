@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import gcd
 
 from mlpt.config import Config, Values, config_from
+from mlpt.data.lexicons.dictionary import has_sound_dictionary
 from mlpt.data.store import Store
 from mlpt.model.transformer import outline
 from mlpt.objectives.word_by_word import bridged_directions
@@ -59,19 +60,15 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
     corpus, draft = Corpus.of(store), config_from(values)
     if draft.sampling.max_passes is None:  # then no amount of data limits a run
         corpus = replace(corpus, tokens=_PLENTY.tokens)
-    bridges = bool(draft.objectives.word_by_word.weight and bridged_directions(store))
-    if values.get("objectives.word_by_word.weight") == "auto":
-        bridges = corpus.has_pairs and 0 < corpus.unpaired_languages <= _MOST_BRIDGED_LANGUAGES
-    bridges &= values.get("model.decoder_layers") != 0
-    own_turn = (
-        0.5 if values.get("objectives.backtranslation.start") == "auto" else draft.objectives.backtranslation.start
-    )
+    bridges = _bridges(values, store, corpus)
+    start = values.get("objectives.backtranslation.start", 0)
+    own_turn = 0.5 if start == "auto" else start
     hands_over = bridges and own_turn and values.get("objectives.backtranslation.weight")
     reads_text = not bridges and (not corpus.has_pairs or corpus.unpaired_languages > 0)
     lessons = {
         "objectives.mlm.weight": reads_text * (0.15 if corpus.has_pairs else 1),
         "objectives.contrastive.weight": 0.5 * corpus.needs_aligning,
-        "objectives.adversarial.weight": 0.02 * corpus.needs_aligning,
+        "objectives.adversarial.weight": 0.02 * (corpus.has_untrained_direction if bridges else corpus.needs_aligning),
         "objectives.word_by_word.weight": float(bridges),
         "objectives.word_by_word.stop": own_turn if hands_over else 1,
         "objectives.backtranslation.weight": 1 if bridges else 0.5,
@@ -81,6 +78,15 @@ def design(values: Values, store: Store, speed: Speed | None) -> Values:
     }
     translated = replace(corpus, has_pairs=corpus.has_pairs or bridges)
     return lessons | _largest_shape(values, translated, lambda _: len(store.vocabulary), speed)
+
+
+def _bridges(values: Values, store: Store, corpus: Corpus) -> bool:
+    """Whether the languages without pairs are taught word by word. A wrong dictionary would teach fluent nonsense."""
+    weight = values.get("objectives.word_by_word.weight")
+    if not weight or values.get("model.decoder_layers") == 0 or not (directions := bridged_directions(store)):
+        return False
+    is_worth_a_try = corpus.has_pairs and corpus.unpaired_languages <= _MOST_BRIDGED_LANGUAGES
+    return weight != "auto" or (is_worth_a_try and all(has_sound_dictionary(store, *way) for way in directions))
 
 
 def most_pieces(values: Values, speed: Speed | None) -> int:

@@ -3,7 +3,7 @@ import pytest
 import sacrebleu
 
 from mlpt.data.inputs import Inputs
-from mlpt.data.lexicons.dictionary import dictionary_of, word_by_word
+from mlpt.data.lexicons.dictionary import dictionary_of, has_sound_dictionary, word_by_word
 from mlpt.data.prepare.folder import prepare
 from mlpt.data.readers.lines import read_lines
 
@@ -33,7 +33,7 @@ def test_words_are_matched_by_their_company_from_a_few_that_are_spelled_alike(tm
 
 def test_a_language_with_no_common_word_gets_an_empty_dictionary(tmp_path):
     store = store_of(tmp_path, en=[f"the dog {word}" for word in "abcdef"], de=["ein Hund"])
-    assert dictionary_of(store, "de", "en") == {}
+    assert dictionary_of(store, "de", "en") == {} and not has_sound_dictionary(store, "de", "en")
 
 
 @pytest.mark.parametrize(
@@ -50,12 +50,12 @@ def test_a_rough_translation_keeps_names_signs_and_the_capital(text, expected):
 
 
 @pytest.mark.slow
-def test_captions_of_different_pictures_give_a_usable_dictionary(corpora, tmp_path):
+@pytest.mark.parametrize("code, is_usable", [("fr", True), ("cs", False)])
+def test_captions_of_different_pictures_give_a_dictionary_whose_worth_is_known(corpora, tmp_path, code, is_usable):
     def captions(name):
         return list(read_lines(corpora / f"multi30k/{name}.gz"))
 
-    dictionary = dictionary_of(
-        store_of(tmp_path, en=captions("train.en")[::2], fr=captions("train.fr")[1::2]), "fr", "en"
-    )
-    written = [word_by_word(text, dictionary) for text in captions("val.fr")]
-    assert sacrebleu.corpus_bleu(written, [captions("val.en")]).score > 10  # the copied source has 0.7
+    store = store_of(tmp_path, **{"en": captions("train.en")[::2], code: captions(f"train.{code}")[1::2]})
+    written = [word_by_word(text, dictionary_of(store, code, "en")) for text in captions(f"val.{code}")]
+    score = sacrebleu.corpus_bleu(written, [captions("val.en")]).score  # the copied source has under 1
+    assert (score > 10) == is_usable == has_sound_dictionary(store, "en", code)
