@@ -1,4 +1,4 @@
-"""Whether the rule behind `train.lr=auto` carries over: at each width, the rule's rate should be about the best one.
+"""Whether the rule behind `train.lr=auto` carries over: the same multiple of its rate should be best at each width.
 
     python tools/bench/rates.py SCRATCH --data DATA [--widths N ...] [--factors X ...] [key=value ...]
 

@@ -40,7 +40,7 @@ def piece_links(store: Store, is_thorough: bool = False) -> Links:
             keys += left * size + right, right * size + left
             counts += found, found
     distinct, entries = np.unique(np.concatenate(keys), return_inverse=True)
-    return Links(*np.divmod(distinct, size), np.bincount(entries, np.concatenate(counts)))
+    return Links(distinct // size, distinct % size, np.bincount(entries, np.concatenate(counts)))
 
 
 def _links_between(*sides: Stems) -> Links:
