@@ -2,7 +2,7 @@
 
     python tools/bench/choices.py SCRATCH --corpora CORPORA [--only NAME ...] [key=value ...]
 
-CORPORA holds ntrex128, tatoeba-challenge and sib200. Finished runs in SCRATCH are only scored.
+CORPORA holds ntrex128, tatoeba-challenge and sib200. Finished runs in SCRATCH are only scored. Each takes minutes on a GPU.
 """
 
 import argparse
@@ -23,10 +23,10 @@ from mlpt.inference.translation.piece_translator import PieceTranslator
 from mlpt.model.stored import Model
 
 SCALED_DOWN = (
-    *("model.width=64", "model.heads=2", "model.ffn_width=128", "model.encoder_layers=2", "model.decoder_layers=1"),
-    *("model.dropout=0", "objectives.long_mlm.weight=0", "objectives.adversarial.width=64", "train.steps=500"),
-    *("train.batch_tokens=4096", "train.warmup=0.05", "train.lr=auto", "train.muon_lr_factor=auto"),
-    *("valid.sentences=2", "valid.directions=16", "valid.bleu_sentences=0"),
+    *("model.width=256", "model.heads=4", "model.ffn_width=704", "model.encoder_layers=4", "model.decoder_layers=2"),
+    *("model.dropout=0", "objectives.long_mlm.weight=0", "objectives.adversarial.width=64", "train.steps=1500"),
+    *("train.batch_tokens=24576", "train.warmup=0.05", "train.lr=0.005", "train.muon_lr_factor=auto"),
+    *("valid.sentences=2", "valid.directions=16", "valid.bleu_sentences=0", "train.compile=false"),
 )
 PAIRED = "translation", "contrastive", "adversarial"
 # Each is a change from this, which is spelled out so that the table does not move with the recipe.
@@ -125,7 +125,7 @@ def scores(run: Path, corpora: Path, texts: dict[str, list[str]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("settings", nargs="*", help="for every run, such as a larger shape")
+    parser.add_argument("settings", nargs="*", help="for every run, such as a smaller shape for a CPU")
     parser.add_argument("--corpora", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=CHANGES, default=list(CHANGES), metavar="NAME")
     arguments = parser.parse_intermixed_args()

@@ -1,4 +1,4 @@
-"""Whether the rule behind `train.lr=auto` carries over: the same multiple of its rate should be best at each width.
+"""Whether the rule behind `train.lr=auto` carries over: at each width, the rule's rate should be about the best one.
 
     python tools/bench/rates.py SCRATCH --data DATA [--widths N ...] [--factors X ...] [key=value ...]
 
@@ -33,8 +33,8 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--data", type=Path, required=True, help="with pairs, some of them for validation")
-    parser.add_argument("--widths", type=int, nargs="+", default=[64, 128, 256, 512])
-    parser.add_argument("--factors", type=float, nargs="+", default=[0.25, 0.5, 1, 2])
+    parser.add_argument("--widths", type=int, nargs="+", default=[64, 128, 256, 512, 1024])
+    parser.add_argument("--factors", type=float, nargs="+", default=[0.5, 1, 2, 4])
     arguments = parser.parse_intermixed_args()
     for width in arguments.widths:
         settings = *SCALED_DOWN, *shape(width), *arguments.settings

@@ -17,7 +17,7 @@ from measure import mlpt, spread, timed_mlpt
 
 from mlpt.data.readers.lines import read_lines
 
-LENGTH = "train.steps=900", "train.batch_tokens=2560"  # in place of a time, which would depend on the machine
+LENGTH = "train.steps=1000", "train.batch_tokens=4096"  # in place of a time, which would depend on the machine
 STEPS_BETWEEN_TURNS = 1000  # of Eole; the trainers alternate, so that a machine whose speed drifts slows both alike
 
 
@@ -36,7 +36,6 @@ def main() -> None:
     parser.add_argument("--eole", type=Path, help="its program")
     parser.add_argument("--bleu", type=float, default=35, help="where Eole's clock stops")
     parser.add_argument("--first-step", type=int, default=2000, help="of Eole's checkpoints to score")
-    parser.add_argument("--known-steps", type=int, help="that Eole took in an earlier run; only its pace is timed now")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     arguments = parser.parse_intermixed_args()
     scratch = arguments.scratch.resolve()
@@ -59,19 +58,7 @@ def main() -> None:
         scores.append(bleu(output))
         print(f"mlpt, seed {seed}: {times[-1]:.0f} s, BLEU {scores[-1]:.1f}", flush=True)
 
-    if arguments.eole and arguments.known_steps:
-        marks = []
-        with closing(checkpoints(arguments.eole, scratch / "eole", train)) as peer:
-            for mark in peer:
-                marks.append(mark)
-                if not waiting:
-                    break
-                train_mlpt(waiting.pop(0))
-        (first_step, first_seconds), (step, seconds) = marks[0], marks[-1]
-        pace = (seconds - first_seconds) / (step - first_step)
-        peer_seconds = seconds + pace * (arguments.known_steps - step)
-        print(f"Eole, {step} updates: {seconds:.0f} s, so {peer_seconds:.0f} s for {arguments.known_steps}")
-    elif arguments.eole:
+    if arguments.eole:
         with closing(checkpoints(arguments.eole, scratch / "eole", train)) as peer:
             for step, seconds in peer:
                 if waiting and step % STEPS_BETWEEN_TURNS == 0:

@@ -110,14 +110,18 @@ def batch_tokens(tokens: float) -> int:
     return 512 * min(2048, max(2, round(_BATCH_PER_ROOT * tokens**0.5 / 512)))
 
 
-def rate(width: int, steps: float, examples: float) -> float:
-    """An update with few `examples`, as of long sentences, is noisy, however many its tokens."""
+def rate(width: int, steps: float, examples: float, is_masked: bool) -> float:
+    """An update with few `examples`, as of long sentences, is noisy, however many its tokens.
+
+    So is one of mostly masked text, which predicts few of them.
+    """
     shorter, fewer = min(1.4, (_USUAL_STEPS / steps) ** 0.4), min(1.0, max(0.5, (examples / _USUAL_EXAMPLES) ** 0.6))
-    return _USUAL_LR * (_USUAL_WIDTH / width) ** 0.5 * shorter * fewer
+    narrower = (_USUAL_WIDTH / width) ** (0.75 if width > _USUAL_WIDTH else 0.5)
+    return _USUAL_LR * narrower * shorter * fewer * (0.5 if is_masked else 1)
 
 
 def muon_factor(width: int) -> float:
-    """With it, Muon's own rate does not depend on the width."""
+    """Muon's own rate falls with the width more slowly than that of the embeddings."""
     return round(_USUAL_MUON_FACTOR * (width / _USUAL_WIDTH) ** 0.5, 2)
 
 

@@ -154,7 +154,8 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     settle("model.dropout", round(mixed, 2))
     width = draft.model.width
     tuning_lr = min(0.01, 0.75 / width) if draft.train.relative_lr else min(0.5 / width, 128 / width**2)
-    new_lr = new_model.rate(width, steps, examples=batch * amounts.examples / max(1, amounts.own))
+    is_masked = draft.objectives.mlm.weight >= draft.objectives.translation.weight
+    new_lr = new_model.rate(width, steps, batch * amounts.examples / max(1, amounts.own), is_masked)
     is_fitted = not parent and draft.train.optimizer == "muon" and not draft.train.relative_lr
     lr = settle("train.lr", round(new_lr if is_fitted else tuning_lr, 5))
     muon_rate = lr * settle("train.muon_lr_factor", new_model.muon_factor(width))
