@@ -2,7 +2,8 @@
 
     python tools/bench/choices.py SCRATCH --corpora CORPORA [--only NAME ...] [key=value ...]
 
-CORPORA holds ntrex128, tatoeba-challenge and sib200. Finished runs in SCRATCH are only scored. Each takes minutes on a GPU.
+CORPORA holds ntrex128, tatoeba-challenge and sib200. Finished runs in SCRATCH are only scored.
+Each run takes minutes on a GPU.
 """
 
 import argparse
