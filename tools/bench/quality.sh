@@ -21,6 +21,16 @@ alignment() {
     report "$1" "$1" --parallel "$TEST".{en,de,fr}.gz --only translation retrieval probe --beam 1
 }
 
+# unseen NAME [SETTING ...]: the same with `auto`, scored on the last 1,000 captions, which nothing was tuned on.
+unseen() {
+    excerpt "$M/train" "$1.odd" '1,28000{1~2p}' en de
+    excerpt "$M/train" "$1.even" '1,28000{2~2p}' en fr
+    excerpt "$M/train" last '28001,$p' en de fr
+    mlpt pretrain --recipe auto --parallel "$1".odd.{en,de} --parallel "$1".even.{en,fr} --test last.{en,de,fr} \
+        --valid "$M"/val.{en,de}.gz --valid "$M"/val.{en,fr}.gz train.steps=2000 train.batch_tokens=4096 --out "$@"
+    report "$1" "$1" --parallel last.{en,de,fr} --only translation retrieval probe --beam 1
+}
+
 # monolingual NAME [SETTING ...]: French has no pairs, and its captions are of other pictures.
 monolingual() {
     excerpt "$M/train" odd '1~2p' en de

@@ -22,6 +22,7 @@ _PAIR_WEIGHT = 5  # pairs are worth more passes than text that is translated ane
 _USUAL_STEPS, _BATCH_TOKENS = 2000, (512, 8192)
 _VALIDATIONS, _FEWEST_TOKENS_BETWEEN_VALIDATIONS = 10, 250_000
 _NEW_MODELS_VALIDATIONS = 4  # its last is nearly always its best
+_NARROW_WIDTH = 128
 _VALIDATED_SHARE, _FEWEST_VALIDATED = 0.015, 10
 
 
@@ -143,8 +144,9 @@ def suited_config(values: Values, store: Store, parent: Model | None, speed: Spe
     between = 0 if draft.valid.metric == "task" else _FEWEST_TOKENS_BETWEEN_VALIDATIONS  # labelling is quick
     settle("valid.every", int(max(steps / (_VALIDATIONS if parent else _NEW_MODELS_VALIDATIONS), between / batch, 1)))
 
-    # A weight decay that is fitted to the passes does a part of dropout's work.
-    per_doubling, free_passes = (0.07, 6) if values.get("train.weight_decay") == "auto" else (0.1, 4)
+    # In a narrow model, a weight decay that is fitted to the passes does a part of dropout's work.
+    is_held_back = values.get("train.weight_decay") == "auto" and draft.model.width <= _NARROW_WIDTH
+    per_doubling, free_passes = (0.07, 6) if is_held_back else (0.1, 4)
 
     def dropout(tokens: int) -> float:
         return min(0.3, max(0.0, per_doubling * log2(steps * batch / max(1, free_passes * tokens))))
