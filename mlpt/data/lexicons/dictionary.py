@@ -1,7 +1,7 @@
 """Word translations between two languages, from texts that are about the same things but do not translate each other.
 
 Two words are likely to mean the same if they stand near words that mean the same. The search starts from the commonest
-words that are spelled alike, and in each round matches a few more by the matches so far (after Artetxe et al., 2018).
+words that are spelled alike, and in each round matches a few more by the matches so far.
 """
 
 import unicodedata
@@ -152,7 +152,7 @@ def _by_matches(company: Tensor, matched: Tensor) -> Tensor:
 
 
 def _without_hubs(cosines: Tensor) -> Tensor:
-    """A word that is near to everything counts for less (CSLS, Conneau et al., 2018)."""
+    """A word that is near to everything counts for less."""
     nearest = (cosines.topk(min(_NEIGHBOURS, cosines.shape[axis]), axis).values.mean(axis, True) for axis in (0, 1))
     return 2 * cosines - sum(nearest)
 
