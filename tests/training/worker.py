@@ -18,6 +18,8 @@ from mlpt.training.monitoring import monitor
 
 # DeepSpeed refuses fp16 on most CPUs only because it is slow there.
 get_accelerator().is_fp16_supported = lambda: True
+# A CPU with bf16 would take it by default, and for Muon in fp16. These runs must round alike on every machine.
+torch.cpu._is_avx512_bf16_supported = lambda: False
 monitor.matmul_ceiling = cache(monitor.matmul_ceiling)  # measured once for all of a rank's commands
 real_train = Engine.train
 
