@@ -44,7 +44,8 @@ def files(folder, name, languages):
 def test_each_objective_lowers_its_loss_on_a_new_language(tmp_path, kind):
     names = OBJECTIVES.keys() - {"task", "distillation", "long_mlm"}
     english, other = files(tmp_path, "pairs", ["en", "sw"])
-    data = Inputs(parallel=[[english, f"qaa={other}"]], mono=[f"qaa={files(tmp_path, 'text', ['sw'])[0]}"])
+    text, unpaired = files(tmp_path, "text", ["sw", "de"])
+    data = Inputs(parallel=[[english, f"qaa={other}"]], mono=[f"qaa={text}", f"qab={unpaired}"])
     settings = *SHORT, *(f"objectives.{name}.weight=1" for name in names)
     opened, losses = descend(
         Job(tmp_path / "run", data, "finetune", settings, save_public_model(tmp_path / "hub", kind)[0])
